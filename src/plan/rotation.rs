@@ -1,0 +1,68 @@
+//! Strategy `rotation`: the stride-and-rotate formula, mended where it fails.
+
+use super::topology::{Occupancy, Topology};
+use crate::pool::{Document, Id};
+
+pub fn plan(document: &Document, topology: &Topology, roster: &[Id]) -> Vec<u32> {
+    let (fanout, count) = (topology.fanout, topology.len());
+    let consumers = natural_order(document.consumers.iter().map(|(id, _)| id));
+    let stride = roster.len() + usize::from(roster.len().is_multiple_of(count));
+    let turns = (fanout - 1).max(1);
+
+    let mut lists = Vec::with_capacity(roster.len() * fanout);
+    let mut taken = Occupancy::new(topology);
+    for n in numbers(roster, count * turns) {
+        let base = |i: usize| n + i * stride;
+        let turn = n / count % turns;
+        taken.study(&[], 0);
+        for place in 0..fanout {
+            let wanted = match place {
+                0 => base(0),
+                _ if place + turn < fanout => base(place + turn),
+                _ => base(place + turn - fanout) + 1,
+            };
+            let mut onwards = (wanted..wanted + count).map(|number| consumers[number % count]);
+            let free = onwards.find(|&consumer| !taken.holds(consumer));
+            lists.extend(free.inspect(|&consumer| taken.add(consumer)));
+        }
+    }
+    lists
+}
+
+/// Each producer's number, modulo the formula's `period`: an id may have more digits than any integer.
+fn numbers(roster: &[Id], period: usize) -> Vec<usize> {
+    let as_integer = |id: &Id| {
+        id.as_str()
+            .chars()
+            .try_fold(0, |n, digit| Some((n * 10 + digit.to_digit(10)? as usize) % period))
+    };
+    roster.iter().map(as_integer).collect::<Option<_>>().unwrap_or_else(|| {
+        let mut numbers = vec![0; roster.len()];
+        for (number, position) in natural_order(roster.iter()).into_iter().enumerate() {
+            numbers[position as usize] = number % period;
+        }
+        numbers
+    })
+}
+
+/// Positions of sorted ids, rearranged so that `web-2` comes before `web-10`.
+fn natural_order<'a>(ids: impl Iterator<Item = &'a Id>) -> Vec<u32> {
+    let mut keyed: Vec<_> = ids.map(natural_key).zip(0..).collect();
+    keyed.sort_unstable();
+    keyed.into_iter().map(|(_, position)| position).collect()
+}
+
+/// The id with each run of digits rewritten so that bytes compare as the numbers do.
+fn natural_key(id: &Id) -> Vec<u8> {
+    let mut key = Vec::new();
+    for run in id.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            key.extend([0, digits.len() as u8]);
+            key.extend(digits);
+        } else {
+            key.extend(run);
+        }
+    }
+    key
+}

@@ -1,0 +1,133 @@
+//! Validated names: pools, members, addresses and zones.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use smol_str::{SmolStr, StrExt};
+use unicode_normalization::UnicodeNormalization;
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
+
+use super::{Flaw, Invalid, limits, quoted};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident, $check:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "SmolStr")]
+        #[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(value_type = String))]
+        pub struct $name(SmolStr);
+
+        impl $name {
+            /// The name as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                $check(text).map(|()| Self(text.into()))
+            }
+        }
+
+        impl TryFrom<SmolStr> for $name {
+            type Error = Invalid;
+
+            fn try_from(text: SmolStr) -> Result<Self, Invalid> {
+                $check(&text).map(|()| Self(text))
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+name!(
+    /// The id of a producer or consumer, or a consumer's address.
+    ///
+    /// It needs no quoting in an env file and no escaping in JSON.
+    Id, check_id
+);
+name!(
+    /// The name of a pool.
+    PoolName, check_pool_name
+);
+name!(
+    /// A failure domain, such as a rack or an availability zone.
+    Zone, check_zone
+);
+
+fn check_id(text: &str) -> Result<(), Invalid> {
+    check_length("an id or address", text, limits::ID_BYTES)?;
+    let is_mark = |c: char| c.general_category_group() == GeneralCategoryGroup::Mark;
+    let allowed = |c: char| c.is_alphanumeric() || "._-:/@%+=[]".contains(c) || is_mark(c);
+    if let Some(stray) = text.chars().find(|&c| !allowed(c)) {
+        return Err(Flaw::InvalidValue.because(format_args!(
+            "{} holds {stray:?}; an id or address takes letters, digits and ._-:/@%+=[] only",
+            quoted(text)
+        )));
+    }
+    if !text.starts_with(|c: char| c.is_alphanumeric() || c == '_' || c == '[') {
+        return Err(Flaw::InvalidValue.because(format_args!(
+            "{} must start with a letter, a digit, `_` or `[`",
+            quoted(text)
+        )));
+    }
+    Ok(())
+}
+
+fn check_pool_name(text: &str) -> Result<(), Invalid> {
+    check_length("a pool name", text, limits::POOL_NAME_BYTES)?;
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(Flaw::InvalidValue.because(format_args!(
+        "{} is no pool name; use A-Z, a-z, 0-9 and ._- and start with a letter or digit",
+        quoted(text)
+    )))
+}
+
+fn check_zone(text: &str) -> Result<(), Invalid> {
+    use GeneralCategory::{Control, LineSeparator, ParagraphSeparator};
+    check_length("a zone", text, limits::ZONE_BYTES)?;
+    let unprintable =
+        |c: &char| matches!(c.general_category(), Control | LineSeparator | ParagraphSeparator);
+    match text.chars().find(unprintable) {
+        Some(stray) => Err(Flaw::InvalidValue
+            .because(format_args!("{} holds {stray:?}; a zone is printable text", quoted(text)))),
+        None => Ok(()),
+    }
+}
+
+fn check_length(what: &str, text: &str, limit: usize) -> Result<(), Invalid> {
+    match text.len() {
+        0 => Err(Flaw::InvalidValue.because(format_args!("{what} cannot be empty"))),
+        length if length > limit => Err(Flaw::LimitExceeded.because(format_args!(
+            "{} has {length} bytes; {what} may have at most {limit}",
+            quoted(text)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// What is left of an id without letter case, a final dot or a choice of Unicode encoding.
+/// Two ids that fold alike almost surely name one host.
+pub fn folded(id: &str) -> SmolStr {
+    let id = id.strip_suffix('.').unwrap_or(id);
+    if id.is_ascii() { id.to_ascii_lowercase_smolstr() } else { id.to_lowercase().nfc().collect() }
+}
