@@ -20,8 +20,20 @@
 // The core also holds what only the service calls, such as patches and reports.
 #![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "server")]
+mod cli;
+#[cfg(feature = "server")]
+mod http;
 mod plan;
 mod pool;
+#[cfg(feature = "server")]
+mod service;
+#[cfg(feature = "server")]
+mod store;
 
+/// For the binary alone; no part of the library's API.
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub use cli::main as run_command_line;
 pub use plan::{Plan, PlanError, Warning};
 pub use pool::{Invalid, Submission};

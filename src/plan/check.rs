@@ -7,6 +7,8 @@ use super::topology::{Topology, VACANT};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Violation {
+    #[error("the fanout is 0, or above the number of active consumers")]
+    Fanout,
     #[error("the roster and its lists differ in number")]
     Incomplete,
     #[error("the list of `{producer}` {fault}")]
@@ -20,6 +22,9 @@ pub enum Violation {
 /// Every list holds `fanout` different active consumers, and not too many of one zone.
 pub fn check_valid(plan: &Plan) -> Result<(), Violation> {
     let topology = Topology::of(&plan.document);
+    if !(1..=topology.len()).contains(&topology.fanout) {
+        return Err(Violation::Fanout);
+    }
     if plan.lists.len() != plan.roster.len() * topology.fanout {
         return Err(Violation::Incomplete);
     }

@@ -1,6 +1,7 @@
 //! What differs between two plans.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,25 @@ impl Changes {
             }
         }
         changes
+    }
+}
+
+/// A summary in one line, such as `1 consumer added, 19 lists changed, 19 moves`.
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = [
+            (self.consumers_added.len(), "consumer", " added"),
+            (self.consumers_removed.len(), "consumer", " removed"),
+            (self.consumers_changed.len(), "consumer", " changed"),
+            (self.producers_added.len(), "producer", " added"),
+            (self.producers_removed.len(), "producer", " removed"),
+            (self.producers_changed.len(), "list", " changed"),
+        ];
+        let plural = |count| if count == 1 { "" } else { "s" };
+        for (count, noun, fate) in counts.into_iter().filter(|&(count, ..)| count > 0) {
+            write!(f, "{count} {noun}{}{fate}, ", plural(count))?;
+        }
+        write!(f, "{} move{}", self.moves, plural(self.moves))
     }
 }
 

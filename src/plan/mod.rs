@@ -21,7 +21,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 pub use check::{Violation, check_valid};
-pub use diff::{Changes, Paired, pair_up};
+pub use diff::{Changes, pair_up};
 use hash::Rendezvous;
 pub use planner::PlanError;
 pub use report::{ConsumerReport, Report};
@@ -43,6 +43,13 @@ pub struct Plan {
     /// `fanout` positions in `document.consumers` for each producer of the roster.
     lists: Vec<u32>,
     rendezvous: OnceLock<Rendezvous>,
+}
+
+impl PartialEq for Plan {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.lists, &self.roster, &self.document)
+            == (&other.lists, &other.roster, &other.document)
+    }
 }
 
 impl Plan {

@@ -59,3 +59,14 @@ pub fn quoted(text: &str) -> String {
     let rest = if start.len() < text.len() { "…" } else { "" };
     format!("`{}{rest}`", start.escape_debug())
 }
+
+/// The known word that was most likely meant, if any is close.
+pub fn nearest<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
+    let typed = format!("{typed:.32}").to_lowercase();
+    let likeness = |word: &str| strsim::jaro_winkler(word, &typed);
+    known
+        .iter()
+        .copied()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|word| likeness(word) > 0.7)
+}

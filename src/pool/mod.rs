@@ -9,8 +9,8 @@ mod settings;
 mod weight;
 
 pub use document::{Consumer, Document};
-pub use error::{Flaw, Invalid, quoted};
+pub use error::{Flaw, Invalid, nearest, quoted};
 pub use name::{Id, PoolName, Zone, folded};
-pub use read::{Adoption, Patch, Submission, read_enrolment, read_lookup};
+pub use read::{Adoption, Patch, Submission, decode, read_enrolment, read_lookup};
 pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
 pub use weight::Weight;

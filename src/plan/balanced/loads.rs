@@ -24,9 +24,12 @@ pub struct Loads<'d, 'a> {
     /// Whether any old list has active members that did not fit. Taking those back is free.
     has_benched: bool,
     /// Consumers by level and price, then by zone. This stands in for an edge to each of them.
-    shelves: HashMap<(Level, u32), Vec<(usize, Vec<u32>)>>,
+    shelves: HashMap<(Level, u32), Shelf>,
     list: Occupancy<'a>,
 }
+
+/// Zones, each with some of its consumers.
+type Shelf = Vec<(usize, Vec<u32>)>;
 
 pub enum Step {
     Put { producer: usize, place: usize, consumer: u32 },
@@ -147,11 +150,7 @@ impl<'d, 'a> Loads<'d, 'a> {
 }
 
 /// Finds a wanted consumer that fits `list`, and clears away those it meets that are not wanted.
-fn search(
-    shelf: &mut Vec<(usize, Vec<u32>)>,
-    list: &Occupancy,
-    is_wanted: impl Fn(u32) -> bool,
-) -> Option<u32> {
+fn search(shelf: &mut Shelf, list: &Occupancy, is_wanted: impl Fn(u32) -> bool) -> Option<u32> {
     for row in (0..shelf.len()).rev() {
         let (zone, consumers) = &mut shelf[row];
         if !list.has_room_in(*zone) {

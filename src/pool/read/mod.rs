@@ -6,6 +6,7 @@ mod patch;
 mod yaml;
 
 use members::Members;
+pub use node::decode;
 use node::{Node, Shape};
 pub use patch::Patch;
 

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
 use super::yaml;
-use crate::pool::{Flaw, Invalid, limits, quoted};
+use crate::pool::{Flaw, Invalid, limits, nearest, quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -212,13 +212,10 @@ impl<'a> Node<'a> {
 }
 
 fn unknown_field(key: &str, known: &[&str]) -> Invalid {
-    let typed = format!("{key:.32}").to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(name, &typed);
-    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let cure = match nearest {
-        Some(name) if likeness(name) > 0.7 => format!("did you mean `{name}`?"),
-        Some(_) => format!("the fields here are: {}", known.join(", ")),
-        None => "nothing can be set here".to_owned(),
+    let cure = match nearest(key, known) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "nothing can be set here".to_owned(),
+        None => format!("the fields here are: {}", known.join(", ")),
     };
     Flaw::UnknownField.because(format_args!("unknown field; {cure}"))
 }

@@ -1,0 +1,192 @@
+//! The core beside Swift's ring builder, and its growth up to a million producers.
+//!
+//! `cargo bench --bench planner [-- swift|growth|hash|memory]`. `SWIFT_PYTHON` names a Python that
+//! has the `swift` package.
+
+#[allow(dead_code)]
+#[path = "../../tests/planner/pool.rs"]
+mod pool;
+
+use std::hint::black_box;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use allot::Plan;
+use pool::{Lists, Pool, span};
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let parts: [(_, fn()); 4] =
+        [("swift", swift), ("growth", growth), ("hash", hash), ("memory", memory)];
+    for (name, part) in parts {
+        if only.as_deref().is_none_or(|only| only == name) {
+            part();
+            println!();
+        }
+    }
+}
+
+/// Plans a parsed document, checker included, and gives the best time of `runs`.
+fn timed(pool: &Pool, previous: Option<&Plan>, runs: usize) -> (Plan, f64) {
+    let submission = pool.submission();
+    let run = |_| {
+        let submission = submission.clone();
+        let began = Instant::now();
+        let planned = match previous {
+            Some(previous) => previous.revise(submission),
+            None => Plan::new(submission),
+        };
+        (planned.unwrap().0, began.elapsed().as_secs_f64())
+    };
+    (0..runs).map(run).min_by(|a, b| a.1.total_cmp(&b.1)).unwrap()
+}
+
+#[derive(Deserialize)]
+struct Ring {
+    seconds: f64,
+    lists: Vec<Vec<usize>>,
+}
+
+impl Ring {
+    fn lists(&self, pool: &Pool) -> Lists {
+        let named = self
+            .lists
+            .iter()
+            .map(|list| list.iter().map(|device| format!("c{device:06}")).collect());
+        Lists(pool.producers.iter().cloned().zip(named).collect())
+    }
+}
+
+fn swift() {
+    println!(
+        "| pool | change | planner | load | primaries | pile-up | moves | lists changed | ms | speed |"
+    );
+    for (power, consumers) in [(9, 73), (13, 1170)] {
+        let output = Command::new(std::env::var("SWIFT_PYTHON").unwrap_or("python3".into()))
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/planner/swift_ring.py"))
+            .args([power, consumers].map(|number| number.to_string()))
+            .stderr(Stdio::inherit())
+            .output()
+            .unwrap();
+        let rings: [Ring; 3] =
+            serde_json::from_slice(&output.stdout).expect("SWIFT_PYTHON has `swift`");
+
+        let fresh = Pool::even(1 << power, consumers, 3);
+        let (mut smaller, mut larger) = (fresh.clone(), fresh.clone());
+        smaller.consumers.remove(0);
+        larger.add_consumer(consumers);
+        let first = fresh.plan();
+        for ((change, pool), ring) in
+            [("fresh", &fresh), ("remove one", &smaller), ("add one", &larger)].iter().zip(&rings)
+        {
+            let (plan, seconds) = timed(pool, (*change != "fresh").then_some(&first.plan), 3);
+            for (planner, before, lists, seconds) in [
+                ("Swift", rings[0].lists(pool), ring.lists(pool), ring.seconds),
+                ("allot", first.lists.clone(), Lists::of(&plan), seconds),
+            ] {
+                let ((a, b), (c, d)) = (span(&lists.loads(pool)), span(&lists.primaries(pool)));
+                println!(
+                    "| {} × {consumers} | {change} | {planner} | {a}–{b} | {c}–{d} | {} | {} | {} | {:.2} | {:.0}× |",
+                    1 << power,
+                    lists.pileup(),
+                    lists.moves(&before),
+                    lists.changed(&before),
+                    seconds * 1e3,
+                    ring.seconds / seconds,
+                );
+            }
+        }
+    }
+}
+
+const CHANGES: [&str; 5] =
+    ["fresh", "one consumer removed", "a zone lost", "10% more consumers", "10% more producers"];
+
+/// The time for each of [`CHANGES`].
+fn times(producers: usize, shape: fn(Pool) -> Pool) -> Vec<f64> {
+    let consumers = producers / 7;
+    let pool = shape(Pool::even(producers, consumers, 3));
+    let (first, fresh) = timed(&pool, None, 3);
+    let (mut one_fewer, mut zone_lost) = (pool.clone(), pool.clone());
+    one_fewer.consumers.remove(consumers / 2);
+    // Without zones, a quarter of the consumers stands for one.
+    let mut turns = (0..4).cycle();
+    zone_lost
+        .consumers
+        .retain(|c| c.zone.as_ref().map_or(turns.next() != Some(1), |zone| zone != "b"));
+    let grown = shape(Pool::even(producers, consumers / 10 * 11, 3));
+    let changes = [one_fewer, zone_lost, grown].map(|pool| timed(&pool, Some(&first), 3).1);
+    // A million is the limit, so the producers grow up to that number.
+    let fewer_producers = timed(&shape(Pool::even(producers / 11 * 10, consumers, 3)), None, 1).0;
+    [fresh].into_iter().chain(changes).chain([timed(&pool, Some(&fewer_producers), 3).1]).collect()
+}
+
+fn growth() {
+    let shapes: [(_, fn(Pool) -> Pool); 3] = [
+        ("equal, no zones", |pool| pool),
+        ("equal, 4 zones", |pool| pool.zones("abcd")),
+        ("5 uneven zones, weights 1–4", |pool| {
+            pool.zones("aaaabbbccde").weights(&[1, 1, 2, 1, 3, 2, 4])
+        }),
+    ];
+    println!("| consumers | change | ms at 100,000 | ms at 1,000,000 | growth |");
+    for (name, shape) in shapes {
+        let (small, large) = (times(100_000, shape), times(1_000_000, shape));
+        for ((change, small), large) in CHANGES.iter().zip(small).zip(large) {
+            println!(
+                "| {name} | {change} | {:.0} | {:.0} | {:.1}× |",
+                small * 1e3,
+                large * 1e3,
+                large / small
+            );
+        }
+    }
+}
+
+fn hash() {
+    let pool = Pool::even(0, 10_000, 3).with("strategy", "hash");
+    let plan = pool.plan().plan;
+    let producers = Pool::even(5_000, 0, 1).producers;
+    let per_lookup = |lookup: &dyn Fn(&str)| {
+        let run = |_| {
+            let began = Instant::now();
+            producers.iter().for_each(|producer| lookup(producer));
+            began.elapsed().as_secs_f64() * 1e6 / producers.len() as f64
+        };
+        (0..5).map(run).fold(f64::MAX, f64::min)
+    };
+    let ours = per_lookup(&|producer| drop(black_box(plan.consumers_of(producer))));
+    // The cheapest plain hash: XXH3 of 8 bytes for each consumer.
+    let keys: Vec<_> = pool
+        .consumers
+        .iter()
+        .map(|c| xxh3_64_with_seed(c.id.as_bytes(), 0).to_le_bytes())
+        .collect();
+    let plain = per_lookup(&|producer| {
+        let seed = xxh3_64_with_seed(producer.as_bytes(), 0);
+        black_box(keys.iter().map(|key| xxh3_64_with_seed(key, seed)).max());
+    });
+    println!(
+        "a look-up among 10,000: {ours:.1} µs; one XXH3 each: {plain:.1} µs; ratio {:.2}",
+        ours / plain
+    );
+}
+
+fn memory() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let pool =
+        Pool::even(1_000_000, 142_857, 3).zones("aaaabbbccde").weights(&[1, 1, 2, 1, 3, 2, 4]);
+    std::fs::write(&file, pool.json()).unwrap();
+    let status = Command::new("time")
+        .args(["-f", "allot plan --json on a million producers: %M KiB at most, %e s"])
+        .args([env!("CARGO_BIN_EXE_allot"), "plan", "--json"])
+        .arg(file.path())
+        .stdout(Stdio::null())
+        .status();
+    assert!(status.expect("GNU time is installed").success());
+}

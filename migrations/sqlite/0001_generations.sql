@@ -1,0 +1,43 @@
+CREATE TABLE pool_generations (
+    pool          TEXT    NOT NULL,
+    version       BIGINT  NOT NULL CHECK (version > 0),
+    format        BIGINT  NOT NULL,
+    created_at    TEXT    NOT NULL,
+    actor         TEXT    NOT NULL,
+    reason        TEXT,
+    action        TEXT    NOT NULL,
+    planner       TEXT    NOT NULL,
+    mass_removal  BOOLEAN NOT NULL,
+    checkpoint    BOOLEAN NOT NULL,
+    digest        TEXT    NOT NULL,
+    parent_digest TEXT,
+    changes       TEXT    NOT NULL,
+    content       TEXT    NOT NULL,
+    PRIMARY KEY (pool, version)
+);
+
+CREATE INDEX pool_checkpoints ON pool_generations (pool, version) WHERE checkpoint;
+
+-- The newest generation of each pool. A chain of digests alone cannot show that its end is gone.
+CREATE TABLE pool_heads (
+    pool    TEXT   NOT NULL PRIMARY KEY,
+    version BIGINT NOT NULL,
+    digest  TEXT   NOT NULL
+);
+
+CREATE TRIGGER pool_generations_no_update BEFORE UPDATE ON pool_generations
+BEGIN
+    SELECT RAISE(ABORT, 'pool_generations is append-only');
+END;
+
+CREATE TRIGGER pool_generations_no_delete BEFORE DELETE ON pool_generations
+BEGIN
+    SELECT RAISE(ABORT, 'pool_generations is append-only');
+END;
+
+-- REPLACE deletes a row without firing the trigger above.
+CREATE TRIGGER pool_generations_no_replace BEFORE INSERT ON pool_generations
+WHEN EXISTS (SELECT 1 FROM pool_generations WHERE pool = NEW.pool AND version = NEW.version)
+BEGIN
+    SELECT RAISE(IGNORE);
+END;

@@ -1,0 +1,93 @@
+//! The whole audit trail as JSON Lines, out of one database and into another.
+
+use std::io::{BufRead, Write};
+
+use anyhow::{Context, Result, bail, ensure};
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::audit::{Auditor, Extent};
+use super::backend::with_pool;
+use super::queries::append;
+use super::{Record, Store};
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// How many lines follow, so that an export that was cut short cannot pass for a whole one.
+    remaining: i64,
+    #[serde(flatten)]
+    record: Record,
+}
+
+impl Store {
+    pub async fn export(
+        &self,
+        extents: &[Extent],
+        mut output: impl Write,
+        progress: impl Fn(),
+    ) -> Result<()> {
+        let mut remaining = extents.iter().map(|extent| extent.last_version).sum::<i64>();
+        for extent in extents {
+            let mut records = self.records(extent);
+            while let Some(record) = records.try_next().await? {
+                remaining -= 1;
+                serde_json::to_writer(&mut output, &Line { remaining, record })?;
+                writeln!(output)?;
+                progress();
+            }
+        }
+        output.flush()?;
+        ensure!(
+            remaining == 0,
+            "{remaining} generations are missing from the database; run `allot verify`"
+        );
+        Ok(())
+    }
+
+    /// Checks and stores all of an export or none of it, and gives the number of new generations.
+    /// `progress` is told how many lines remain.
+    pub async fn import(&self, input: impl BufRead, progress: impl Fn(u64)) -> Result<u64> {
+        let stored = "SELECT digest FROM pool_generations WHERE pool = $1 AND version = $2";
+        let mut auditor = Auditor::default();
+        let (mut imported, mut expected) = (0, None);
+        with_pool!(self, |pool| {
+            let mut transaction = pool.begin_with(self.begin_write()).await?;
+            for line in serde_json::Deserializer::from_reader(input).into_iter() {
+                let Line { remaining, record } =
+                    line.context("the input is not an export of allot")?;
+                let entry = &record.entry;
+                auditor.judge(&record)?;
+                let in_sequence = expected
+                    .replace(remaining)
+                    .is_none_or(|before| before.checked_sub(1) == Some(remaining));
+                ensure!(
+                    in_sequence,
+                    "lines are missing before generation {} of `{}`",
+                    entry.version,
+                    entry.pool
+                );
+                if append!(transaction, &record) {
+                    imported += 1;
+                } else {
+                    let query = sqlx::query_scalar::<_, String>(stored)
+                        .bind(&entry.pool)
+                        .bind(entry.version);
+                    if query.fetch_optional(&mut *transaction).await?.as_ref()
+                        != Some(&entry.digest)
+                    {
+                        bail!(
+                            "the database has another generation {} of `{}`; import into an empty one",
+                            entry.version,
+                            entry.pool
+                        );
+                    }
+                }
+                progress(remaining.unsigned_abs());
+            }
+            let missing = expected.unwrap_or(0);
+            ensure!(missing == 0, "the export is cut short by {missing} lines; export it again");
+            transaction.commit().await?;
+        });
+        Ok(imported)
+    }
+}
