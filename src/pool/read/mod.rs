@@ -130,3 +130,6 @@ pub fn read_enrolment(bytes: &[u8]) -> Result<(), Invalid> {
         _ => root.fields(&[], |_, _| Ok(())),
     })
 }
+
+#[cfg(test)]
+mod tests;

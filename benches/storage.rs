@@ -1,0 +1,132 @@
+//! Enrolment, storage, watchers and loading, with the real binary on both databases.
+//!
+//! `cargo bench --bench storage`. It needs PostgreSQL, and 10,100 file descriptors.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::io::Write;
+use std::time::Instant;
+
+use support::{Database, Server, eventually, pool, read_answer};
+
+const POOL: &str = "/v1/pools/fleet";
+
+fn main() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let databases: [(_, fn() -> Database); 2] =
+        [("SQLite", Database::sqlite), ("PostgreSQL", Database::postgres)];
+    for (name, new) in databases {
+        println!("{name}, 7,000 producers × 1,000 consumers");
+        enrolment(new);
+        watchers(&new());
+        loading(&new());
+    }
+}
+
+fn fleet(database: &Database) -> Server {
+    let server = Server::on(database);
+    server.put(POOL, pool(7000, 1000)).ok();
+    server
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+fn stored_bytes(database: &Database) -> i64 {
+    let size = match database.port {
+        Some(_) => {
+            "SELECT pg_total_relation_size('pool_generations') + pg_total_relation_size('pool_heads')"
+        }
+        None => "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
+    };
+    database.sql(size).unwrap()[0]
+}
+
+fn enrolment(new: fn() -> Database) {
+    let paths: Vec<_> = (0..1000).map(|n| format!("{POOL}/producers/new-{n}")).collect();
+    let database = new();
+    let server = fleet(&database);
+    let before = stored_bytes(&database);
+    let in_turn = seconds(|| paths.iter().for_each(|path| drop(server.put(path, "").ok())));
+    let kib = (stored_bytes(&database) - before) as f64 / 1024.0 / 1000.0;
+    println!(
+        "  1,000 enrolments one at a time: {:.0} a second, {kib:.1} KiB each",
+        1000.0 / in_turn
+    );
+
+    let database = new();
+    let server = fleet(&database);
+    let mut connections: Vec<_> = paths.iter().map(|_| server.connect()).collect();
+    let at_once = seconds(|| {
+        for (connection, path) in connections.iter_mut().zip(&paths) {
+            connection
+                .write_all(format!("PUT {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())
+                .unwrap();
+        }
+        connections.iter().for_each(|connection| drop(read_answer(connection).ok()));
+    });
+    let report = server.get(&format!("{POOL}/report"));
+    let generations = report.version() - 1;
+    let report = report.json();
+    let loads = || {
+        report["consumers"].as_object().unwrap().values().map(|row| row["load"].as_u64().unwrap())
+    };
+    println!(
+        "  1,000 at once: {:.0} a second, {:.0}× the rate, in {generations} generations; loads {}–{}",
+        1000.0 / at_once,
+        in_turn / at_once,
+        loads().min().unwrap(),
+        loads().max().unwrap(),
+    );
+}
+
+fn watchers(database: &Database) {
+    let server = fleet(database);
+    let paths = (1..=7000).map(|n| format!("{POOL}/assignments/web-{n}"));
+    let etags: Vec<_> = paths.map(|path| (server.get(&path).etag(), path)).collect();
+    let before = server.process.resident_bytes();
+    let watch = |(etag, path): &(String, String)| {
+        server.begin(&format!("GET {path}?wait=300"), &[&format!("If-None-Match: {etag}")])
+    };
+    let _watchers: Vec<_> = etags.iter().cycle().take(10_000).map(watch).collect();
+    eventually("all wait", || server.metric("allot_watchers") == Some(10_000.0));
+    let kib = (server.process.resident_bytes() - before) as f64 / 1024.0 / 10_000.0;
+    println!("  10,000 idle watchers: {kib:.1} KiB each");
+}
+
+/// A producer enrols and leaves again, over and over, so the pool keeps its size.
+fn loading(database: &Database) {
+    const SAMPLES: u64 = 20;
+    let writer = fleet(database);
+    let mut version = 1;
+    let [short, long] = [1_000, 10_000].map(|generations| {
+        // How long a start takes depends on the rows since the last checkpoint, so sample many.
+        let mut start_up = 0.0;
+        while version < generations {
+            let method = if version % 2 == 1 { "PUT" } else { "DELETE" };
+            version = writer
+                .send(method, &format!("{POOL}/producers/guest-{}", version.div_ceil(2)), "")
+                .version();
+            if generations - version < 13 * SAMPLES && (generations - version) % 13 == 0 {
+                let mut server = None;
+                start_up += seconds(|| server = Some(Server::on(database)));
+            }
+        }
+        let reader = Server::on(database);
+        let old = (0..SAMPLES).map(|n| {
+            format!("{POOL}/assignments/web-1?version={}", 7 + n * (generations / SAMPLES - 1))
+        });
+        [start_up, seconds(|| old.for_each(|path| drop(reader.get(&path).ok())))]
+            .map(|total| total * 1e3 / SAMPLES as f64)
+    });
+    for (what, (short, long)) in ["start-up", "an old version"].iter().zip(short.iter().zip(long)) {
+        println!(
+            "  {what}: {short:.1} ms at 1,000 generations, {long:.1} ms at 10,000; {:.2}×",
+            long / short
+        );
+    }
+}

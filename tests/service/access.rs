@@ -1,0 +1,259 @@
+//! Tokens, browsers and TLS.
+
+use std::fs;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{
+    EXAMPLE, Server, allot, eventually, free_port, names, pool, read_answer, run,
+};
+use crate::{TABLE, TSDB};
+
+struct TokensFile {
+    path: String,
+    _folder: TempDir,
+}
+
+impl TokensFile {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { path: format!("{}/tokens", folder.path().display()), _folder: folder }
+    }
+
+    fn issue(&self, name: &str, role: &str, more: &[&str]) -> String {
+        run(allot(&["token", name, "--role", role, "--tokens", &self.path]).args(more))
+            .ok()
+            .trim()
+            .to_owned()
+    }
+
+    fn serve(&self, more: &[&str]) -> Server {
+        Server::new(
+            &[&["--tokens", &self.path, "--pool", EXAMPLE, "--log", "trace"], more].concat(),
+        )
+    }
+}
+
+/// The least that an operation needs: 0 for nothing, then read, enroll and write.
+/// An operation that is not named here must be a write, or a read that needs a token.
+fn rank_needed(method: &str, route: &str, public_read: bool) -> usize {
+    match (method, route.rsplit_once("{pool}").map_or(route, |(_, rest)| rest)) {
+        (_, "/healthz" | "/readyz") => 0,
+        ("GET" | "HEAD", "/assignments" | "/assignments/{producer}") | ("POST", "/lookup")
+            if public_read =>
+        {
+            0
+        }
+        ("GET" | "HEAD", _) | ("POST", "/lookup" | "/v1/plan") => 1,
+        ("PUT", "/producers/{id}") => 2,
+        _ => 3,
+    }
+}
+
+#[test]
+fn every_route_is_guarded_against_every_role() {
+    let file = TokensFile::new();
+    let [read, enroll, write] = ["read", "enroll", "write"].map(|role| file.issue(role, role, &[]));
+    let [inside, outside] =
+        ["tsdb", "other"].map(|pool| file.issue(pool, "write", &["--pool", pool]));
+    for public_read in [false, true] {
+        let server = file.serve(if public_read { &["--public-read"] } else { &[] });
+        let spec = server.get("/openapi.json").json();
+        let api = spec["paths"].as_object().unwrap().iter();
+        let mut operations: Vec<_> = api
+            .flat_map(|(route, item)| {
+                names(item).into_iter().map(|m| (m.to_uppercase(), route.as_str()))
+            })
+            .collect();
+        assert!(operations.len() >= 21);
+        let pages = [
+            "/",
+            "/pools/{pool}",
+            "/pools/{pool}/consumers/{id}",
+            "/pools/{pool}/history",
+            "/pools/{pool}/history/{version}",
+        ];
+        operations.extend(pages.map(|page| ("GET".to_owned(), page)));
+        operations.extend(
+            operations
+                .clone()
+                .into_iter()
+                .filter(|(method, _)| method == "GET")
+                .map(|(_, route)| ("HEAD".into(), route)),
+        );
+
+        for (method, route) in operations {
+            let fillers = [
+                ("{pool}", "tsdb"),
+                ("{producer}", "web-01"),
+                ("{id}", "tsdb-01"),
+                ("{version}", "1"),
+            ];
+            let path = fillers
+                .iter()
+                .fold(route.to_owned(), |path, (name, value)| path.replace(name, value));
+            let needed = rank_needed(&method, route, public_read);
+            for (token, rank) in [
+                ("", 0),
+                ("allot_wrong", 0),
+                (&read, 1),
+                (&enroll, 2),
+                (&write, 3),
+                (&inside, 3),
+                (&outside, 3),
+            ] {
+                let is_scoped = token == inside || token == outside;
+                let is_out_of_scope = is_scoped && route == "/metrics"
+                    || token == outside && route.contains("{pool}");
+                let expected = match rank {
+                    _ if needed == 0 => None,
+                    0 => Some(401),
+                    _ => (rank < needed || is_out_of_scope).then_some(403),
+                };
+                let client = if token.is_empty() { server.clone() } else { server.bearing(token) };
+                let status = client.send(&method, &path, "").status;
+                assert_eq!(
+                    Some(status).filter(|status| [401, 403].contains(status)),
+                    expected,
+                    "{method} {path}, rank {rank}"
+                );
+                assert!(status < 500, "{method} {path}");
+            }
+        }
+        assert!([&read, &write].iter().all(|token| !server.log().contains(&token[6..])));
+    }
+}
+
+#[test]
+fn a_token_is_the_actor_and_sees_its_own_pools() {
+    let file = TokensFile::new();
+    let token = file.issue("deploy", "write", &["--pool", "mine"]);
+    assert!(!fs::read_to_string(&file.path).unwrap().contains(&token[6..]));
+    let server = file.serve(&[]);
+    let client = server.with(
+        "authorization",
+        &format!("basic {}", BASE64_STANDARD.encode(format!("anyone:{token}"))),
+    );
+    client.put("/v1/pools/mine", pool(1, 3)).ok();
+    let generation = client.get("/v1/pools/mine/generations/1").ok();
+    assert_eq!(generation.header("cache-control"), Some("private, max-age=300"));
+    assert_eq!(generation.json()["actor"], "deploy");
+    assert_eq!(names(&client.get("/v1/pools").json()["pools"]), ["mine"]);
+    assert!(!client.get("/").ok().text().contains("tsdb"));
+    client.get("/v1/pools/%74sdb").problem(403, "forbidden");
+
+    // The body never comes, so the answer cannot have waited for it.
+    let refused = read_answer(
+        &server.begin(&format!("PUT {TSDB}"), &["Content-Length: 1000000", "Expect: 100-continue"]),
+    );
+    assert!(refused.header("www-authenticate").unwrap().starts_with("Basic "));
+    refused.problem(401, "unauthorized");
+}
+
+#[test]
+fn the_tokens_file_is_followed_and_a_broken_one_is_not() {
+    let file = TokensFile::new();
+    let first = file.issue("first", "read", &[]);
+    let server = file.serve(&[]);
+    let works = |token: &str| server.bearing(token).get(TSDB).status == 200;
+    let second = file.issue("second", "read", &[]);
+    eventually("a new token works", || works(&second));
+
+    let good = fs::read_to_string(&file.path).unwrap();
+    fs::write(&file.path, format!("{good}pasted read {first}\n")).unwrap();
+    eventually("the fault is logged", || server.log().contains("line 4: the third word"));
+    assert!(works(&first) && !server.log().contains(&first));
+
+    let edited =
+        good.replace("first", "# first").replace(" read ", "\tREAD ").replace('\n', " \r\n");
+    fs::write(&file.path, format!("\u{feff}{edited}")).unwrap();
+    eventually("a removed token stops working", || !works(&first) && works(&second));
+}
+
+#[test]
+fn without_tokens_only_this_machine_is_served() {
+    run(&mut allot(&["serve", "--listen", "0.0.0.0:0"]))
+        .exits(1)
+        .says("add --tokens FILE, or --no-auth");
+    let (guarded, open) = (Server::new(&[]), Server::new(&["--no-auth"]));
+    for host in ["localhost:1", "LOCALHOST", "127.0.0.1:7171", "[::1]:7171", "[::1]"] {
+        guarded.with("host", host).get("/v1/pools").ok();
+    }
+    for host in ["example.org", "localhost.example.org", "127.0.0.1.example.org:80"] {
+        guarded.with("host", host).get("/v1/pools").problem(403, "host_not_allowed");
+        open.with("host", host).get("/v1/pools").ok();
+    }
+}
+
+#[test]
+fn a_browser_cannot_write_from_another_origin() {
+    let server = Server::new(&["--no-auth", "--pool", EXAMPLE]);
+    for (name, value) in [
+        ("origin", "https://example.org"),
+        ("origin", "null"),
+        ("origin", "http://127.0.0.1:1"),
+        ("sec-fetch-site", "same-site"),
+    ] {
+        server
+            .with(name, value)
+            .post(&format!("{TSDB}/rollback?to=1"), "")
+            .problem(403, "cross_origin");
+        server.with(name, value).get(TABLE).ok();
+    }
+    for (name, value) in [("origin", &*server.url), ("sec-fetch-site", "same-origin")] {
+        server.with(name, value).patch(TSDB, json!({})).ok();
+    }
+}
+
+#[test]
+fn no_secret_reaches_help_or_an_error() {
+    let url = |scheme: &str| format!("{scheme}://allot:hunter2@127.0.0.1:{}/allot", free_port());
+    for arguments in [
+        &["serve", "--help"][..],
+        &["fetch", "--help"],
+        &["verify"],
+        &["history", "tsdb"],
+        &["serve", "--listen", "127.0.0.1:0"],
+    ] {
+        for database in [url("postgres"), url("mysql"), url("postgres") + "?sslmode=hunter2"] {
+            let secrets = [
+                ("ALLOT_DATABASE", database),
+                ("ALLOT_URL", url("http")),
+                ("ALLOT_TOKEN", "hunter2".into()),
+            ];
+            let ran = run(allot(arguments).envs(secrets));
+            let output = ran.stdout + &ran.stderr;
+            assert!(!output.is_empty() && !output.contains("hunter2"), "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_renewed_certificate_is_picked_up() {
+    let folder = TempDir::new().unwrap();
+    let path = |name: &str| format!("{}/{name}", folder.path().display());
+    let [old, new] = ["old", "new"].map(|name| {
+        let pair = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        fs::write(path(name), pair.cert.pem()).unwrap();
+        pair
+    });
+    fs::write(path("cert"), old.cert.pem()).unwrap();
+    fs::write(path("key"), old.signing_key.serialize_pem()).unwrap();
+    let server =
+        Server::new(&["--pool", EXAMPLE, "--tls-cert", &path("cert"), "--tls-key", &path("key")]);
+    let history =
+        |trusted: &str| run(&mut server.command(&["history", "tsdb", "--ca-cert", &path(trusted)]));
+    history("old").ok();
+    history("new").exits(1).says("certificate");
+    run(&mut server.command(&["history", "tsdb"])).exits(1).says("certificate");
+
+    fs::write(path("cert"), new.cert.pem()).unwrap();
+    eventually("half a renewal is refused", || {
+        server.log().contains("does not go with the certificate")
+    });
+    history("old").ok();
+    fs::write(path("key"), new.signing_key.serialize_pem()).unwrap();
+    eventually("the new certificate is served", || history("new").code == Some(0));
+}

@@ -1,0 +1,213 @@
+//! The stored trail: that it cannot be changed unnoticed, and that it can be moved.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::{Database, PROJECT, Ran, Server, eventually, pool, run};
+use crate::{TABLE, TSDB};
+
+on_both_databases!(
+    rows_cannot_be_changed,
+    verify_names_the_first_generation_that_was_tampered_with,
+    a_newer_format_is_not_written_over,
+    an_export_imports_with_the_same_digests,
+    a_bad_export_imports_nothing,
+    format_1_opens,
+);
+
+/// Four generations: a checkpoint, and deltas after it.
+fn fill(database: &Database) -> Server {
+    let server = Server::on(database);
+    server.put(TSDB, pool(300, 9)).ok();
+    for n in 1..=3 {
+        server.put(&format!("{TSDB}/producers/guest-{n}?reason=test"), "").ok();
+    }
+    server
+}
+
+fn import(database: &Database, export: &str) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, export).unwrap();
+    run(database.command("import").stdin(File::open(&file).unwrap()))
+}
+
+fn rows_cannot_be_changed(database: Database) {
+    drop(fill(&database));
+    let wholesale = if database.port.is_some() {
+        "TRUNCATE pool_generations"
+    } else {
+        "DELETE FROM pool_generations"
+    };
+    for statement in [
+        "UPDATE pool_generations SET actor = 'x'",
+        "DELETE FROM pool_generations WHERE version = 4",
+        wholesale,
+    ] {
+        assert!(database.sql(statement).unwrap_err().to_string().contains("append-only"));
+    }
+    let sizes = "SELECT CAST(LENGTH(content) AS BIGINT) FROM pool_generations WHERE version > 1";
+    assert!(
+        database.sql(sizes).unwrap().iter().all(|&size| size < 400),
+        "storage follows the change"
+    );
+}
+
+fn verify_names_the_first_generation_that_was_tampered_with(database: Database) {
+    drop(fill(&database));
+    let export = run(&mut database.command("export")).ok();
+    let edits = [
+        "actor = 'x'",
+        "reason = NULL",
+        "created_at = 'x'",
+        "action = 'put'",
+        "planner = 'x'",
+        "mass_removal = TRUE",
+        "checkpoint = TRUE",
+        "format = 0",
+        "changes = '{}'",
+        "parent_digest = digest",
+        "digest = parent_digest",
+        "content = REPLACE(content, '[0,1,2]', '[1,0,2]')",
+    ];
+    let edits =
+        edits.map(|edit| (format!("UPDATE pool_generations SET {edit} WHERE version = 2"), 2));
+    let deletions = [1, 3, 4].map(|version| {
+        (format!("DELETE FROM pool_generations WHERE version = {version}"), version)
+    });
+    let wholesale =
+        ["pool_generations", "pool_heads"].map(|table| (format!("DELETE FROM {table}"), 1));
+    for (statement, version) in edits.into_iter().chain(deletions).chain(wholesale) {
+        run(&mut database.command("verify")).ok();
+        database.tamper(&statement);
+        run(&mut database.command("verify"))
+            .exits(1)
+            .says(&format!("generation {version} of pool `tsdb` is bad"));
+        database.tamper("DELETE FROM pool_generations");
+        import(&database, &export).ok();
+    }
+}
+
+fn a_newer_format_is_not_written_over(database: Database) {
+    let running = fill(&database);
+    running.put("/v1/pools/other", pool(1, 3)).ok();
+    let table = running.get(TABLE).body;
+    database
+        .sql("INSERT INTO pool_generations SELECT pool, 5, 2, created_at, actor, reason, action, planner,
+              mass_removal, FALSE, 'new', digest, '?', '?' FROM pool_generations WHERE pool = 'tsdb' AND version = 4")
+        .unwrap();
+    for server in [running, Server::on(&database)] {
+        assert!(
+            server
+                .patch(TSDB, json!({"fanout": 2}))
+                .detail(409, "format_too_new")
+                .contains("upgrade allot")
+        );
+        let stale = server.get(TABLE).ok();
+        assert_eq!((stale.header("allot-stale"), &stale.body), (Some("true"), &table));
+        assert_eq!(server.metric(r#"allot_pool_unreadable{pool="tsdb"}"#), Some(1.0));
+        server.put("/v1/pools/other/producers/guest", "").ok();
+    }
+}
+
+fn an_export_imports_with_the_same_digests(database: Database) {
+    let (source, back) = (Database::sqlite(), Database::sqlite());
+    let original = fill(&source);
+    original.put("/v1/pools/other?reason=%C3%A9%0Atwo+lines", pool(2, 3)).ok();
+    let export = run(&mut source.command("export")).ok();
+    let copy = Server::on(&database);
+    assert_eq!(import(&database, &export).ok(), "imported 5 generations; 0 already there\n");
+    assert_eq!(import(&database, &export).ok(), "imported 0 generations; 5 already there\n");
+    eventually("a running server follows the import", || {
+        copy.get(TABLE).body == original.get(TABLE).body
+    });
+    let history = format!("{TSDB}/generations");
+    assert_eq!(copy.get(&history).body, original.get(&history).body);
+    import(&back, &run(&mut database.command("export")).ok()).ok();
+    assert_eq!(run(&mut back.command("export")).ok(), export);
+}
+
+fn a_bad_export_imports_nothing(database: Database) {
+    let source = Database::sqlite();
+    drop(fill(&source));
+    let export = run(&mut source.command("export")).ok();
+    let lines: Vec<_> = export.lines().collect();
+    for (input, fault) in [
+        (lines[..3].join("\n"), "cut short"),
+        (export[..export.len() - 20].to_owned(), "not an export"),
+        (
+            [lines[0], lines[2], lines[3]].join("\n"),
+            "generation 2 of pool `tsdb` is bad: it is missing",
+        ),
+        (
+            export.replace("guest-3", "guest-4"),
+            "generation 4 of pool `tsdb` is bad: it does not match",
+        ),
+        (
+            lines[..3].join("\n") + &resealed(lines[3], "[0,1,2]", "[0,1,1]"),
+            "holds a consumer twice",
+        ),
+    ] {
+        import(&database, &input).exits(1).says(fault);
+        assert_eq!(database.sql("SELECT COUNT(*) FROM pool_generations").unwrap(), [0]);
+    }
+    Server::on(&database).put(TSDB, pool(1, 3)).ok();
+    import(&database, &export).exits(1).says("has another generation 1");
+}
+
+/// An exported line with other content, and a digest made as `docs/storage.md` says.
+fn resealed(line: &str, old: &str, new: &str) -> String {
+    let mut row: Value = serde_json::from_str(line).unwrap();
+    row["content"] = row["content"].as_str().unwrap().replace(old, new).into();
+    let columns = "pool version format created_at actor reason action planner mass_removal checkpoint parent_digest changes content";
+    let mut hasher = Sha256::new();
+    for value in columns.split(' ').map(|column| &row[column]) {
+        let text =
+            value.as_str().map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
+        hasher.update((text.len() as u64).to_be_bytes());
+        hasher.update(text);
+    }
+    row["digest"] = hex::encode(hasher.finalize()).into();
+    row.to_string()
+}
+
+/// The export and its answers were made once, by the first release. Neither is ever made again.
+fn format_1_opens(database: Database) {
+    let fixture = |name: &str| {
+        fs::read_to_string(format!("{PROJECT}/tests/service/format-1/{name}")).unwrap()
+    };
+    import(&database, &fixture("export.jsonl")).ok();
+    let server = Server::on(&database);
+    let answers = fixture("checksums.txt");
+    assert!(answers.lines().count() >= 16);
+    for (checksum, path) in answers.lines().map(|line| line.split_once(' ').unwrap()) {
+        assert_eq!(hex::encode(Sha256::digest(server.get(path).ok().body)), checksum, "{path}");
+    }
+}
+
+#[test]
+fn a_damaged_pool_does_not_stop_the_others() {
+    let database = Database::sqlite();
+    fill(&database).put("/v1/pools/other", pool(1, 3)).ok();
+    database
+        .tamper("UPDATE pool_generations SET content = '{}' WHERE pool = 'tsdb' AND version = 3");
+    let server = Server::on(&database);
+    assert!(
+        server
+            .get(&format!("{TABLE}?version=3"))
+            .detail(500, "corrupt_generation")
+            .contains("allot verify")
+    );
+    server.patch(TSDB, "{}").problem(500, "corrupt_generation");
+    let last_good = server.get(TABLE).ok();
+    assert_eq!((last_good.version(), last_good.header("allot-stale")), (2, Some("true")));
+    server.get("/v1/pools/other").ok();
+}
+
+#[test]
+fn verify_does_not_pass_a_database_that_is_not_there() {
+    let database = Database::sqlite();
+    run(&mut database.command("verify")).exits(1).says("cannot open the database");
+    assert!(!database.path("allot.db").exists());
+}

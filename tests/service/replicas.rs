@@ -1,0 +1,92 @@
+//! Several servers on one database.
+
+use serde_json::json;
+
+use crate::support::{Database, Server, eventually, names, pool, read_answer};
+use crate::{TABLE, TSDB};
+
+on_both_databases!(
+    any_number_start_at_once,
+    a_replica_asks_before_it_says_no_or_goes_back,
+    a_watcher_wakes_for_its_own_change_alone,
+    a_restore_from_backup_is_followed,
+);
+
+fn any_number_start_at_once(database: Database) {
+    let document = database.path("tsdb.json");
+    std::fs::write(&document, pool(20, 4).to_string()).unwrap();
+    let start = || Server::launch(database.command("serve").arg("--pool").arg(&document)).unwrap();
+    let servers = std::thread::scope(|scope| {
+        [(); 6].map(|()| scope.spawn(start)).map(|server| server.join().unwrap())
+    });
+    assert!(servers.iter().all(|server| server.get(TABLE).version() == 1));
+    servers[0].put(TSDB, pool(20, 5)).ok();
+    eventually("all follow unasked", || {
+        servers.iter().all(|server| server.get(TABLE).version() == 2)
+    });
+}
+
+fn a_replica_asks_before_it_says_no_or_goes_back(database: Database) {
+    let (writer, reader) = (Server::on(&database), Server::on(&database));
+    writer.put(TSDB, pool(3, 3)).ok();
+    reader.get(TSDB).ok();
+    let web = format!("{TABLE}/web-1");
+    let readdress = |address: String| {
+        writer.patch(TSDB, json!({"consumers": {"db-1": {"address": address}}})).version()
+    };
+    for n in 0..5 {
+        writer.put(&format!("{TSDB}/producers/guest-{n}"), "").ok();
+        reader.get(&format!("{TABLE}/guest-{n}")).ok();
+        reader.get(&format!("{web}?version={}", readdress(format!("a:{n}")))).ok();
+        let version = readdress(format!("b:{n}"));
+        assert_eq!(reader.with("cache-control", "no-cache").get(&web).version(), version);
+        readdress(format!("c:{n}"));
+        assert_eq!(reader.with("if-none-match", &writer.get(&web).etag()).get(&web).status, 304);
+    }
+}
+
+fn a_watcher_wakes_for_its_own_change_alone(database: Database) {
+    let (writer, mut reader) = (Server::on(&database), Server::on(&database));
+    writer.put(TSDB, pool(10, 8)).ok();
+    let web = format!("{TABLE}/web-1");
+    let watch = |server: &Server, seconds: u32| {
+        let known = format!("If-None-Match: {}", writer.get(&web).etag());
+        server.begin(&format!("GET {web}?wait={seconds}"), &[&known])
+    };
+    assert_eq!(read_answer(&watch(&reader, 1)).status, 304);
+
+    let watcher = watch(&reader, 300);
+    eventually("it waits", || reader.metric("allot_watchers") == Some(1.0));
+    writer.put(&format!("{TSDB}/producers/guest"), "").ok();
+    eventually("the other change arrives", || reader.get(&web).version() == 2);
+    let primary = &names(&writer.get(&web).json()["consumers"])[0];
+    writer.patch(TSDB, json!({"consumers": {primary: null}})).ok();
+    let woken = read_answer(&watcher).ok();
+    assert_eq!((woken.version(), woken.body), (3, writer.get(&web).body));
+
+    let (abandoned, patient) = (watch(&reader, 300), watch(&reader, 300));
+    eventually("both wait", || reader.metric("allot_watchers") == Some(2.0));
+    drop(abandoned);
+    eventually("one that hangs up is let go", || reader.metric("allot_watchers") == Some(1.0));
+    assert_eq!(reader.process.terminate(), Some(0));
+    assert_eq!(read_answer(&patient).status, 304);
+}
+
+fn a_restore_from_backup_is_followed(database: Database) {
+    let (writer, reader) = (Server::on(&database), Server::on(&database));
+    for consumers in 4..=6 {
+        writer.put(TSDB, pool(20, consumers)).ok();
+    }
+    let pinned = format!("{TABLE}?version=2");
+    reader.get(&format!("{TABLE}?version=3")).ok();
+    let lost = reader.get(&pinned).ok().body;
+
+    database.tamper("DELETE FROM pool_generations WHERE version > 1");
+    let reused = [7, 8].map(|consumers| writer.put(TSDB, pool(20, consumers)).version());
+    assert_eq!(reused, [2, 3]);
+    eventually("the reader drops what it held", || {
+        reader.get(TABLE).body == writer.get(TABLE).body
+    });
+    assert_eq!(reader.get(&pinned).body, writer.get(&pinned).body);
+    assert_ne!(reader.get(&pinned).body, lost);
+}

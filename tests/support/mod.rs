@@ -1,0 +1,45 @@
+//! The real binary, real databases and a small HTTP client, for the tests and the benchmarks.
+
+#![allow(dead_code, unused_imports, reason = "each suite uses a part")]
+
+mod database;
+mod http;
+mod process;
+mod proxy;
+mod server;
+
+use std::time::{Duration, Instant};
+
+pub use database::Database;
+pub use http::{Answer, Api, read_answer};
+pub use process::{Background, Ran, allot, free_port, run};
+pub use proxy::Proxy;
+use serde_json::{Value, json};
+pub use server::Server;
+
+pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
+pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/example/tsdb.yaml");
+
+/// A pool of `web-1`, `web-2`, … and `db-1`, `db-2`, …
+pub fn pool(producers: usize, consumers: usize) -> Value {
+    let ids = |prefix, count| (1..=count).map(|n| format!("{prefix}-{n}")).collect::<Vec<_>>();
+    json!({"producers": ids("web", producers), "consumers": ids("db", consumers)})
+}
+
+/// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The strings in a JSON array, or the keys of an object.
+pub fn names(value: &Value) -> Vec<String> {
+    match value {
+        Value::Object(map) => map.keys().cloned().collect(),
+        list => serde_json::from_value(list.clone()).unwrap(),
+    }
+}

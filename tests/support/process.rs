@@ -1,0 +1,103 @@
+//! Child processes.
+
+use std::io::{Read, Seek};
+use std::net::TcpListener;
+use std::process::{Child, Command};
+
+/// The binary under test, without any `ALLOT_*` settings of the person who runs the tests.
+pub fn allot(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_allot"));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ALLOT_")) {
+        command.env_remove(name);
+    }
+    command.args(arguments).env("NO_PROXY", "*");
+    command
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Output goes to files, because Ansible refuses the non-blocking pipes that it may inherit.
+#[track_caller]
+pub fn run(command: &mut Command) -> Ran {
+    let files = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    let status = command
+        .stdout(files[0].try_clone().unwrap())
+        .stderr(files[1].try_clone().unwrap())
+        .status();
+    let status =
+        status.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    let [stdout, stderr] = files.map(|mut file| {
+        let mut text = String::new();
+        file.rewind().and_then(|()| file.read_to_string(&mut text)).unwrap();
+        text
+    });
+    Ran { code: status.code(), stdout, stderr }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// The standard output of a run that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        self.exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in: {}", self.stderr);
+        self
+    }
+}
+
+/// Killed with SIGKILL when dropped.
+pub struct Background(pub Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program())),
+        )
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
+    /// Sends SIGTERM, and gives the exit code.
+    pub fn terminate(&mut self) -> Option<i32> {
+        run(Command::new("sh").args(["-c", &format!("kill {}", self.0.id())])).ok();
+        self.0.wait().unwrap().code()
+    }
+
+    pub fn resident_bytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        kib.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A port for a server that stops and comes back. It is below the range that the system hands out,
+/// so nothing else takes it in between.
+pub fn free_port() -> u16 {
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..32_000));
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
