@@ -37,6 +37,9 @@ function done(all, latency)
 end
 "#;
 
+/// What [`measure`] gave for each contender.
+type Round = [(f64, f64); 6];
+
 struct Contender {
     name: &'static str,
     url: String,
@@ -77,7 +80,7 @@ fn main() {
     let rounds: Vec<_> = (0..ROUNDS)
         .map(|_| contenders.each_ref().map(|contender| measure(contender, folder)))
         .collect();
-    let median = |of: &dyn Fn(&[(f64, f64); 6]) -> f64| {
+    let median = |of: &dyn Fn(&Round) -> f64| {
         let mut values: Vec<_> = rounds.iter().map(of).collect();
         values.sort_by(f64::total_cmp);
         values[ROUNDS / 2]

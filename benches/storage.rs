@@ -102,7 +102,7 @@ fn watchers(database: &Database) {
 fn loading(database: &Database) {
     const SAMPLES: u64 = 20;
     let writer = fleet(database);
-    let mut version = 1;
+    let mut version = 1_u64;
     let [short, long] = [1_000, 10_000].map(|generations| {
         // How long a start takes depends on the rows since the last checkpoint, so sample many.
         let mut start_up = 0.0;
@@ -111,7 +111,7 @@ fn loading(database: &Database) {
             version = writer
                 .send(method, &format!("{POOL}/producers/guest-{}", version.div_ceil(2)), "")
                 .version();
-            if generations - version < 13 * SAMPLES && (generations - version) % 13 == 0 {
+            if generations - version < 13 * SAMPLES && (generations - version).is_multiple_of(13) {
                 let mut server = None;
                 start_up += seconds(|| server = Some(Server::on(database)));
             }

@@ -107,8 +107,11 @@ fn swift() {
 const CHANGES: [&str; 5] =
     ["fresh", "one consumer removed", "a zone lost", "10% more consumers", "10% more producers"];
 
+/// Gives a pool its zones and weights.
+type Shape = fn(Pool) -> Pool;
+
 /// The time for each of [`CHANGES`].
-fn times(producers: usize, shape: fn(Pool) -> Pool) -> Vec<f64> {
+fn times(producers: usize, shape: Shape) -> Vec<f64> {
     let consumers = producers / 7;
     let pool = shape(Pool::even(producers, consumers, 3));
     let (first, fresh) = timed(&pool, None, 3);
@@ -127,7 +130,7 @@ fn times(producers: usize, shape: fn(Pool) -> Pool) -> Vec<f64> {
 }
 
 fn growth() {
-    let shapes: [(_, fn(Pool) -> Pool); 3] = [
+    let shapes: [(_, Shape); 3] = [
         ("equal, no zones", |pool| pool),
         ("equal, 4 zones", |pool| pool.zones("abcd")),
         ("5 uneven zones, weights 1–4", |pool| {

@@ -1,0 +1,142 @@
+//! The role and both playbooks, on 14 producers and 4 consumers.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Ran, names, run};
+use crate::{Site, TSDB, shipped};
+
+type Hosts = BTreeSet<String>;
+
+fn web(numbers: impl IntoIterator<Item = u32>) -> Hosts {
+    numbers.into_iter().map(|n| format!("web-{n:02}")).collect()
+}
+
+struct Fleet {
+    site: Site,
+    program: &'static str,
+    inventory: String,
+}
+
+impl Fleet {
+    fn new(program: &'static str) -> Self {
+        Self { site: Site::new(&[]), program, inventory: fs::read_to_string(shipped("ansible/inventory.ini")).unwrap() }
+    }
+
+    fn edit(&mut self, old: &str, new: &str) {
+        assert!(self.inventory.contains(old));
+        self.inventory = self.inventory.replace(old, new);
+    }
+
+    fn try_play(&self, playbook: &str, arguments: &[&str]) -> Ran {
+        let site = &self.site;
+        let _ = fs::remove_dir_all(site.path("restarted"));
+        fs::create_dir(site.path("restarted")).unwrap();
+        fs::write(site.path("inventory.ini"), &self.inventory).unwrap();
+        let variables = json!({
+            "ansible_connection": "local",
+            "ansible_python_interpreter": "{{ ansible_playbook_python }}",
+            "allot_url": site.server.url,
+            "allot_dest": site.path("{{ inventory_hostname }}.env"),
+            "allot_on_change": format!("touch {}", site.path("restarted/{{ inventory_hostname }}")),
+        });
+        let mut command = site.command(self.program);
+        command.env("ANSIBLE_PIPELINING", "1").env("ANSIBLE_NOCOLOR", "1");
+        command.args([&shipped(&format!("ansible/{playbook}")), "-i", "inventory.ini", "-e", &variables.to_string()]);
+        run(command.args(arguments))
+    }
+
+    /// The hosts that the recap shows as changed, and those where the handler ran.
+    fn play(&self, playbook: &str, arguments: &[&str]) -> (Hosts, Hosts) {
+        let output = self.try_play(playbook, &[arguments, &["-v"]].concat()).ok();
+        assert!(!output.contains(&self.site.token));
+        assert_eq!(output.matches("TASK [allot : Publish the pool]").count(), 1, "{output}");
+        let recap = output.lines().skip_while(|line| !line.starts_with("PLAY RECAP"));
+        let changed = recap.filter(|line| line.contains("changed=") && !line.contains("changed=0"));
+        let restarted = fs::read_dir(self.site.path("restarted")).unwrap();
+        (
+            changed.map(|line| line.split(' ').next().unwrap().to_owned()).collect(),
+            restarted.map(|file| file.unwrap().file_name().into_string().unwrap()).collect(),
+        )
+    }
+
+    fn version(&self) -> u64 {
+        self.site.api().get(TSDB).version()
+    }
+
+    fn assert_files_match(&self, hosts: Hosts) {
+        for host in hosts {
+            assert_eq!(self.site.read(&format!("{host}.env")), self.site.env_of(&host));
+        }
+    }
+}
+
+fn touches_only_what_changed(program: &'static str) {
+    let mut fleet = Fleet::new(program);
+    let both = |hosts: Hosts| (hosts.clone(), hosts);
+    assert_eq!(fleet.play("site.yml", &["--check"]), (web(1..=14), web([])));
+    fleet.site.api().get(TSDB).problem(404, "pool_not_found");
+    assert_eq!(fleet.play("site.yml", &[]), both(web(1..=14)));
+    fleet.assert_files_match(web(1..=14));
+    let described = json!({"address": "192.0.2.3:4242", "weight": 2, "zone": "2"});
+    assert_eq!(fleet.site.api().get(TSDB).json()["consumers"]["tsdb-3"], described);
+
+    assert_eq!(fleet.play("site.yml", &[]), both(web([])));
+    assert_eq!(fleet.play("site.yml", &["--limit", "web-03", "-e", "allot_fanout=2"]), both(web([])));
+    let first = "tsdb-1 allot_address=192.0.2.1:4242 allot_zone=1\n";
+    fleet.edit(first, "");
+    fleet.edit("\n[producers]\nweb-[01:14]", &format!("{first}[producers]\nweb-[08:14]\nweb-[01:07]"));
+    assert_eq!((fleet.play("site.yml", &[]), fleet.version()), (both(web([])), 1));
+
+    fleet.edit("web-[01:07]", "web-[01:07]\nweb-15");
+    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(web([15])));
+
+    let holders: Hosts = names(&fleet.site.api().get(&format!("{TSDB}/consumers/tsdb-1")).json()["producers"]).into_iter().collect();
+    assert!((7..=8).contains(&holders.len()));
+    fleet.edit(first, "");
+    assert_eq!((fleet.play("site.yml", &["--check"]), fleet.version()), ((holders.clone(), web([])), 2));
+    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(holders));
+    fleet.assert_files_match(web(1..=15));
+
+    let refused = fleet.try_play("site.yml", &["-e", "allot_fanout=9"]).exits(2);
+    assert!(refused.stdout.contains("add consumers or lower the fanout"));
+}
+
+fn adopts_without_a_restart(program: &'static str) {
+    let mut fleet = Fleet::new(program);
+    let formula = r#"{{ [groups.consumers[groups.producers.index(inventory_hostname) // 10], "192.0.2.4:4242"] }}"#;
+    fleet.edit("allot_fanout=2", &format!("allot_fanout=2\ncurrent_consumers={formula}"));
+    for (index, host) in web(1..=14).iter().enumerate() {
+        let primary = format!("192.0.2.{}:4242", 1 + index / 10);
+        let today = format!("ALLOT_CONSUMERS={primary},192.0.2.4:4242\nALLOT_PRIMARY={primary}\n");
+        fs::write(fleet.site.path(&format!("{host}.env")), today).unwrap();
+    }
+    assert_eq!(fleet.play("adopt.yml", &["-e", "allot_mode=u+r"]).1, web([]));
+    assert_eq!(fleet.play("site.yml", &["-e", "allot_mode=u+r"]), (web([]), web([])));
+    fleet.assert_files_match(web(1..=14));
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn the_newest_ansible() {
+    touches_only_what_changed("ansible-playbook");
+    adopts_without_a_restart("ansible-playbook");
+}
+
+#[test]
+#[ignore = "needs ansible-playbook-2.18"]
+fn ansible_2_18() {
+    touches_only_what_changed("ansible-playbook-2.18");
+    adopts_without_a_restart("ansible-playbook-2.18");
+}
+
+#[test]
+#[ignore = "needs ansible-lint"]
+fn the_role_passes_the_linter() {
+    let site = Site::new(&[]);
+    run(site.command("cp").args(["-R", &shipped("ansible"), "."])).ok();
+    let mut lint = site.command("ansible-lint");
+    run(lint.args(["--offline", "--strict", "--profile=production"]).current_dir(site.path("ansible"))).ok();
+}
