@@ -18,8 +18,9 @@ use support::{Api, Background, Database, Server, allot, eventually, free_port, p
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const ROUNDS: usize = 7;
-const SECONDS: &str = "3s";
+// Many short turns, so that a noisy machine treats all alike.
+const ROUNDS: usize = 31;
+const SECONDS: &str = "1s";
 const TABLE: &str = "/v1/pools/fleet/assignments";
 
 /// Asks for every producer in a shuffled order, and ends with its rate, p99 and errors.

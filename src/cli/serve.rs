@@ -92,13 +92,13 @@ impl Serve {
         for (pool, submission) in seeds {
             create(&service, pool, submission).await?;
         }
-        let router = http::router(service.clone(), access, cache_bytes);
+        let dispatcher = http::Dispatcher::new(service.clone(), access, cache_bytes);
         let listener: TcpListener =
             socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
         cancel_on_signal(shutdown.clone())?;
         let scheme = if tls.is_some() { "https" } else { "http" };
         tracing::info!(url = %format_args!("{scheme}://{}", listener.local_addr()?), "listening");
-        http::serve(listener, tls, router, shutdown).await;
+        http::serve(listener, tls, dispatcher, shutdown).await;
         service.close().await;
         tracing::info!("stopped");
         Ok(())

@@ -40,11 +40,21 @@ impl RequestIds {
     }
 }
 
-pub async fn pass(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
-    let began = Instant::now();
-    let id = app.request_ids.for_request(&request);
+/// The gate as a layer of the router.
+pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
     let matched = request.extensions_mut().remove::<MatchedPath>();
     let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
+    pass(app, route, request, |request| next.run(request)).await
+}
+
+pub async fn pass<F: Future<Output = Response>>(
+    app: AppRef,
+    route: &str,
+    mut request: Request,
+    handle: impl FnOnce(Request) -> F,
+) -> Response {
+    let began = Instant::now();
+    let id = app.request_ids.for_request(&request);
     let (method, uri) = (request.method().clone(), request.uri().clone());
     // The query is left out: a client may have put a secret there.
     let span = || tracing::error_span!("request", id = id.to_str().unwrap_or_default(), %method, path = uri.path());
@@ -57,7 +67,7 @@ pub async fn pass(State(app): State<AppRef>, mut request: Request, next: Next) -
             if caller.took_token() {
                 request.extensions_mut().insert(caller);
             }
-            next.run(request).instrument(entered).await
+            handle(request).instrument(entered).await
         }
         Err(problem) => problem.into_response(),
     };

@@ -3,16 +3,17 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+use super::Dispatcher;
 
 /// For a TLS handshake, for a request's headers, and for the pause between requests.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
@@ -23,7 +24,7 @@ const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
 pub async fn serve(
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
-    router: Router,
+    dispatcher: &'static Dispatcher,
     shutdown: CancellationToken,
 ) {
     let connections = TaskTracker::new();
@@ -39,14 +40,14 @@ pub async fn serve(
         };
         let _ = stream.set_nodelay(true);
         // A token of its own, so that connections do not contend for one lock as they poll it.
-        let (router, shutdown) = (router.clone(), shutdown.child_token());
+        let shutdown = shutdown.child_token();
         match &tls {
-            None => connections.spawn(converse(stream, router, shutdown)),
+            None => connections.spawn(converse(stream, dispatcher, shutdown)),
             Some(tls) => {
                 let handshake = timeout(HEADER_DEADLINE, tls.accept(stream));
                 connections.spawn(async move {
                     if let Some(Ok(Ok(stream))) = shutdown.run_until_cancelled(handshake).await {
-                        converse(stream, router, shutdown).await;
+                        converse(stream, dispatcher, shutdown).await;
                     }
                 })
             }
@@ -61,7 +62,7 @@ pub async fn serve(
 
 async fn converse(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
-    router: Router,
+    dispatcher: &'static Dispatcher,
     shutdown: CancellationToken,
 ) {
     let ending = {
@@ -69,9 +70,10 @@ async fn converse(
         http.timer(TokioTimer::new())
             .header_read_timeout(HEADER_DEADLINE)
             .max_buf_size(HEADER_BYTES);
-        let mut connection = pin!(
-            http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router))
-        );
+        let mut connection = pin!(http.serve_connection(
+            TokioIo::new(&mut stream),
+            service_fn(|request| dispatcher.answer(request))
+        ));
         match shutdown.run_until_cancelled(&mut connection).await {
             Some(ending) => ending,
             None => {

@@ -2,6 +2,7 @@
 
 mod access;
 mod bodies;
+mod dispatch;
 mod gate;
 mod listener;
 mod metrics;
@@ -21,7 +22,7 @@ mod tokens;
 use std::sync::Arc;
 
 pub use access::Access;
-use axum::Router;
+pub use dispatch::Dispatcher;
 pub use listener::serve;
 pub use openapi::document as openapi;
 pub use parameters::Format;
@@ -41,21 +42,3 @@ struct App {
 
 /// The app lives as long as the process, so handlers share it without counting references.
 type AppRef = &'static App;
-
-pub fn router(service: Arc<Service>, access: Access, cache_bytes: u64) -> Router {
-    let app: AppRef = Box::leak(Box::new(App {
-        service,
-        access,
-        bodies: bodies::Bodies::new(cache_bytes),
-        intake: payload::Intake::default(),
-        traffic: metrics::Traffic::default(),
-        request_ids: gate::RequestIds::default(),
-    }));
-    Router::from(routes::all())
-        .merge(page::routes())
-        .merge(openapi::browser())
-        .fallback(problem::route_not_found)
-        .method_not_allowed_fallback(problem::method_not_allowed)
-        .layer(axum::middleware::from_fn_with_state(app, gate::pass))
-        .with_state(app)
-}

@@ -16,8 +16,9 @@ use crate::service;
 
 /// Writes, plans and bulk look-ups that may run or wait at once.
 const JOBS: usize = 256;
-/// The bytes of all large bodies in flight: two at the limit, and room for lesser ones.
-const LARGE_BYTES: usize = limits::DOCUMENT_BYTES * 5 / 2;
+/// The bytes of all large bodies in flight: one at the limit, which can take a gigabyte to plan
+/// and store, and room for lesser ones.
+const LARGE_BYTES: usize = limits::DOCUMENT_BYTES * 3 / 2;
 /// A body up to this size costs no more than its connection does, and is not counted.
 const SMALL_BYTES: usize = 64 << 10;
 const GRACE: Duration = Duration::from_secs(10);

@@ -17,7 +17,8 @@ macro_rules! codes {
     ($($variant:ident $code:literal $status:ident $title:literal,)+) => {
         /// A stable word for the kind of error.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-        pub enum Code { $(#[serde(rename = $code)] $variant),+ }
+        #[serde(rename_all = "snake_case")]
+        pub enum Code { $($variant),+ }
 
         impl Code {
             pub const ALL: &[Self] = &[$(Self::$variant),+];
@@ -55,7 +56,7 @@ codes! {
     TooFewConsumers "too_few_consumers" UNPROCESSABLE_ENTITY "Fewer active consumers than the fanout",
     LimitExceeded "limit_exceeded" UNPROCESSABLE_ENTITY "Past a limit",
     CorruptGeneration "corrupt_generation" INTERNAL_SERVER_ERROR "A stored generation is damaged",
-    Internal "internal_error" INTERNAL_SERVER_ERROR "Internal error",
+    InternalError "internal_error" INTERNAL_SERVER_ERROR "Internal error",
     DatabaseUnavailable "database_unavailable" SERVICE_UNAVAILABLE "The database is unavailable",
     Busy "busy" SERVICE_UNAVAILABLE "Too much work in flight",
 }
@@ -160,7 +161,7 @@ impl From<service::Error> for Problem {
             }
             Store(store::Error::Failed(_)) | Bug(_) => {
                 let detail = "the server failed; its log has the cause under this X-Request-Id";
-                return Code::Internal.because(detail).caused_by(error);
+                return Code::InternalError.because(detail).caused_by(error);
             }
         };
         code.because(error)

@@ -74,7 +74,8 @@ name!(
 fn check_id(text: &str) -> Result<(), Invalid> {
     check_length("an id or address", text, limits::ID_BYTES)?;
     let is_mark = |c: char| c.general_category_group() == GeneralCategoryGroup::Mark;
-    let allowed = |c: char| c.is_alphanumeric() || "._-:/@%+=[]".contains(c) || is_mark(c);
+    let is_sign = |c| matches!(c, '.' | '_' | '-' | ':' | '/' | '@' | '%' | '+' | '=' | '[' | ']');
+    let allowed = |c: char| c.is_alphanumeric() || is_sign(c) || is_mark(c);
     if let Some(stray) = text.chars().find(|&c| !allowed(c)) {
         return Err(Flaw::InvalidValue.because(format_args!(
             "{} holds {stray:?}; an id or address takes letters, digits and ._-:/@%+=[] only",
@@ -92,7 +93,7 @@ fn check_id(text: &str) -> Result<(), Invalid> {
 
 fn check_pool_name(text: &str) -> Result<(), Invalid> {
     check_length("a pool name", text, limits::POOL_NAME_BYTES)?;
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
     if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
         return Ok(());
     }

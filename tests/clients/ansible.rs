@@ -22,7 +22,11 @@ struct Fleet {
 
 impl Fleet {
     fn new(program: &'static str) -> Self {
-        Self { site: Site::new(&[]), program, inventory: fs::read_to_string(shipped("ansible/inventory.ini")).unwrap() }
+        Self {
+            site: Site::new(&[]),
+            program,
+            inventory: fs::read_to_string(shipped("ansible/inventory.ini")).unwrap(),
+        }
     }
 
     fn edit(&mut self, old: &str, new: &str) {
@@ -44,7 +48,13 @@ impl Fleet {
         });
         let mut command = site.command(self.program);
         command.env("ANSIBLE_PIPELINING", "1").env("ANSIBLE_NOCOLOR", "1");
-        command.args([&shipped(&format!("ansible/{playbook}")), "-i", "inventory.ini", "-e", &variables.to_string()]);
+        command.args([
+            &shipped(&format!("ansible/{playbook}")),
+            "-i",
+            "inventory.ini",
+            "-e",
+            &variables.to_string(),
+        ]);
         run(command.args(arguments))
     }
 
@@ -84,19 +94,31 @@ fn touches_only_what_changed(program: &'static str) {
     assert_eq!(fleet.site.api().get(TSDB).json()["consumers"]["tsdb-3"], described);
 
     assert_eq!(fleet.play("site.yml", &[]), both(web([])));
-    assert_eq!(fleet.play("site.yml", &["--limit", "web-03", "-e", "allot_fanout=2"]), both(web([])));
+    assert_eq!(
+        fleet.play("site.yml", &["--limit", "web-03", "-e", "allot_fanout=2"]),
+        both(web([]))
+    );
     let first = "tsdb-1 allot_address=192.0.2.1:4242 allot_zone=1\n";
     fleet.edit(first, "");
-    fleet.edit("\n[producers]\nweb-[01:14]", &format!("{first}[producers]\nweb-[08:14]\nweb-[01:07]"));
+    fleet.edit(
+        "\n[producers]\nweb-[01:14]",
+        &format!("{first}[producers]\nweb-[08:14]\nweb-[01:07]"),
+    );
     assert_eq!((fleet.play("site.yml", &[]), fleet.version()), (both(web([])), 1));
 
     fleet.edit("web-[01:07]", "web-[01:07]\nweb-15");
     assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(web([15])));
 
-    let holders: Hosts = names(&fleet.site.api().get(&format!("{TSDB}/consumers/tsdb-1")).json()["producers"]).into_iter().collect();
+    let holders: Hosts =
+        names(&fleet.site.api().get(&format!("{TSDB}/consumers/tsdb-1")).json()["producers"])
+            .into_iter()
+            .collect();
     assert!((7..=8).contains(&holders.len()));
     fleet.edit(first, "");
-    assert_eq!((fleet.play("site.yml", &["--check"]), fleet.version()), ((holders.clone(), web([])), 2));
+    assert_eq!(
+        (fleet.play("site.yml", &["--check"]), fleet.version()),
+        ((holders.clone(), web([])), 2)
+    );
     assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(holders));
     fleet.assert_files_match(web(1..=15));
 
@@ -138,5 +160,8 @@ fn the_role_passes_the_linter() {
     let site = Site::new(&[]);
     run(site.command("cp").args(["-R", &shipped("ansible"), "."])).ok();
     let mut lint = site.command("ansible-lint");
-    run(lint.args(["--offline", "--strict", "--profile=production"]).current_dir(site.path("ansible"))).ok();
+    run(lint
+        .args(["--offline", "--strict", "--profile=production"])
+        .current_dir(site.path("ansible")))
+    .ok();
 }

@@ -24,17 +24,37 @@ impl Browser {
         let profile = TempDir::new().unwrap();
         let mut command = Command::new("sh");
         // Chromium reads descriptor 3 and writes descriptor 4.
-        command.args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh", "--remote-debugging-pipe"]);
-        command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"]);
-        command.args(["--disable-background-networking", "--disable-component-update", "--hide-scrollbars"]);
+        command.args([
+            "-c",
+            r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#,
+            "sh",
+            "--remote-debugging-pipe",
+        ]);
+        command.args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-sync",
+            "--no-proxy-server",
+        ]);
+        command.args([
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--hide-scrollbars",
+        ]);
         command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
         command.arg(format!("--user-data-dir={}", profile.path().display()));
         command.args((profile.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
         let mut process = Background::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
         let messages = BufReader::new(process.0.stdout.take().unwrap());
-        let mut browser = Self { process, messages, session: None, requests: Vec::new(), _profile: profile };
+        let mut browser =
+            Self { process, messages, session: None, requests: Vec::new(), _profile: profile };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        let attached = browser.call(
+            "Target.attachToTarget",
+            json!({"targetId": target["targetId"], "flatten": true}),
+        );
         browser.session = Some(attached["sessionId"].clone());
         browser.call("Page.enable", json!({}));
         browser.call("Network.enable", json!({}));
@@ -52,7 +72,8 @@ impl Browser {
     fn receive(&mut self) -> Value {
         let mut bytes = Vec::new();
         self.messages.read_until(0, &mut bytes).unwrap();
-        let message: Value = serde_json::from_slice(bytes.strip_suffix(&[0]).expect("chromium runs")).unwrap();
+        let message: Value =
+            serde_json::from_slice(bytes.strip_suffix(&[0]).expect("chromium runs")).unwrap();
         assert_eq!(message["error"], Value::Null);
         if message["method"] == "Network.requestWillBeSent" {
             self.requests.push(message["params"]["request"]["url"].as_str().unwrap().to_owned());
@@ -66,7 +87,8 @@ impl Browser {
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        let mut result = self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true}));
+        let mut result =
+            self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true}));
         assert_eq!(result["exceptionDetails"], Value::Null, "{script}");
         result["result"]["value"].take()
     }
@@ -84,7 +106,9 @@ impl Browser {
     }
 
     pub fn click(&mut self, text: &str) -> String {
-        let target = format!("[...document.querySelectorAll('a, button')].find(element => element.innerText === {text:?})");
+        let target = format!(
+            "[...document.querySelectorAll('a, button')].find(element => element.innerText === {text:?})"
+        );
         self.navigate(&format!("(element => element.click.bind(element))({target})"))
     }
 
@@ -93,14 +117,22 @@ impl Browser {
     }
 
     pub fn emulate(&mut self, width: u32, height: u32, color_scheme: &str) {
-        self.call("Emulation.setDeviceMetricsOverride", json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}));
-        self.call("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": color_scheme}]}));
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}),
+        );
+        self.call(
+            "Emulation.setEmulatedMedia",
+            json!({"features": [{"name": "prefers-color-scheme", "value": color_scheme}]}),
+        );
     }
 
     /// Saves a picture under `target/tmp`, for a person to look at.
     pub fn screenshot(&mut self, name: &str) {
-        let png = BASE64_STANDARD.decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
-        std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), png.unwrap()).unwrap();
+        let png = BASE64_STANDARD
+            .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
+        std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), png.unwrap())
+            .unwrap();
     }
 }
 

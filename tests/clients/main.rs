@@ -36,7 +36,8 @@ impl Site {
     fn new(arguments: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
         let tokens = format!("{}/tokens", folder.path().display());
-        let token = run(&mut allot(&["token", "test", "--role", "write", "--tokens", &tokens])).ok();
+        let token =
+            run(&mut allot(&["token", "test", "--role", "write", "--tokens", &tokens])).ok();
         let server = Server::new(&[&["--tokens", &tokens], arguments].concat());
         Self { folder, server, token: token.trim().to_owned() }
     }
@@ -61,7 +62,11 @@ impl Site {
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env("HOME", self.folder.path()).env("LC_ALL", "C.UTF-8");
-        command.env("ALLOT_URL", &self.server.url).env("ALLOT_TOKEN", &self.token).env("NO_PROXY", "*").env("no_proxy", "*");
+        command
+            .env("ALLOT_URL", &self.server.url)
+            .env("ALLOT_TOKEN", &self.token)
+            .env("NO_PROXY", "*")
+            .env("no_proxy", "*");
         command.stdin(std::process::Stdio::null());
         command
     }

@@ -10,18 +10,25 @@ use crate::{Site, shipped};
 fn the_units_are_valid_and_the_drop_in_fetches() {
     let site = Site::new(&["--pool", EXAMPLE]);
     // The validator wants the program to exist.
-    let unit = |name| fs::read_to_string(shipped(name)).unwrap().replace("/usr/local/bin/allot", env!("CARGO_BIN_EXE_allot"));
+    let unit = |name| {
+        fs::read_to_string(shipped(name))
+            .unwrap()
+            .replace("/usr/local/bin/allot", env!("CARGO_BIN_EXE_allot"))
+    };
     let drop_in = unit("systemd/allot-list.conf");
     fs::create_dir(site.path("agent.service.d")).unwrap();
     fs::write(site.path("agent.service.d/allot-list.conf"), &drop_in).unwrap();
-    fs::write(site.path("agent.service"), "[Service]\nExecStart=/bin/echo $ALLOT_CONSUMERS\n").unwrap();
+    fs::write(site.path("agent.service"), "[Service]\nExecStart=/bin/echo $ALLOT_CONSUMERS\n")
+        .unwrap();
     fs::write(site.path("allot.service"), unit("systemd/allot.service")).unwrap();
-    let analyze = |arguments: &[&str]| run(site.command("systemd-analyze").args(arguments)).exits(0);
+    let analyze =
+        |arguments: &[&str]| run(site.command("systemd-analyze").args(arguments)).exits(0);
     assert_eq!(analyze(&["verify", "--man=no", "./allot.service", "./agent.service"]).stderr, "");
     analyze(&["security", "--offline=true", "--threshold=20", "./allot.service"]);
 
     let command = drop_in.lines().find_map(|line| line.strip_prefix("ExecStartPre=+")).unwrap();
-    run(site.command("sh").args(["-c", &command.replace("%H", "web-19").replace("/var/lib/", "")])).ok();
+    run(site.command("sh").args(["-c", &command.replace("%H", "web-19").replace("/var/lib/", "")]))
+        .ok();
     assert_eq!(site.read("allot-lists/tsdb.env"), site.env_of("web-19"));
 }
 
@@ -30,9 +37,13 @@ fn the_units_are_valid_and_the_drop_in_fetches() {
 fn the_kubernetes_manifests_are_valid() {
     let site = Site::new(&[]);
     for (folder, resources) in [("kubernetes/server", 3), ("kubernetes/producer", 1)] {
-        fs::write(site.path("all.yaml"), run(site.command("kustomize").args(["build", &shipped(folder)])).ok()).unwrap();
+        fs::write(
+            site.path("all.yaml"),
+            run(site.command("kustomize").args(["build", &shipped(folder)])).ok(),
+        )
+        .unwrap();
         let verdicts = run(site.command("kubernetes-validate").args(["--strict", "all.yaml"])).ok();
-        assert_eq!(verdicts.matches("Validated resource").count(), resources, "{verdicts}");
+        assert_eq!(verdicts.matches("passed for resource").count(), resources, "{verdicts}");
     }
 }
 
@@ -41,7 +52,9 @@ fn the_kubernetes_manifests_are_valid() {
 fn the_compose_file_is_valid() {
     let site = Site::new(&[]);
     let mut compose = site.command("docker-compose");
-    compose.args(["-f", &shipped("docker/compose.yaml"), "config", "--services"]).env("POSTGRES_PASSWORD", "test");
+    compose
+        .args(["-f", &shipped("docker/compose.yaml"), "config", "--services"])
+        .env("POSTGRES_PASSWORD", "test");
     assert_eq!(run(&mut compose).ok().lines().count(), 3);
 }
 
@@ -50,9 +63,20 @@ fn the_compose_file_is_valid() {
 fn the_alert_rules_fire_on_metrics_that_exist() {
     let site = Site::new(&["--pool", EXAMPLE]);
     run(site.command("promtool").args(["check", "rules", &shipped("prometheus/alerts.yml")])).ok();
-    run(site.command("promtool").args(["test", "rules", &format!("{PROJECT}/tests/clients/alerts_test.yml")])).ok();
-    let (rules, metrics) = (fs::read_to_string(shipped("prometheus/alerts.yml")).unwrap(), site.api().get("/metrics").ok().text());
-    for name in rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.starts_with("allot_")) {
+    run(site.command("promtool").args([
+        "test",
+        "rules",
+        &format!("{PROJECT}/tests/clients/alerts_test.yml"),
+    ]))
+    .ok();
+    let (rules, metrics) = (
+        fs::read_to_string(shipped("prometheus/alerts.yml")).unwrap(),
+        site.api().get("/metrics").ok().text(),
+    );
+    for name in rules
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| word.starts_with("allot_"))
+    {
         // A family is left out while it is empty, as this one is on a healthy server.
         let is_served = metrics.contains(&format!("# TYPE {} ", name.trim_end_matches("_total")));
         assert!(is_served || name == "allot_pool_unreadable", "{name}");

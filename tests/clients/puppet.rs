@@ -13,11 +13,23 @@ fn the_second_run_changes_nothing_and_a_rollback_is_picked_up() {
 
     let site = Site::new(&["--pool", EXAMPLE]);
     let url = site.server.url.replace("://", &format!("://puppet:{}@", site.token));
-    let manifest = format!("class {{ 'allot': url => '{url}', pool => 'tsdb', path => '{}' }}", site.path("list"));
+    let manifest = format!(
+        "class {{ 'allot': url => '{url}', pool => 'tsdb', path => '{}' }}",
+        site.path("list")
+    );
     let apply = |code| {
         let mut puppet = site.command("puppet");
-        puppet.args(["apply", "--detailed-exitcodes", "--certname=web-19", "--modulepath", &shipped("puppet")]);
-        puppet.args(["confdir", "vardir", "codedir", "logdir", "rundir", "publicdir", "ssldir"].map(|name| format!("--{name}={}", site.path(name))));
+        puppet.args([
+            "apply",
+            "--detailed-exitcodes",
+            "--certname=web-19",
+            "--modulepath",
+            &shipped("puppet"),
+        ]);
+        puppet.args(
+            ["confdir", "vardir", "codedir", "logdir", "rundir", "publicdir", "ssldir"]
+                .map(|name| format!("--{name}={}", site.path(name))),
+        );
         run(puppet.args(["-e", &manifest])).exits(code);
         site.read("list")
     };

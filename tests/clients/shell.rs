@@ -13,10 +13,18 @@ use crate::{Site, TSDB, shipped};
 fn the_script_keeps_the_last_good_copy() {
     let mut site = Site::new(&["--pool", EXAMPLE]);
     let fetch = |site: &Site, producer: &str, file: &str| {
-        run(site.command("sh").args([&shipped("shell/allot-fetch.sh"), "tsdb", producer, file]).env("ALLOT_TIMEOUT", "1"))
+        run(site
+            .command("sh")
+            .args([&shipped("shell/allot-fetch.sh"), "tsdb", producer, file])
+            .env("ALLOT_TIMEOUT", "1"))
     };
-    assert_eq!([fetch(&site, "web-19", "list").ok(), fetch(&site, "web-19", "list").ok()], ["changed\n", ""]);
-    site.api().patch(TSDB, json!({"consumers": {"tsdb-09": null}, "producers": {"é/1%[x]": {}}})).ok();
+    assert_eq!(
+        [fetch(&site, "web-19", "list").ok(), fetch(&site, "web-19", "list").ok()],
+        ["changed\n", ""]
+    );
+    site.api()
+        .patch(TSDB, json!({"consumers": {"tsdb-09": null}, "producers": {"é/1%[x]": {}}}))
+        .ok();
     assert_eq!(fetch(&site, "web-19", "list").ok(), "changed\n");
     assert_eq!(fetch(&site, "é/1%[x]", "odd name").ok(), "changed\n");
     let good = site.env_of("web-19");
@@ -43,10 +51,18 @@ fn follow(page: &str) -> usize {
     for step in &steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let script = format!("exec 2>&1; {}", command.replace("localhost:7171", &server.url));
-        let output = run(site.command("sh").args(["-ec", &script]).env("PATH", &path).env("ALLOT_URL", &server.url)).ok();
+        let output = run(site
+            .command("sh")
+            .args(["-ec", &script])
+            .env("PATH", &path)
+            .env("ALLOT_URL", &server.url))
+        .ok();
         let mut rest = output.as_str();
         for piece in shown.split(['\n', '…']) {
-            rest = rest.split_once(piece).unwrap_or_else(|| panic!("{page}: {command}\nlacks {piece:?}:\n{output}")).1;
+            rest = rest
+                .split_once(piece)
+                .unwrap_or_else(|| panic!("{page}: {command}\nlacks {piece:?}:\n{output}"))
+                .1;
         }
     }
     steps.len()
@@ -55,7 +71,13 @@ fn follow(page: &str) -> usize {
 #[test]
 #[ignore = "needs curl"]
 fn the_docs_commands_give_what_the_docs_show() {
-    let pages = fs::read_dir(format!("{PROJECT}/docs")).unwrap().map(|page| format!("docs/{}", page.unwrap().file_name().display()));
-    let steps: usize = pages.chain(["README.md".into()]).filter(|page| page.ends_with(".md")).map(|page| follow(&page)).sum();
+    let pages = fs::read_dir(format!("{PROJECT}/docs"))
+        .unwrap()
+        .map(|page| format!("docs/{}", page.unwrap().file_name().display()));
+    let steps: usize = pages
+        .chain(["README.md".into()])
+        .filter(|page| page.ends_with(".md"))
+        .map(|page| follow(&page))
+        .sum();
     assert!(steps >= 20, "only {steps} commands were found");
 }

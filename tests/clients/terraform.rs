@@ -11,7 +11,8 @@ fn a_new_producer_adds_one_resource_and_changes_none() {
     let site = Site::new(&["--pool", EXAMPLE]);
     run(site.command("cp").args(["-R", &shipped("terraform"), "."])).ok();
     let plugins = std::env::var("TOFU_PLUGINS").expect("TOFU_PLUGINS is set");
-    let mirror = format!("provider_installation {{\n filesystem_mirror {{\n path = {plugins:?}\n }}\n}}\n");
+    let mirror =
+        format!("provider_installation {{\n filesystem_mirror {{\n path = {plugins:?}\n }}\n}}\n");
     std::fs::write(site.path("tofurc"), mirror).unwrap();
     let tofu = |arguments: &[&str]| {
         let mut command = site.command("tofu");
@@ -27,7 +28,9 @@ fn a_new_producer_adds_one_resource_and_changes_none() {
 
     site.api().patch(TSDB, json!({"producers": {"web-35b": {}}})).ok();
     assert!(plan().exits(2).stdout.contains("1 to add, 0 to change, 0 to destroy"));
-    site.api().patch(TSDB, json!({"consumers": {"tsdb-11": {}}, "producers": {"web-35b": null}})).ok();
+    site.api()
+        .patch(TSDB, json!({"consumers": {"tsdb-11": {}}, "producers": {"web-35b": null}}))
+        .ok();
     assert!(plan().exits(2).stdout.contains("0 to add, 19 to change, 0 to destroy"));
     site.api().delete(&format!("{TSDB}?allow=mass_removal")).ok();
     plan().exits(1).says("allot answered 404");

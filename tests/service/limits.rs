@@ -70,8 +70,8 @@ fn large_bodies_in_flight_are_bounded_and_small_ones_pass() {
             &[&format!("Content-Length: {BODY_LIMIT}"), "Expect: 100-continue"],
         )
     };
-    let held = [announce(), announce()];
-    assert!(held.iter().all(|stream| read_answer(stream).status == 100));
+    let held = announce();
+    assert_eq!(read_answer(&held).status, 100);
     read_answer(&announce()).problem(503, "busy");
     server.patch(TSDB, json!({"fanout": 2})).ok();
     drop(held);
@@ -171,7 +171,11 @@ fn a_flood_under_a_memory_cap_leaves_lookups_working() {
             }
             floods.into_iter().map(|flood| flood.join().unwrap()).collect()
         });
-        assert!(statuses.contains(&expected) && statuses.contains(&503), "{statuses:?}");
+        assert!(
+            statuses.contains(&expected) && statuses.contains(&503),
+            "{statuses:?}\n{}",
+            server.log()
+        );
         assert!(statuses.iter().all(|status| [expected, 503].contains(status)), "{statuses:?}");
     }
     assert!(!server.process.has_ended());

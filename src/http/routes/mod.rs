@@ -8,6 +8,7 @@ mod pools;
 mod schemas;
 mod writes;
 
+pub use assignments::get_assignment;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 

@@ -1,6 +1,6 @@
 //! Lists in the making, with the counts that every step consults.
 
-use hashbrown::HashMap;
+use super::pairs::Pairs;
 
 use crate::plan::groups::Groups;
 use crate::plan::shares::Shares;
@@ -14,8 +14,7 @@ pub struct Draft<'a> {
     pub places: Vec<u32>,
     pub load: Vec<u32>,
     pub primaries: Vec<u32>,
-    /// How many lists start with each pair of consumers.
-    pairs: HashMap<[u32; 2], u32>,
+    pairs: Pairs,
 }
 
 impl<'a> Draft<'a> {
@@ -29,7 +28,7 @@ impl<'a> Draft<'a> {
             places: Vec::with_capacity(before.len() * fanout),
             load: vec![0; topology.len()],
             primaries: vec![0; topology.len()],
-            pairs: HashMap::with_capacity(before.len().min(topology.len().pow(2))),
+            pairs: Pairs::new(topology.len()),
         };
         let mut kept = Occupancy::new(topology);
         let mut list = Vec::new();
@@ -96,7 +95,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn pair_count(&self, primary: u32, second: u32) -> u32 {
-        self.pairs.get(&[primary, second]).copied().unwrap_or(0)
+        self.pairs.count(primary, second)
     }
 
     /// How many lists already start as this one would with `consumer` at `place`.
@@ -154,8 +153,7 @@ impl<'a> Draft<'a> {
         let Some(primaries) = self.primaries.get_mut(primary as usize) else { return };
         *primaries = primaries.wrapping_add_signed(change);
         if second != VACANT {
-            let count = self.pairs.entry([primary, second]).or_default();
-            *count = count.wrapping_add_signed(change);
+            self.pairs.add(primary, second, change);
         }
     }
 }

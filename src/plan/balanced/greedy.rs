@@ -197,8 +197,14 @@ fn rank(loads: &Loads, prize: Prize, seed: u64, consumer: u32) -> Option<Rank> {
 }
 
 /// Breaks ties differently at each load, so that the same consumers do not keep meeting.
+///
+/// Neighbours in memory draw neighbouring lots, so even a large pool is worked on from the cache.
 fn lot(draft: &Draft, consumer: u32, seed: u64) -> u32 {
-    mix(seed << 48 ^ u64::from(draft.load[consumer as usize]) << 24 ^ u64::from(consumer)) as u32
+    const NEIGHBOURS: u32 = 128;
+    let draw = |subject: u32| {
+        mix(seed << 48 ^ u64::from(draft.load[consumer as usize]) << 24 ^ u64::from(subject))
+    };
+    (draw(consumer / NEIGHBOURS) << 16 | draw(consumer) >> 48) as u32
 }
 
 /// Like `min_by_key`, but looks no further than a penalty of 0.

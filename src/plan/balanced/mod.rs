@@ -7,6 +7,7 @@ mod greedy;
 mod loads;
 mod mend;
 mod order;
+mod pairs;
 mod primaries;
 mod ranking;
 
