@@ -114,7 +114,7 @@ type Shape = fn(Pool) -> Pool;
 fn times(producers: usize, shape: Shape) -> Vec<f64> {
     let consumers = producers / 7;
     let pool = shape(Pool::even(producers, consumers, 3));
-    let (first, fresh) = timed(&pool, None, 3);
+    let (first, fresh) = timed(&pool, None, 2);
     let (mut one_fewer, mut zone_lost) = (pool.clone(), pool.clone());
     one_fewer.consumers.remove(consumers / 2);
     // Without zones, a quarter of the consumers stands for one.
@@ -123,10 +123,10 @@ fn times(producers: usize, shape: Shape) -> Vec<f64> {
         .consumers
         .retain(|c| c.zone.as_ref().map_or(turns.next() != Some(1), |zone| zone != "b"));
     let grown = shape(Pool::even(producers, consumers / 10 * 11, 3));
-    let changes = [one_fewer, zone_lost, grown].map(|pool| timed(&pool, Some(&first), 3).1);
+    let changes = [one_fewer, zone_lost, grown].map(|pool| timed(&pool, Some(&first), 2).1);
     // A million is the limit, so the producers grow up to that number.
     let fewer_producers = timed(&shape(Pool::even(producers / 11 * 10, consumers, 3)), None, 1).0;
-    [fresh].into_iter().chain(changes).chain([timed(&pool, Some(&fewer_producers), 3).1]).collect()
+    [fresh].into_iter().chain(changes).chain([timed(&pool, Some(&fewer_producers), 2).1]).collect()
 }
 
 fn growth() {
@@ -139,7 +139,14 @@ fn growth() {
     ];
     println!("| consumers | change | ms at 100,000 | ms at 1,000,000 | growth |");
     for (name, shape) in shapes {
-        let (small, large) = (times(100_000, shape), times(1_000_000, shape));
+        // The sizes take turns, and the best time of each counts, so that a noisy machine treats both alike.
+        let turns = [(); 3].map(|()| [100_000, 1_000_000].map(|producers| times(producers, shape)));
+        let [small, large] = [0, 1].map(|size| {
+            let best = |change: usize| {
+                turns.iter().map(|turn| turn[size][change]).fold(f64::MAX, f64::min)
+            };
+            (0..CHANGES.len()).map(best).collect::<Vec<_>>()
+        });
         for ((change, small), large) in CHANGES.iter().zip(small).zip(large) {
             println!(
                 "| {name} | {change} | {:.0} | {:.0} | {:.1}× |",

@@ -38,7 +38,7 @@ if [ "$status" = 200 ] && grep -qi '^allot-version:' "$headers"; then
     mv -f "$new" "$file"
     echo changed
   fi
-elif [ "${status#4}" != "$status" ]; then
+elif [ "${status#4}" != "$status" ] && [ "$status" != 408 ] && [ "$status" != 429 ]; then
   echo "error: allot refused with $status: $(cat "$new")" >&2
   exit 1
 elif [ -s "$file" ]; then

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, IF_NONE_MATCH};
 use ureq::http::{self, HeaderValue, Method, StatusCode, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::{Agent, Proxy};
 
+use crate::http::is_loopback;
 use crate::pool::PoolName;
 
 /// Enough for the largest pool to be sent, planned and stored.
@@ -84,6 +85,7 @@ impl Connection {
             .user_agent(concat!("allot/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .max_redirects(0)
+            .proxy(Proxy::try_from_env().filter(|_| !is_loopback(authority.as_str())))
             .timeout_connect(Some(CONNECT_TIMEOUT));
         Ok(Client {
             agent: config.build().into(),
@@ -170,7 +172,10 @@ impl<'a> Request<'a> {
                         None,
                     ),
                 };
-                Err(if status.is_client_error() {
+                // These two ask for a retry, as a proxy does when a whole fleet boots at once.
+                let is_passing =
+                    matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+                Err(if status.is_client_error() && !is_passing {
                     Failure::Refused { message, code }
                 } else {
                     Failure::Outage(message)

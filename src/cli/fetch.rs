@@ -77,7 +77,8 @@ impl Fetch {
                 .parse()
                 .context("this host's name is no id; name a PRODUCER")?,
         };
-        let file = self.output.as_deref().map(OutputFile::at).transpose()?;
+        let file =
+            self.output.as_deref().filter(|&path| path != "-").map(OutputFile::at).transpose()?;
         let mut fetcher = Fetcher {
             client: self.connection.to(&self.pool)?,
             segment: utf8_percent_encode(producer.as_str(), NON_ALPHANUMERIC).to_string(),

@@ -17,7 +17,10 @@ impl OutputFile {
             "{} is not a regular file; leave --output out to print the list",
             path.display()
         );
-        Ok(Self(fs::canonicalize(path).or_else(|_| std::path::absolute(path))?))
+        // On a first boot, what a link points to may not exist yet.
+        let target = fs::read_link(path)
+            .map_or_else(|_| path.to_owned(), |target| path.with_file_name("").join(target));
+        Ok(Self(fs::canonicalize(&target).or_else(|_| std::path::absolute(&target))?))
     }
 
     /// What an earlier run left. An empty file holds no list.

@@ -1,5 +1,6 @@
 //! `allot serve`.
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use super::audit::Storage;
 use super::local::read_submission;
@@ -81,7 +82,12 @@ impl Serve {
             .zip(self.tls_key)
             .map(|(cert, key)| http::tls_acceptor(cert, key))
             .transpose()?;
-        let seeds = self.pools.iter().map(|file| read_seed(file)).collect::<Result<Vec<_>>>()?;
+        let seeds =
+            self.pools.iter().map(|file| read_seed(file)).collect::<Result<BTreeMap<_, _>>>()?;
+        ensure!(
+            seeds.len() == self.pools.len(),
+            "two --pool files would give the same pool name; rename one"
+        );
         let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
         // Each watcher holds a file descriptor, and the usual soft limit is 1024.
         let _ = rlimit::increase_nofile_limit(u64::MAX);
@@ -105,6 +111,13 @@ impl Serve {
     }
 
     fn start_log(&self) -> Result<()> {
+        // A filter takes an unknown word for a module's name, and would silence everything else.
+        let is_known =
+            |directive: &str| directive.contains('=') || directive.parse::<LevelFilter>().is_ok();
+        ensure!(
+            self.log.split(',').all(is_known),
+            "--log takes error, warn, info, debug or trace, or MODULE=LEVEL"
+        );
         // The driver's warnings about a URL or a password file quote them.
         let filter =
             EnvFilter::try_new(format!("sqlx=warn,{},sqlx_postgres::options=off", self.log))

@@ -103,7 +103,12 @@ impl Access {
         }
         let (tokens, need) = match self {
             // A page can point its own name at 127.0.0.1, but it cannot change the Host it sends.
-            Self::Loopback if !request.headers().get(HOST).is_none_or(is_loopback) => {
+            Self::Loopback
+                if !request
+                    .headers()
+                    .get(HOST)
+                    .is_none_or(|host| host.to_str().is_ok_and(is_loopback)) =>
+            {
                 return Err(Code::HostNotAllowed.because(
                     "without --tokens only a loopback Host is served; add --tokens, or --no-auth",
                 ));
@@ -174,8 +179,8 @@ fn pool_in<'a>(path: &'a str, route: &str) -> Option<&'a str> {
     rest.split('/').next()
 }
 
-fn is_loopback(host: &HeaderValue) -> bool {
-    let Ok(host) = host.to_str() else { return false };
+/// Whether a host, with or without a port, is this machine.
+pub fn is_loopback(host: &str) -> bool {
     let name = match host.rsplit_once(':') {
         Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
         _ => host,

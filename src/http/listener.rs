@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Dispatcher;
+use super::gather::Gathering;
 
 /// For a TLS handshake, for a request's headers, and for the pause between requests.
 const HEADER_DEADLINE: Duration = Duration::from_secs(10);
@@ -71,7 +72,7 @@ async fn converse(
             .header_read_timeout(HEADER_DEADLINE)
             .max_buf_size(HEADER_BYTES);
         let mut connection = pin!(http.serve_connection(
-            TokioIo::new(&mut stream),
+            TokioIo::new(Gathering(&mut stream)),
             service_fn(|request| dispatcher.answer(request))
         ));
         match shutdown.run_until_cancelled(&mut connection).await {

@@ -3,7 +3,9 @@
 mod access;
 mod bodies;
 mod dispatch;
+mod format;
 mod gate;
+mod gather;
 mod listener;
 mod metrics;
 mod openapi;
@@ -21,11 +23,11 @@ mod tokens;
 
 use std::sync::Arc;
 
-pub use access::Access;
+pub use access::{Access, is_loopback};
 pub use dispatch::Dispatcher;
+pub use format::Format;
 pub use listener::serve;
 pub use openapi::document as openapi;
-pub use parameters::Format;
 pub use tls::acceptor as tls_acceptor;
 pub use tokens::{Grant, Role, Tokens};
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use utoipa::openapi::{ObjectBuilder, Type};
 
+use super::Format;
 use super::query::{Parameter, query};
 use crate::pool::Id;
 use crate::service::At;
@@ -149,28 +150,6 @@ impl Parameter for Allow {
 
     fn schema() -> ObjectBuilder {
         string().enum_values(Some(["mass_removal", ""]))
-    }
-}
-
-/// How one producer's list is written.
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    /// The producer, its consumers and their addresses
-    #[default]
-    Json,
-    /// One address a line
-    Lines,
-    /// The addresses on one line, joined by commas
-    Csv,
-    /// ALLOT_CONSUMERS and ALLOT_PRIMARY, for a shell, systemd or Docker
-    Env,
-}
-
-impl Format {
-    const NAMES: [&str; 4] = ["json", "lines", "csv", "env"];
-
-    pub fn as_str(self) -> &'static str {
-        Self::NAMES[self as usize]
     }
 }
 

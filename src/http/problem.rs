@@ -151,7 +151,9 @@ impl From<service::Error> for Problem {
             AnswerTooLarge => Code::LimitExceeded,
             Store(store::Error::TooNew { .. }) => Code::FormatTooNew,
             Store(store::Error::Corrupt { .. }) => {
-                let detail = format!("{error}; run `allot verify`, and restore from a backup");
+                let detail = format!(
+                    "{error}; run `allot verify`, and restore a backup into an empty database"
+                );
                 return Code::CorruptGeneration.because(detail).caused_by(error);
             }
             Store(store::Error::Unavailable(_)) => {

@@ -32,14 +32,23 @@ pub fn resolve(
     let by_name: HashMap<&str, u32> =
         addresses.chain(ids).map(|(name, number)| (name.as_str(), number)).collect();
 
-    let [mut outside, mut unknown, mut repeated, mut surplus]: [Cases; 4] = Default::default();
+    let [mut outside, mut too_late, mut unknown, mut repeated, mut surplus]: [Cases; 5] =
+        Default::default();
     for pair in pair_up(offers.iter().map(|(id, offer)| (id, offer)), roster.iter().zip(0..)) {
         let (producer, Some(offer)) = (pair.id, pair.before) else { continue };
         let Some(position) = pair.after else {
             outside.add(format_args!("`{producer}`"));
             continue;
         };
-        if previous.is_some_and(|plan| plan.position_of(producer.as_str()).is_some()) {
+        if let Some(held) = previous
+            .filter(|plan| plan.position_of(producer.as_str()).is_some())
+            .and_then(|plan| plan.assignment(producer))
+        {
+            if !offer.names().eq(held.consumers().map(Id::as_str))
+                && !offer.names().eq(held.addresses().map(Id::as_str))
+            {
+                too_late.add(format_args!("`{producer}`"));
+            }
             continue;
         }
         let (mut list, mut members) = (Vec::new(), 0);
@@ -68,6 +77,7 @@ pub fn resolve(
             "adopt_outside_roster",
             "dropped adopted lists of producers that the pool lacks",
         ),
+        too_late.warning("adopt_ignored", "these producers have another list already, and keep it"),
         unknown
             .warning("adopt_unknown_consumer", "dropped adopted names that are no active consumer"),
         repeated.warning("adopt_repeated_consumer", "dropped repeats in adopted lists"),

@@ -27,9 +27,9 @@ pub use planner::PlanError;
 pub use report::{ConsumerReport, Report};
 use topology::Topology;
 pub use view::{Assignment, Table};
-pub use warning::Warning;
+pub use warning::{Cases, Warning};
 
-use crate::pool::{Document, Id, Strategy, Unlisted};
+use crate::pool::{Document, Id};
 
 /// Stored with each generation. Raise it with any change to the lists that `balanced` makes.
 pub const PLANNER: &str = "allot/1";
@@ -114,8 +114,7 @@ impl Plan {
 
     /// What answers for producers outside the roster, if the pool answers them.
     pub(crate) fn rendezvous(&self) -> Option<&Rendezvous> {
-        let settings = self.document.settings;
-        (settings.strategy == Strategy::Hash || settings.unlisted == Unlisted::Hash).then(|| {
+        self.document.settings.answers_any_id().then(|| {
             self.rendezvous
                 .get_or_init(|| Rendezvous::new(&self.document, &Topology::of(&self.document)))
         })

@@ -54,7 +54,11 @@ impl Plan {
 
     /// This plan again, with the producers that are enrolled in `current` instead of its own.
     pub(crate) fn restore(&self, current: Option<&Self>) -> Planned {
-        let enrolled = current.into_iter().flat_map(Self::enrolled);
+        // One that was enrolled then and is listed now has never left.
+        let stayed = self
+            .enrolled()
+            .filter(|id| current.is_some_and(|plan| plan.position_of(id.as_str()).is_some()));
+        let enrolled = current.into_iter().flat_map(Self::enrolled).chain(stayed);
         Job { restoring: Some(self), ..Job::new(current, self.document.clone(), enrolled)? }.run()
     }
 }

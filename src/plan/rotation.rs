@@ -47,22 +47,7 @@ fn numbers(roster: &[Id], period: usize) -> Vec<usize> {
 
 /// Positions of sorted ids, rearranged so that `web-2` comes before `web-10`.
 fn natural_order<'a>(ids: impl Iterator<Item = &'a Id>) -> Vec<u32> {
-    let mut keyed: Vec<_> = ids.map(natural_key).zip(0..).collect();
+    let mut keyed: Vec<_> = ids.map(Id::natural_key).zip(0..).collect();
     keyed.sort_unstable();
     keyed.into_iter().map(|(_, position)| position).collect()
-}
-
-/// The id with each run of digits rewritten so that bytes compare as the numbers do.
-fn natural_key(id: &Id) -> Vec<u8> {
-    let mut key = Vec::new();
-    for run in id.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
-        if run[0].is_ascii_digit() {
-            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
-            key.extend([0, digits.len() as u8]);
-            key.extend(digits);
-        } else {
-            key.extend(run);
-        }
-    }
-    key
 }

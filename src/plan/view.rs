@@ -1,4 +1,4 @@
-//! Lists as users see them. One serializer gives a single answer and each entry of a table.
+//! Lists as users see them.
 
 use std::borrow::Cow;
 

@@ -71,6 +71,23 @@ name!(
     Zone, check_zone
 );
 
+impl Id {
+    /// Sorts `web-2` before `web-10`: each run of digits is rewritten to compare as its number does.
+    pub fn natural_key(&self) -> Vec<u8> {
+        let mut key = Vec::new();
+        for run in self.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+            if run[0].is_ascii_digit() {
+                let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+                key.extend([0, digits.len() as u8]);
+                key.extend(digits);
+            } else {
+                key.extend(run);
+            }
+        }
+        key
+    }
+}
+
 fn check_id(text: &str) -> Result<(), Invalid> {
     check_length("an id or address", text, limits::ID_BYTES)?;
     let is_mark = |c: char| c.general_category_group() == GeneralCategoryGroup::Mark;

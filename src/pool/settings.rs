@@ -68,6 +68,13 @@ pub struct Settings {
     pub unlisted: Unlisted,
 }
 
+impl Settings {
+    /// Whether a producer outside the roster gets a hashed list.
+    pub fn answers_any_id(self) -> bool {
+        self.strategy == Strategy::Hash || self.unlisted == Unlisted::Hash
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

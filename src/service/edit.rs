@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Body, Error, Snapshot};
-use crate::plan::{Changes, Plan, Report, Table, Warning, pair_up};
+use crate::plan::{Cases, Changes, Plan, Report, Table, Warning, pair_up};
 use crate::pool::{Document, Id, Patch, PoolName, Strategy, Submission};
 use crate::store::{Action, Origin, Version};
 
@@ -71,23 +71,22 @@ impl Order {
         self.check_preconditions(current)?;
         let version = current.map_or(0, Snapshot::version);
         let before = current.and_then(|current| current.state.plan.clone());
-        let (plan, mut warnings) = match self.next_plan(current, target)? {
-            Next::Plan(plan, warnings) if before.as_deref() != Some(&plan) => {
-                (Some(Arc::new(plan)), warnings)
-            }
-            Next::Retired if before.is_some() => (None, Vec::new()),
-            _ => {
-                let report = current.and_then(|current| current.report().ok());
-                let warnings = report.map(|report| report.warnings.clone()).unwrap_or_default();
-                return Ok(Outcome {
-                    version,
-                    changed: false,
-                    changes: Changes::default(),
-                    warnings,
-                    plan: before,
-                });
-            }
-        };
+        let (plan, mut warnings) = self.next_plan(current, target)?;
+        if plan == before {
+            // A plan that was not made again has the same caps to warn of.
+            let caps = current
+                .and_then(|current| current.report().ok())
+                .map_or(&[][..], |report| &report.warnings);
+            warnings.retain(|warning| !caps.contains(warning));
+            warnings.extend_from_slice(caps);
+            return Ok(Outcome {
+                version,
+                changed: false,
+                changes: Changes::default(),
+                warnings,
+                plan: before,
+            });
+        }
         let [old, new] = [&before, &plan].map(|plan| plan.as_ref().map(|plan| &**plan.document()));
         if let Some(removal) =
             old.and_then(|old| mass_removal(old, new)).filter(|_| !self.origin.mass_removal)
@@ -97,6 +96,12 @@ impl Order {
                 return Err(refusal);
             }
             warnings.push(Warning::new("mass_removal", refusal));
+        }
+        if old.zip(new).is_some_and(|(old, new)| {
+            old.settings.answers_any_id() && !new.settings.answers_any_id()
+        }) {
+            let detail = "producers outside the roster got a list until now, and will get 404; `unlisted: hash` keeps answering them";
+            warnings.push(Warning::new("unlisted_refused", detail));
         }
         let changes = Changes::between(before.as_deref(), plan.as_deref());
         Ok(Outcome { version, changed: true, changes, warnings, plan })
@@ -119,48 +124,67 @@ impl Order {
         if tags.iter().any(|tag| tag == "*" || tag.as_bytes() == checksum) {
             return Ok(());
         }
-        Err(Error::PreconditionFailed("the document no longer has the ETag in If-Match".into()))
+        Err(Error::PreconditionFailed(
+            "If-Match does not hold the document's present, strong ETag".into(),
+        ))
     }
 
+    /// The pool after the edit, which is `None` if it is retired.
     fn next_plan(
         &self,
         current: Option<&Snapshot>,
         target: Option<&Snapshot>,
-    ) -> Result<Next, Error> {
+    ) -> Result<(Option<Arc<Plan>>, Vec<Warning>), Error> {
         let snapshot = || current.ok_or_else(|| Error::PoolNotFound(self.pool.clone()));
-        let live = current.and_then(|current| current.state.plan.as_deref());
+        let live = current.and_then(|current| current.state.plan.as_ref());
+        let made = |(plan, warnings)| (Some(Arc::new(plan)), warnings);
+        let unchanged = |warnings| (live.cloned(), warnings);
         let submit = |submission: Submission| match live {
-            Some(plan) if **plan.document() == submission.document => Ok(None),
-            Some(plan) => plan.revise(submission).map(Some),
-            None => Plan::new(submission).map(Some),
+            None => Plan::new(submission).map(made),
+            Some(plan) if **plan.document() != submission.document => {
+                plan.revise(submission).map(made)
+            }
+            Some(_) if submission.adopt.is_empty() => Ok(unchanged(Vec::new())),
+            // There is no producer left to adopt for, which the warnings will say.
+            Some(plan) => plan.revise(submission).map(|(_, warnings)| unchanged(warnings)),
         };
-        let planned = match &self.edit {
+        let mut absent = Cases::default();
+        let (plan, mut warnings) = match &self.edit {
             Edit::Put(submission) => submit(submission.clone())?,
-            Edit::Patch(patch) => submit(patch.apply(snapshot()?.plan()?.document())?)?,
+            Edit::Patch(patch) => {
+                submit(patch.apply(snapshot()?.plan()?.document(), |id| {
+                    absent.add(format_args!("`{id}`"))
+                })?)?
+            }
             Edit::Enroll(producers) => {
                 let (snapshot, plan) = (snapshot()?, snapshot()?.plan()?);
-                let any_new = producers.iter().any(|producer| !snapshot.is_in_roster(producer));
-                any_new.then(|| plan.with_enrolled(plan.enrolled().chain(producers))).transpose()?
+                if producers.iter().all(|producer| snapshot.is_in_roster(producer)) {
+                    unchanged(Vec::new())
+                } else {
+                    made(plan.with_enrolled(plan.enrolled().chain(producers))?)
+                }
             }
             Edit::Unenroll(producer) => {
                 let (snapshot, plan) = (snapshot()?, snapshot()?.plan()?);
                 if plan.document().producers.binary_search(producer).is_ok() {
                     return Err(Error::ProducerListed(producer.clone()));
+                } else if snapshot.is_in_roster(producer) {
+                    made(plan.with_enrolled(plan.enrolled().filter(|&id| id != producer))?)
+                } else {
+                    absent.add(format_args!("`{producer}`"));
+                    unchanged(Vec::new())
                 }
-                let others = plan.enrolled().filter(|&id| id != producer);
-                snapshot.is_in_roster(producer).then(|| plan.with_enrolled(others)).transpose()?
             }
-            Edit::Rollback(_) => Some(target.map_or_else(snapshot, Ok)?.plan()?.restore(live)?),
-            Edit::Retire => return snapshot().map(|_| Next::Retired),
+            Edit::Rollback(_) => {
+                made(target.map_or_else(snapshot, Ok)?.plan()?.restore(live.map(Arc::as_ref))?)
+            }
+            Edit::Retire => snapshot().map(|_| (None, Vec::new()))?,
         };
-        Ok(planned.map_or(Next::Same, |(plan, warnings)| Next::Plan(plan, warnings)))
+        let what =
+            "these were not there to remove; check the spelling, and undo an enrolment with DELETE";
+        warnings.extend(absent.warning("nothing_to_remove", what));
+        Ok((plan, warnings))
     }
-}
-
-enum Next {
-    Same,
-    Plan(Plan, Vec<Warning>),
-    Retired,
 }
 
 /// What a write removes, if that is so much that an empty inventory or a typo is the likelier cause.

@@ -118,7 +118,7 @@ impl Service {
 
     async fn poll(&self) -> Result<Arc<Poll>, Error> {
         let (asked, was_away) = (Instant::now(), self.is_database_away());
-        let mut heads = std::pin::pin!(self.store.heads());
+        let mut heads = std::pin::pin!(self.store.heads(None));
         let heads = match timeout(POLL_PATIENCE, &mut heads).await {
             Ok(heads) => heads,
             Err(_) => {
@@ -172,7 +172,7 @@ impl Service {
         }
         // The poll may be older than a write of our own, so only an answer under the lock counts.
         let asked = Instant::now();
-        let head = self.store.head(pool, Version::MAX).await?;
+        let head = self.store.heads(Some(pool)).await?.pop();
         if !self.holds(pool, head.as_ref()) {
             let held = match head {
                 Some(head) => Some(self.advance(pool, head).await?),
@@ -187,11 +187,7 @@ impl Service {
     async fn advance(&self, pool: &PoolName, head: Head) -> Result<Held, Error> {
         let mut ancestor = self.held(pool);
         if let Some(held) = &ancestor
-            && self
-                .store
-                .head(pool, held.head.version)
-                .await?
-                .is_none_or(|stored| stored.digest != held.head.digest)
+            && !self.store.has(&held.head).await?
         {
             tracing::warn!(%pool, "the database holds another history of this pool; dropping ours");
             ancestor = None;

@@ -11,7 +11,7 @@ use crate::plan::Changes;
 #[derive(sqlx::FromRow)]
 pub struct Extent {
     pub pool: String,
-    head_version: Version,
+    pub(super) head_version: Version,
     head_digest: String,
     pub last_version: Version,
 }

@@ -156,6 +156,11 @@ fn pool_options<DB: sqlx::Database>() -> PoolOptions<DB> {
 async fn open_sqlite(options: SqliteConnectOptions, opening: Opening) -> Result<Store, Error> {
     let options = options.busy_timeout(WRITE_DEADLINE).disable_statement_logging();
     if opening == Opening::ToRead {
+        if !options.get_filename().exists() {
+            return Err(Error::Failed(
+                format!("there is no file {}", options.get_filename().display()).into(),
+            ));
+        }
         return Ok(Store::Sqlite(pool_options().connect_with(options).await?));
     }
     let options = options

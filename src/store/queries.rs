@@ -79,20 +79,27 @@ impl Store {
         })
     }
 
-    /// The newest generation of every pool.
-    pub async fn heads(&self) -> Result<Vec<Head>, Error> {
-        let sql = "SELECT g.pool, g.version, g.format, g.digest FROM pool_heads h CROSS JOIN pool_generations g
-             WHERE g.pool = h.pool AND g.version = (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool)";
-        with_connection!(self, READ_DEADLINE, |connection| sqlx::query_as(sql)
-            .fetch_all(connection))
+    /// The newest generation of every pool, or of one.
+    ///
+    /// If the newest rows are gone, this is still the one that `pool_heads` vouches for. It then
+    /// fails to load, and no write can cover the loss.
+    pub async fn heads(&self, only: Option<&PoolName>) -> Result<Vec<Head>, Error> {
+        let sql = "SELECT h.pool, COALESCE(g.version, h.version) AS version,
+                 COALESCE(g.format, 1) AS format, COALESCE(g.digest, h.digest) AS digest
+             FROM pool_heads h LEFT JOIN pool_generations g ON g.pool = h.pool AND g.version = (
+                 SELECT MAX(version) FROM pool_generations WHERE pool = h.pool AND version >= h.version)
+             WHERE $1 IS NULL OR h.pool = $1";
+        with_connection!(self, READ_DEADLINE, |connection| {
+            sqlx::query_as(sql).bind(only.map(PoolName::as_str)).fetch_all(connection)
+        })
     }
 
-    /// The newest generation of a pool, up to a version.
-    pub async fn head(&self, pool: &PoolName, up_to: Version) -> Result<Option<Head>, Error> {
-        let sql = "SELECT pool, version, format, digest FROM pool_generations
-             WHERE pool = $1 AND version <= $2 ORDER BY version DESC LIMIT 1";
-        with_connection!(self, READ_DEADLINE, |connection| {
-            sqlx::query_as(sql).bind(pool.as_str()).bind(up_to).fetch_optional(connection)
+    /// Whether this generation is still part of its pool's history.
+    pub async fn has(&self, head: &Head) -> Result<bool, Error> {
+        let sql = "SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 AND digest = $3";
+        with_connection!(self, READ_DEADLINE, |connection| async {
+            let query = sqlx::query(sql).bind(&head.pool).bind(head.version).bind(&head.digest);
+            Ok(query.fetch_optional(connection).await?.is_some())
         })
     }
 

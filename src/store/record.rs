@@ -61,7 +61,7 @@ pub struct Origin {
 }
 
 /// A row without its content. Its fields are plain, so that a damaged row can be read and named.
-#[derive(Clone, Debug, FromRow, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, FromRow, Serialize, Deserialize)]
 pub struct Entry {
     pub pool: String,
     pub version: Version,
@@ -79,7 +79,7 @@ pub struct Entry {
     pub changes: String,
 }
 
-#[derive(Clone, Debug, FromRow, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, FromRow, Serialize, Deserialize)]
 pub struct Record {
     #[sqlx(flatten)]
     #[serde(flatten)]
@@ -179,6 +179,14 @@ impl Record {
         self.content.len() + self.entry.changes.len()
     }
 
+    pub fn check_digest(&self) -> Result<(), Error> {
+        self.entry.check_format()?;
+        if self.compute_digest() != self.entry.digest {
+            return Err(self.entry.corrupt("it does not match its digest"));
+        }
+        Ok(())
+    }
+
     /// SHA-256 over every other column, each after its length. `docs/storage.md` specifies it.
     fn compute_digest(&self) -> String {
         let entry = &self.entry;
@@ -223,10 +231,7 @@ impl State {
         let mut parent = base.map(|base| &base.digest);
         let (mut deltas, mut backlog) = (Vec::new(), base.map_or(0, |base| base.backlog));
         for record @ Record { entry, content } in records {
-            entry.check_format()?;
-            if record.compute_digest() != entry.digest {
-                return Err(entry.corrupt("it does not match its digest"));
-            }
+            record.check_digest()?;
             if entry.checkpoint {
                 plan = None;
                 deltas.clear();

@@ -20,17 +20,21 @@ struct Line {
 }
 
 impl Store {
+    /// Writes out even a damaged trail, for what can be saved of it, and then fails.
     pub async fn export(
         &self,
         extents: &[Extent],
         mut output: impl Write,
         progress: impl Fn(),
     ) -> Result<()> {
-        let mut remaining = extents.iter().map(|extent| extent.last_version).sum::<i64>();
+        let mut remaining: i64 =
+            extents.iter().map(|extent| extent.last_version.max(extent.head_version)).sum();
+        let mut digests = Ok(());
         for extent in extents {
             let mut records = self.records(extent);
             while let Some(record) = records.try_next().await? {
                 remaining -= 1;
+                digests = digests.and_then(|()| record.check_digest());
                 serde_json::to_writer(&mut output, &Line { remaining, record })?;
                 writeln!(output)?;
                 progress();
@@ -41,13 +45,13 @@ impl Store {
             remaining == 0,
             "{remaining} generations are missing from the database; run `allot verify`"
         );
-        Ok(())
+        digests.context("the export cannot be imported by this allot")
     }
 
     /// Checks and stores all of an export or none of it, and gives the number of new generations.
     /// `progress` is told how many lines remain.
     pub async fn import(&self, input: impl BufRead, progress: impl Fn(u64)) -> Result<u64> {
-        let stored = "SELECT digest FROM pool_generations WHERE pool = $1 AND version = $2";
+        let stored = "SELECT * FROM pool_generations WHERE pool = $1 AND version = $2";
         let mut auditor = Auditor::default();
         let (mut imported, mut expected) = (0, None);
         with_pool!(self, |pool| {
@@ -69,12 +73,9 @@ impl Store {
                 if append!(transaction, &record) {
                     imported += 1;
                 } else {
-                    let query = sqlx::query_scalar::<_, String>(stored)
-                        .bind(&entry.pool)
-                        .bind(entry.version);
-                    if query.fetch_optional(&mut *transaction).await?.as_ref()
-                        != Some(&entry.digest)
-                    {
+                    let query =
+                        sqlx::query_as::<_, Record>(stored).bind(&entry.pool).bind(entry.version);
+                    if query.fetch_optional(&mut *transaction).await?.as_ref() != Some(&record) {
                         bail!(
                             "the database has another generation {} of `{}`; import into an empty one",
                             entry.version,
@@ -84,7 +85,8 @@ impl Store {
                 }
                 progress(remaining.unsigned_abs());
             }
-            let missing = expected.unwrap_or(0);
+            let missing =
+                expected.context("the input is empty; check that the export succeeded")?;
             ensure!(missing == 0, "the export is cut short by {missing} lines; export it again");
             transaction.commit().await?;
         });

@@ -43,7 +43,7 @@ fn a_person_can_walk_from_the_pools_to_an_old_version() {
     for (width, scheme, background) in
         [(1000, "light", "rgb(255, 255, 255)"), (360, "dark", "rgb(18, 22, 28)")]
     {
-        browser.emulate(width, 820, scheme);
+        browser.emulate(width, 900, scheme);
         let visit = |browser: &mut Browser, name: &str, wanted: &[&str]| {
             let text = browser.text();
             assert!(wanted.iter().all(|wanted| text.contains(wanted)), "{wanted:?} in {text}");
@@ -119,7 +119,7 @@ fn ten_thousand_consumers_come_a_page_at_a_time() {
     browser.emulate(1000, 820, "dark");
     assert!(browser.open(&format!("{}/pools/tsdb", server.url)).contains("Page 1 of 50"));
     browser.screenshot("large");
-    assert!(browser.click("Last").contains("db-9999\t"));
+    assert!(browser.click("Last").contains("db-10000\t"));
     assert!(
         browser
             .open(&format!("{}/pools/tsdb/history/1", server.url))

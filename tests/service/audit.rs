@@ -14,6 +14,7 @@ on_both_databases!(
     a_newer_format_is_not_written_over,
     an_export_imports_with_the_same_digests,
     a_bad_export_imports_nothing,
+    damage_is_not_covered_by_a_write_an_export_or_an_import,
     format_1_opens,
 );
 
@@ -89,6 +90,22 @@ fn verify_names_the_first_generation_that_was_tampered_with(database: Database) 
     }
 }
 
+fn damage_is_not_covered_by_a_write_an_export_or_an_import(database: Database) {
+    drop(fill(&database));
+    let export = run(&mut database.command("export")).ok();
+    database.tamper("DELETE FROM pool_generations WHERE version = 4");
+    let server = Server::on(&database);
+    let last_good = server.get(TABLE).ok();
+    assert_eq!((last_good.version(), last_good.header("allot-stale")), (3, Some("true")));
+    server.put(&format!("{TSDB}/producers/another"), "").problem(500, "corrupt_generation");
+    run(&mut database.command("export")).exits(1).says("missing from the database");
+
+    import(&database, &export).ok();
+    database.tamper("UPDATE pool_generations SET actor = 'x' WHERE version = 2");
+    run(&mut database.command("export")).exits(1).says("does not match its digest");
+    import(&database, &export).exits(1).says("import into an empty one");
+}
+
 fn a_newer_format_is_not_written_over(database: Database) {
     let running = fill(&database);
     running.put("/v1/pools/other", pool(1, 3)).ok();
@@ -134,6 +151,7 @@ fn a_bad_export_imports_nothing(database: Database) {
     let export = run(&mut source.command("export")).ok();
     let lines: Vec<_> = export.lines().collect();
     for (input, fault) in [
+        (String::new(), "the input is empty"),
         (lines[..3].join("\n"), "cut short"),
         (export[..export.len() - 20].to_owned(), "not an export"),
         (

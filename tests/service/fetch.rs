@@ -1,6 +1,7 @@
 //! `allot fetch`, as a unit file or an init container runs it.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::process::{Command, Stdio};
 
@@ -129,4 +130,30 @@ fn a_watch_runs_the_command_once_for_each_change_and_outlives_the_server() {
     eventually("so does one after a restart", || {
         site.read("runs") == format!("{FIRST}{second}{third}")
     });
+}
+
+#[test]
+fn a_proxys_page_or_its_rate_limit_is_an_outage() {
+    for status in ["200 OK", "302 Found", "429 Too Many Requests", "502 Bad Gateway"] {
+        let site = Site::new();
+        let proxy = std::net::TcpListener::bind(&site.address).unwrap();
+        std::thread::spawn(move || {
+            for mut stream in proxy.incoming().flatten() {
+                BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+                let _ = write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\n\r\n<html>");
+            }
+        });
+        fs::write(site.database.path("list"), FIRST).unwrap();
+        run(&mut site.fetch(&["web-19", "--timeout", "0"])).exits(0).says("not as allot would");
+        assert_eq!(site.read("list"), FIRST);
+    }
+}
+
+#[test]
+fn a_link_to_a_file_that_does_not_exist_yet_stays_a_link() {
+    let site = Site::new();
+    let _server = site.serve();
+    symlink("new/real", site.database.path("list")).unwrap();
+    run(&mut site.fetch(&["web-19"])).ok();
+    assert_eq!(site.read("new/real"), FIRST);
 }

@@ -129,3 +129,16 @@ fn a_rollback_gives_exactly_the_old_lists_and_respects_enrolment() {
         assert_eq!(server.post(&format!("{TSDB}/rollback?to=2"), "").json()["changed"], false);
     }
 }
+
+#[test]
+fn a_rollback_keeps_a_producer_that_was_enrolled_then_and_is_listed_now() {
+    let server = Server::example();
+    let list = server.put(&format!("{TSDB}/producers/guest"), "").ok().body;
+    server.patch(TSDB, json!({"producers": {"guest": {}}})).ok();
+    assert_eq!(server.post(&format!("{TSDB}/rollback?to=2"), "").version(), 4);
+    assert_eq!(server.get(&format!("{TABLE}/guest")).ok().body, list);
+    assert_eq!(
+        server.get(&format!("{TSDB}/producers")).json()["producers"]["guest"]["source"],
+        "enrolled"
+    );
+}

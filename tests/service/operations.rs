@@ -80,3 +80,11 @@ fn a_pool_file_only_creates_and_a_stop_leaves_one_file() {
     eventually("the write-ahead log is folded in", || !database.path("allot.db-wal").exists());
     assert_eq!(start().get(TSDB).json()["fanout"], 2);
 }
+
+#[test]
+fn arguments_that_would_fail_silently_are_refused() {
+    run(&mut allot(&["serve", "--log", "warning"])).exits(1).says("--log takes error, warn");
+    run(&mut allot(&["serve", "--pool", EXAMPLE, "--pool", EXAMPLE]))
+        .exits(1)
+        .says("the same pool name");
+}

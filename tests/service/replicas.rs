@@ -81,7 +81,10 @@ fn a_restore_from_backup_is_followed(database: Database) {
     reader.get(&format!("{TABLE}?version=3")).ok();
     let lost = reader.get(&pinned).ok().body;
 
-    database.tamper("DELETE FROM pool_generations WHERE version > 1");
+    database.tamper(
+        "DELETE FROM pool_generations WHERE version > 1;
+         UPDATE pool_heads SET version = 1, digest = (SELECT digest FROM pool_generations)",
+    );
     let reused = [7, 8].map(|consumers| writer.put(TSDB, pool(20, consumers)).version());
     assert_eq!(reused, [2, 3]);
     eventually("the reader drops what it held", || {

@@ -198,3 +198,38 @@ fn planning_needs_no_pool_and_matches_the_command_line() {
     );
     assert_eq!(server.get("/v1/pools").json(), json!({"pools": {}}));
 }
+
+#[test]
+fn a_write_that_does_less_or_more_than_it_seems_to_warns() {
+    let server = Server::new(&[]);
+    server
+        .put(TSDB, "{fanout: 2, unlisted: hash, consumers: a b c, producers: p, adopt: {p: c a}}")
+        .ok();
+    for (patch, changed, codes) in [
+        (json!({"adopt": {"p": "c a"}}), false, &[][..]),
+        (
+            json!({"adopt": {"p": "a b", "q": "a b"}}),
+            false,
+            &["adopt_outside_roster", "adopt_ignored"],
+        ),
+        (json!({"consumers": {"A": null}}), false, &["nothing_to_remove"]),
+        (json!({"unlisted": null}), true, &["unlisted_refused"]),
+    ] {
+        let written = server.patch(TSDB, patch).json();
+        assert_eq!(written["changed"], changed);
+        assert!(
+            written["warnings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|warning| &warning["code"])
+                .eq(codes),
+            "{written}"
+        );
+    }
+    assert_eq!(
+        server.delete(&format!("{TSDB}/producers/P")).json()["warnings"][0]["code"],
+        "nothing_to_remove"
+    );
+    server.with("if-none-match", "*").put(TSDB, pool(1, 3)).problem(412, "precondition_failed");
+}

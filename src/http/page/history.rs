@@ -31,15 +31,14 @@ pub async fn list(
         let content = html! {
             h1 { "History" }
             table {
-                tr { th { "Version" } th { "When" } th { "Who" } th { "What and why" } }
+                tr { th { "Version" } th { "Change" } }
                 @for entry in &entries {
                     tr {
                         td { a href={ (links.history()) "/" (entry.version) } { (entry.version) } }
-                        td { (when(entry)) }
-                        td { (entry.actor) }
                         td {
                             (entry.action) @if let Ok(changes) = entry.changes() { ": " (changes) }
-                            div.reason.quiet { (entry.reason.as_deref().unwrap_or_default()) }
+                            @if let Some(reason) = &entry.reason { div.reason { (reason) } }
+                            div { small { (when(entry)) " by " (entry.actor) } }
                         }
                     }
                 }

@@ -50,13 +50,13 @@ pub async fn show(
     Ok(app.service.compute(render).await?)
 }
 
+fn is_off_share(row: &ConsumerReport) -> bool {
+    (f64::from(row.load) - row.share).abs() >= 1.0
+}
+
 fn summary(plan: &Plan, report: &Report) -> Markup {
     let settings = plan.document().settings;
-    let uneven = report
-        .consumers
-        .values()
-        .filter(|row| (f64::from(row.load) - row.share).abs() >= 1.0)
-        .count();
+    let uneven = report.consumers.values().filter(|row| is_off_share(row)).count();
     html! {
         (facts(&[
             ("Producers", &plan.roster().len()),
@@ -123,19 +123,19 @@ fn matches(links: Links, snapshot: &Snapshot, plan: &Plan, typed: &Search) -> Ma
 
 #[derive(Default)]
 struct ZoneTotals {
-    consumers: usize,
     load: u32,
     share: f64,
 }
 
 fn loads(links: Links, report: &Report, page: Option<i64>) -> Markup {
     let mut rows: Vec<_> = report.consumers.iter().collect();
-    rows.sort_by_key(|(_, row)| &row.zone);
+    // Those off their share come first, where they are seen even among thousands.
+    rows.sort_by_cached_key(|&(id, row)| (&row.zone, !is_off_share(row), id.natural_key()));
     let mut zones = BTreeMap::<_, ZoneTotals>::new();
     for (_, row) in &rows {
         let zone = zones.entry(&row.zone).or_default();
-        (zone.consumers, zone.load, zone.share) =
-            (zone.consumers + 1, zone.load + row.load, zone.share + row.share);
+        zone.load += row.load;
+        zone.share += row.share;
     }
     let scale = |widest: fn(&ConsumerReport) -> f64| {
         1.1 * report.consumers.values().map(widest).fold(0.0, f64::max)
@@ -152,7 +152,7 @@ fn loads(links: Links, report: &Report, page: Option<i64>) -> Markup {
                     None if zones.len() > 1 => "No zone",
                     None => "Consumers",
                 }
-                " " small { (totals.consumers) " with a load of " (totals.load) " for a share of " (tenths(totals.share)) }
+                " " small { "load " (totals.load) " / " (tenths(totals.share)) " in all" }
             }
             table.loads {
                 tr { th { "Consumer" } th { "Load / share" } th { "Primaries / share" } }

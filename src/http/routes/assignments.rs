@@ -11,14 +11,15 @@ use utoipa::ToSchema;
 
 use super::schemas;
 use crate::http::AppRef;
+use crate::http::Format;
 use crate::http::bodies::Kind;
-use crate::http::parameters::{FORMAT, Format, ReadQuery, VERSION, VersionQuery, WAIT, Wait};
+use crate::http::parameters::{FORMAT, ReadQuery, VERSION, VersionQuery, WAIT, Wait};
 use crate::http::path::InPool;
 use crate::http::payload::Payload;
 use crate::http::problem::Problem;
 use crate::http::query::query;
 use crate::http::reading::{Media, Reader, Subject, items};
-use crate::plan::{Assignment, Table};
+use crate::plan::Table;
 use crate::pool::{Id, read_lookup};
 use crate::service::{At, Body, Error, Snapshot};
 
@@ -45,29 +46,9 @@ pub async fn get_assignment(
         Subject { media: format.media(), ..Subject::json(&pool, query.version, query.wait) };
     reader
         .read(subject, |snapshot| {
-            ready(snapshot.assignment(&producer).and_then(|list| format.render(&list)))
+            ready(snapshot.assignment(&producer).map(|list| format.render(&list)))
         })
         .await
-}
-
-impl Format {
-    pub(super) fn media(self) -> Media {
-        if self == Self::Json { Media::Json } else { Media::Text }
-    }
-
-    pub(super) fn render(self, assignment: &Assignment) -> Result<Body, Error> {
-        let addresses = || assignment.addresses().map(Id::as_str).collect::<Vec<_>>();
-        let text = match self {
-            Self::Json => return Body::json(assignment),
-            Self::Lines => addresses().join("\n") + "\n",
-            Self::Csv => addresses().join(",") + "\n",
-            Self::Env => {
-                let addresses = addresses();
-                format!("ALLOT_CONSUMERS={}\nALLOT_PRIMARY={}\n", addresses.join(","), addresses[0])
-            }
-        };
-        Ok(Body::new(text.into()))
-    }
 }
 
 /// Lists by producer.

@@ -6,8 +6,9 @@ use axum::response::Response;
 
 use super::schemas;
 use super::writes::{Writer, Written, success};
+use crate::http::Format;
 use crate::http::parameters::{
-    ALLOW, Allow, DRY_RUN, FORMAT, Format, IF_VERSION, REASON, Reason, WriteQuery,
+    ALLOW, Allow, DRY_RUN, FORMAT, IF_VERSION, REASON, Reason, WriteQuery,
 };
 use crate::http::path::InPool;
 use crate::http::problem::Problem;
@@ -56,7 +57,7 @@ pub async fn enroll(
     let assignment = assignment
         .ok_or_else(|| Error::Bug(format!("`{producer}` was enrolled without a list")))?;
     let format = format.unwrap_or_default();
-    let mut response = success(format.render(&assignment)?, format.media(), version);
+    let mut response = success(format.render(&assignment), format.media(), version);
     response.headers_mut().extend(stale.then_some((ALLOT_STALE, HeaderValue::from_static("true"))));
     Ok(response)
 }

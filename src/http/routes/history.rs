@@ -10,7 +10,8 @@ use utoipa::ToSchema;
 
 use super::schemas;
 use crate::http::AppRef;
-use crate::http::parameters::{DiffFormat, Format, Limit, VERSION, VersionQuery};
+use crate::http::Format;
+use crate::http::parameters::{DiffFormat, Limit, VERSION, VersionQuery};
 use crate::http::path::InPool;
 use crate::http::problem::{Code, Problem};
 use crate::http::query::query;
@@ -121,7 +122,7 @@ pub async fn get_generation(
     query: VersionQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let at = if at == At::Latest { query.version.unwrap_or_default() } else { at };
+    let at = agreed(Some(at).filter(|&at| at != At::Latest), query.version)?.unwrap_or_default();
     let entry = app.service.generation(&pool, at).await?;
     let version = entry.version;
     let body = app.service.compute(|| Body::json(&Generation::try_from(entry)?)).await?;
@@ -171,11 +172,7 @@ pub async fn get_diff(
     query: DiffQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    if query.to.zip(query.version).is_some_and(|(to, version)| to != version) {
-        return Err(Code::InvalidParameter
-            .because("`to` and `version` differ; keep one")
-            .at("version"));
-    }
+    let to = agreed(query.to, query.version)?;
     let format = query.format.map_or(Format::Json, |DiffFormat(format)| format);
     let render = |newer: Arc<Snapshot>| async move {
         let (from, to) = (query.from.unwrap_or(newer.version() - 1), newer.version());
@@ -186,15 +183,17 @@ pub async fn get_diff(
             })
             .await
     };
-    reader
-        .read(
-            Subject {
-                media: format.media(),
-                ..Subject::json(&pool, query.to.or(query.version), None)
-            },
-            render,
-        )
-        .await
+    reader.read(Subject { media: format.media(), ..Subject::json(&pool, to, None) }, render).await
+}
+
+/// Every read takes `version`, even one that has another way to name a version.
+fn agreed(own: Option<At>, version: Option<At>) -> Result<Option<At>, Problem> {
+    if own.zip(version).is_some_and(|(own, version)| own != version) {
+        return Err(Code::InvalidParameter
+            .because("two different versions are named; leave `version` out")
+            .at("version"));
+    }
+    Ok(own.or(version))
 }
 
 type Side<'a> = (Version, Option<&'a Plan>);

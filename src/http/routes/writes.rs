@@ -2,7 +2,7 @@
 
 use axum::RequestPartsExt;
 use axum::extract::{FromRequestParts, State};
-use axum::http::header::{CONTENT_TYPE, IF_MATCH};
+use axum::http::header::{CONTENT_TYPE, IF_MATCH, IF_NONE_MATCH};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -27,6 +27,8 @@ pub struct Writer {
     pub app: AppRef,
     actor: String,
     if_match: Option<Vec<String>>,
+    /// `If-None-Match: *`, which asks for the same as `if_version=0`.
+    only_creates: bool,
 }
 
 impl FromRequestParts<AppRef> for Writer {
@@ -41,6 +43,7 @@ impl FromRequestParts<AppRef> for Writer {
             app,
             actor: caller.actor().to_owned(),
             if_match: parts.headers.contains_key(IF_MATCH).then(tags),
+            only_creates: items(&parts.headers, IF_NONE_MATCH).any(|tag| tag == "*"),
         })
     }
 }
@@ -53,7 +56,14 @@ impl Writer {
             mass_removal: query.allow.is_some_and(|allow| allow.mass_removal),
         };
         let dry_run = query.dry_run.unwrap_or(false);
-        Order { pool, edit, origin, dry_run, if_version: query.if_version, if_match: self.if_match }
+        Order {
+            pool,
+            edit,
+            origin,
+            dry_run,
+            if_version: self.only_creates.then_some(0).or(query.if_version),
+            if_match: self.if_match,
+        }
     }
 
     pub async fn write(

@@ -45,8 +45,8 @@ pub fn plan(topology: &Topology, shares: &Shares, before: &Groups, goal: Goal) -
         Loads::new(&mut draft).even_out(seed as u64);
         (order::finish(&mut draft), draft.places)
     };
-    let attempts =
-        (PLACES_FOR_ATTEMPTS / (before.len() * topology.fanout).max(1)).min(MOST_ATTEMPTS);
+    let attempts = (PLACES_FOR_ATTEMPTS / (before.len() * topology.fanout + topology.len()))
+        .min(MOST_ATTEMPTS);
     let mut best = attempt(0);
     for seed in 1..attempts {
         if best.0.is_ideal() {

@@ -28,7 +28,7 @@ impl Submission {
         node::with_root(bytes, |root| {
             if root.is_empty() {
                 return Err(Flaw::TooFewConsumers
-                    .because("the document is empty; it needs at least `consumers`")
+                    .because("the document is empty; it needs at least `consumers`. With curl, send a file with -T: -d drops its line breaks")
                     .at("consumers"));
             }
             let mut settings = Settings::default();

@@ -14,14 +14,21 @@ pub struct Patch(String);
 impl Patch {
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
         let text = node::decode(bytes)?;
-        let root = Node::from_json(&text)?;
+        let root = Node::from_json(&text).map_err(|error| {
+            Flaw::Unreadable.because(format_args!("a patch is JSON only, and this is {error}"))
+        })?;
         if root.shape() != Shape::Map {
             return Err(root.expected("a JSON object"));
         }
         Ok(Self(text.into_owned()))
     }
 
-    pub fn apply(&self, document: &Document) -> Result<Submission, Invalid> {
+    /// `absent` is told of each member that the patch removes and the document does not have.
+    pub fn apply(
+        &self,
+        document: &Document,
+        mut absent: impl FnMut(&Id),
+    ) -> Result<Submission, Invalid> {
         let mut settings = document.settings;
         let mut consumers: BTreeMap<_, _> = document.consumers.iter().cloned().collect();
         let mut producers: BTreeMap<_, _> =
@@ -30,8 +37,8 @@ impl Patch {
         Node::from_json(&self.0)?.fields(FIELDS, |field, value| {
             refuse_blank(value)?;
             match field {
-                "consumers" => merge(&mut consumers, value),
-                "producers" => merge(&mut producers, value),
+                "consumers" => merge(&mut consumers, value, &mut absent),
+                "producers" => merge(&mut producers, value, &mut absent),
                 "adopt" => read_adopt(value).map(|lists| adopt = lists),
                 _ => set(&mut settings, field, value),
             }
@@ -46,6 +53,7 @@ impl Patch {
 fn merge<D: Description + Clone>(
     members: &mut BTreeMap<Id, D>,
     patch: Node,
+    mut absent: impl FnMut(&Id),
 ) -> Result<(), Invalid> {
     match patch.shape() {
         Shape::Null => members.clear(),
@@ -58,9 +66,10 @@ fn merge<D: Description + Clone>(
             })?;
             for (id, member) in edits.finish()? {
                 match member {
-                    Some(member) => members.insert(id, member),
-                    None => members.remove(&id),
-                };
+                    Some(member) => drop(members.insert(id, member)),
+                    None if members.remove(&id).is_none() => absent(&id),
+                    None => {}
+                }
             }
         }
         Shape::Scalar | Shape::List => {

@@ -81,7 +81,7 @@ fn no_bytes_make_a_reader_panic() {
         }
         let results = [
             Submission::read(&bytes).map(drop),
-            Patch::read(&bytes).and_then(|patch| patch.apply(&base)).map(drop),
+            Patch::read(&bytes).and_then(|patch| patch.apply(&base, |_| {})).map(drop),
             read_lookup(&bytes).map(drop),
             read_enrolment(&bytes),
         ];

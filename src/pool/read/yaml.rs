@@ -27,7 +27,7 @@ pub fn to_json(yaml: &str) -> Result<String, Invalid> {
             let (line, column) = (error.marker().line(), error.marker().col() + 1);
             Flaw::Unreadable.because(format_args!(
                 "not valid YAML at line {line}, column {column}: {:.200}; \
-                 check the indentation (spaces, not tabs) and the quotes there",
+                 check the quotes and the indentation there, and use plain spaces only",
                 error.info()
             ))
         })?;
