@@ -90,7 +90,8 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
             if self.urgency(giver).is_none() {
                 continue;
             }
-            let lot = lot(self.draft(), giver, self.seed);
+            // Neighbours draw alike, and so look at lists that are neighbours too.
+            let lot = lot(self.draft(), giver, self.seed) >> 16;
             let choice = stock.take_best(giver, lot, |producer| match self.prize {
                 Prize::Primary => self.demotion(producer),
                 Prize::Place => self.removal(producer, giver),
@@ -110,7 +111,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
     fn urgency(&self, giver: u32) -> Option<(i64, i64, u32, u32)> {
         let draft = self.draft();
         let (load_gap, primary_gap) = (draft.load_gap(giver), draft.primary_gap(giver));
-        let lot = lot(draft, giver, self.seed);
+        let lot = lot(draft, giver, self.seed) >> 16;
         let neediest = self.takers.first()?;
         if self.prize == Prize::Place {
             return self.loads.can_give(giver).then_some((-load_gap, primary_gap, lot, giver));
