@@ -90,8 +90,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
             if self.urgency(giver).is_none() {
                 continue;
             }
-            // Neighbours draw alike, and so look at lists that are neighbours too.
-            let lot = lot(self.draft(), giver, self.seed) >> 16;
+            let lot = neighbourhood_lot(self.draft(), giver, self.seed);
             let choice = stock.take_best(giver, lot, |producer| match self.prize {
                 Prize::Primary => self.demotion(producer),
                 Prize::Place => self.removal(producer, giver),
@@ -111,7 +110,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
     fn urgency(&self, giver: u32) -> Option<(i64, i64, u32, u32)> {
         let draft = self.draft();
         let (load_gap, primary_gap) = (draft.load_gap(giver), draft.primary_gap(giver));
-        let lot = lot(draft, giver, self.seed) >> 16;
+        let lot = neighbourhood_lot(draft, giver, self.seed);
         let neediest = self.takers.first()?;
         if self.prize == Prize::Place {
             return self.loads.can_give(giver).then_some((-load_gap, primary_gap, lot, giver));
@@ -206,6 +205,11 @@ fn lot(draft: &Draft, consumer: u32, seed: u64) -> u32 {
         mix(seed << 48 ^ u64::from(draft.load[consumer as usize]) << 24 ^ u64::from(subject))
     };
     (draw(consumer / NEIGHBOURS) << 16 | draw(consumer) >> 48) as u32
+}
+
+/// The half of a lot that neighbours share. Givers that draw alike look at neighbouring lists.
+fn neighbourhood_lot(draft: &Draft, consumer: u32, seed: u64) -> u32 {
+    lot(draft, consumer, seed) >> 16
 }
 
 /// Like `min_by_key`, but looks no further than a penalty of 0.
