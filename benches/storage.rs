@@ -1,6 +1,7 @@
 //! Enrolment, storage, watchers and loading, with the real binary on both databases.
 //!
-//! `cargo bench --bench storage`. It needs PostgreSQL, and 10,100 file descriptors.
+//! `cargo bench --bench storage`. It needs PostgreSQL, and 10,100 file descriptors. With
+//! `-- history`, it searches a long history instead.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -17,6 +18,11 @@ fn main() {
     let databases: [(_, fn() -> Database); 2] =
         [("SQLite", Database::sqlite), ("PostgreSQL", Database::postgres)];
     for (name, new) in databases {
+        if std::env::args().any(|argument| argument == "history") {
+            println!("{name}, 70,000 producers × 10,000 consumers");
+            searching(&new());
+            continue;
+        }
         println!("{name}, 7,000 producers × 1,000 consumers");
         enrolment(new);
         watchers(&new());
@@ -126,6 +132,46 @@ fn loading(database: &Database) {
     for (what, (short, long)) in ["start-up", "an old version"].iter().zip(short.iter().zip(long)) {
         println!(
             "  {what}: {short:.1} ms at 1,000 generations, {long:.1} ms at 10,000; {:.2}×",
+            long / short
+        );
+    }
+}
+
+/// Each question goes to a replica that has just started, and then again.
+fn searching(database: &Database) {
+    const SAMPLES: usize = 9;
+    let writer = Server::on(database);
+    writer.put(POOL, pool(70_000, 10_000)).ok();
+    let mut version = 1_usize;
+    let [short, long] = [100, 10_000].map(|generations| {
+        while version < generations {
+            // Enrolments with different reasons make a generation each, even when they share a commit.
+            let enrol =
+                |n| writer.begin(&format!("PUT {POOL}/producers/guest-{n}?reason={n}"), &[]);
+            let batch: Vec<_> = (version..generations - 1).take(49).map(enrol).collect();
+            batch.iter().for_each(|connection| drop(read_answer(connection).ok()));
+            let removal = serde_json::json!({"consumers": {format!("db-{}", version + 1): null}});
+            version = writer.patch(POOL, removal).version() as usize;
+        }
+        let samples = (1..=SAMPLES).map(|n| {
+            let row =
+                writer.get(&format!("{POOL}/generations/{}", n * generations / (SAMPLES + 1)));
+            let time = row.json()["created_at"].as_str().unwrap().to_owned();
+            let history = format!("{POOL}/generations?producer=web-{}", 7001 * n);
+            let at = format!("{POOL}/assignments/web-1?at={time}");
+            let reader = Server::on(database);
+            [&history, &history, &at, &at].map(|path| 1e3 * seconds(|| drop(reader.get(path).ok())))
+        });
+        let samples: Vec<_> = samples.collect();
+        [0, 1, 2, 3].map(|question| {
+            let mut times: Vec<_> = samples.iter().map(|sample| sample[question]).collect();
+            *times.select_nth_unstable_by(SAMPLES / 2, f64::total_cmp).1
+        })
+    });
+    let questions = ["a producer's history, first", "again", "`at=`, first", "again"];
+    for (what, (short, long)) in questions.iter().zip(short.iter().zip(long)) {
+        println!(
+            "  {what}: {short:.1} ms at 100 generations, {long:.1} ms at 10,000; {:.2}×",
             long / short
         );
     }

@@ -30,10 +30,12 @@ mod pool;
 mod service;
 #[cfg(feature = "server")]
 mod store;
+#[cfg(feature = "server")]
+mod sync;
 
 /// For the binary alone; no part of the library's API.
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;
-pub use plan::{Plan, PlanError, Warning};
-pub use pool::{Invalid, Submission};
+pub use plan::{Plan, PlanError};
+pub use pool::{Invalid, Submission, Warning};

@@ -1,8 +1,9 @@
 //! The core beside Swift's ring builder, and its growth up to a million producers.
 //!
-//! `cargo bench --bench planner [-- swift|growth|hash|memory]`. `SWIFT_PYTHON` names a Python that
-//! has the `swift` package.
+//! `cargo bench --bench planner [-- swift|fleet|million|growth|slow|hash|memory]`. `SWIFT_PYTHON`
+//! names a Python that has the `swift` package.
 
+mod fleet;
 #[allow(dead_code)]
 #[path = "../../tests/planner/pool.rs"]
 mod pool;
@@ -21,8 +22,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let parts: [(_, fn()); 4] =
-        [("swift", swift), ("growth", growth), ("hash", hash), ("memory", memory)];
+    let parts: [(_, fn()); 7] = [
+        ("swift", swift),
+        ("fleet", fleet::beside_others),
+        ("million", fleet::a_million),
+        ("growth", growth),
+        ("slow", slow),
+        ("hash", hash),
+        ("memory", memory),
+    ];
     for (name, part) in parts {
         if only.as_deref().is_none_or(|only| only == name) {
             part();
@@ -158,6 +166,25 @@ fn growth() {
     }
 }
 
+/// The costliest changes that are known, each beside a fresh plan of the pool that it leads to.
+fn slow() {
+    let ranked = || Pool::even(1_000_000, 200_000, 3).weights(&Vec::from_iter(1..=200_000));
+    let wide = |consumers| Pool::even(39_000, consumers, 256);
+    let weighted = || wide(1000).weights(&[1, 2, 3, 4]);
+    let mut one_fewer = wide(259).zones("abcdefg");
+    one_fewer.consumers.remove(0);
+    println!("| change | fresh, s | changed, s | ratio |");
+    for (change, before, after) in [
+        ("weights 1, 2, 3, …, rezoned", ranked().zones("ab"), ranked().zones("abbbb")),
+        ("fanout 256, one removed", wide(259).zones("abcdefg"), one_fewer),
+        ("fanout 256, rezoned", weighted().zones("abcd"), weighted().zones("abcdefg")),
+    ] {
+        let (fresh, changed) =
+            (timed(&after, None, 1).1, timed(&after, Some(&before.plan().plan), 1).1);
+        println!("| {change} | {fresh:.1} | {changed:.1} | {:.0}× |", changed / fresh);
+    }
+}
+
 fn hash() {
     let pool = Pool::even(0, 10_000, 3).with("strategy", "hash");
     let plan = pool.plan().plan;
@@ -185,6 +212,15 @@ fn hash() {
         "a look-up among 10,000: {ours:.1} µs; one XXH3 each: {plain:.1} µs; ratio {:.2}",
         ours / plain
     );
+    let mut apart = pool.clone();
+    apart.consumers.iter_mut().for_each(|consumer| consumer.zone = Some(consumer.id.clone()));
+    let wide = Pool::even(0, 1000, 256).with("strategy", "hash");
+    for (shape, pool) in [("a zone each", apart), ("fanout 256 of 1,000", wide)] {
+        let plan = pool.plan().plan;
+        let micros = per_lookup(&|producer| drop(black_box(plan.consumers_of(producer))));
+        let nanos = micros * 1e3 / pool.consumers.len() as f64;
+        println!("{shape}: {nanos:.1} ns a pair; ratio {:.1}", nanos * 10.0 / plain);
+    }
 }
 
 fn memory() {

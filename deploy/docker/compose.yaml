@@ -14,6 +14,8 @@ x-replica: &replica
   read_only: true
   cap_drop: [ALL]
   restart: unless-stopped
+  # The server gives requests 20 s to end, and Docker would kill it after 10.
+  stop_grace_period: 30s
   depends_on:
     postgres: {condition: service_healthy}
 

@@ -4,21 +4,25 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::audit::Storage;
-use super::local::read_submission;
-use crate::http::{self, Access};
+use super::database::Storage;
+use super::pool_file::read_submission;
+use super::signals;
+use crate::http::{self, Access, Capacity};
 use crate::pool::{PoolName, Submission};
-use crate::service::{Edit, Error, Order, Service};
+use crate::service::{
+    CheckIns, Chores, Edit, Error, Inspector, PoolSettings, Pools, WriteRequest, Writer,
+};
 use crate::store::{Opening, Origin};
+use crate::sync::VitalTasks;
 
 /// Room for a fleet that boots all at once.
 const BACKLOG: u32 = 4096;
@@ -29,7 +33,7 @@ pub struct Serve {
     #[arg(long, env = "ALLOT_LISTEN", default_value = "127.0.0.1:7171", value_name = "HOST:PORT")]
     listen: String,
     #[command(flatten)]
-    storage: Storage,
+    pub storage: Storage,
     /// Create a pool named after this file, if it has never existed. May be repeated
     #[arg(long = "pool", env = "ALLOT_POOL", value_name = "FILE", value_delimiter = ',')]
     pools: Vec<PathBuf>,
@@ -51,6 +55,12 @@ pub struct Serve {
     /// Memory for old versions and large answers, half each
     #[arg(long, env = "ALLOT_CACHE_MIB", default_value_t = 512, value_name = "MIB")]
     cache_mib: u32,
+    /// The most connections to hold. It is lower if the system allows too few file descriptors
+    #[arg(long, env = "ALLOT_MAX_CONNECTIONS", default_value_t = 65_536, value_name = "N")]
+    max_connections: u32,
+    /// For tests: a slower poll breaks the promise of being at most a second behind
+    #[arg(long, hide = true, default_value_t = 400)]
+    poll_ms: u64,
     /// What to log: a level, or a filter such as `warn,allot=debug`. `debug` logs every read
     #[arg(long, env = "ALLOT_LOG", default_value = "info", value_name = "FILTER")]
     log: String,
@@ -76,11 +86,12 @@ impl Serve {
         self.start_log()?;
         // All that can be wrong with the arguments is found before the database is touched.
         let address = self.address()?;
-        let access = self.access(address)?;
+        let mut tasks = VitalTasks::new();
+        let access = self.access(address, &mut tasks)?;
         let tls = self
             .tls_cert
             .zip(self.tls_key)
-            .map(|(cert, key)| http::tls_acceptor(cert, key))
+            .map(|(cert, key)| http::tls_acceptor(cert, key, &mut tasks))
             .transpose()?;
         let seeds =
             self.pools.iter().map(|file| read_seed(file)).collect::<Result<BTreeMap<_, _>>>()?;
@@ -89,23 +100,35 @@ impl Serve {
             "two --pool files would give the same pool name; rename one"
         );
         let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
-        // Each watcher holds a file descriptor, and the usual soft limit is 1024.
-        let _ = rlimit::increase_nofile_limit(u64::MAX);
+        let capacity = Capacity::up_to(self.max_connections);
 
         let (shutdown, cache_bytes) = (CancellationToken::new(), u64::from(self.cache_mib) << 19);
-        let store = self.storage.open(Opening::ToWrite).await?;
-        let service = Service::start(store, cache_bytes, shutdown.clone()).await?;
+        let store = self.storage.open(Opening::Write).await?;
+        let settings =
+            PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
+        let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
+        let check_ins = CheckIns::start(pools, &mut tasks).await?;
+        let (writer, inspector) = (Writer::new(pools, check_ins), Inspector::new(pools, check_ins));
         for (pool, submission) in seeds {
-            create(&service, pool, submission).await?;
+            create(writer, pool, submission).await?;
         }
-        let dispatcher = http::Dispatcher::new(service.clone(), access, cache_bytes);
+        Chores::start(pools, writer, inspector, &mut tasks);
+        let app = http::App::new(pools, writer, inspector, access, cache_bytes);
         let listener: TcpListener =
             socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
         cancel_on_signal(shutdown.clone())?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        tracing::info!(url = %format_args!("{scheme}://{}", listener.local_addr()?), "listening");
-        http::serve(listener, tls, dispatcher, shutdown).await;
-        service.close().await;
+        let url = format!("{scheme}://{}", listener.local_addr()?);
+        tracing::info!(max_connections = capacity.limit, %url, "listening");
+        tokio::select! {
+            () = http::serve(listener, capacity, tls, app, shutdown) => {}
+            Some(Err(cause)) = tasks.join_next() => bail!("a task that the server needs has died: {cause}"),
+        }
+        tasks.abort_all();
+        if let Err(error) = check_ins.flush_all().await {
+            tracing::warn!(%error, "the last check-ins are lost");
+        }
+        store.close().await;
         tracing::info!("stopped");
         Ok(())
     }
@@ -125,6 +148,8 @@ impl Serve {
         let log = tracing_subscriber::fmt()
             .with_env_filter(filter)
             .with_target(false)
+            // Its way to say that standard error cannot be written is to panic.
+            .log_internal_errors(false)
             .with_writer(std::io::stderr);
         match self.log_format {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
@@ -141,10 +166,10 @@ impl Serve {
         })
     }
 
-    fn access(&self, address: SocketAddr) -> Result<Access> {
+    fn access(&self, address: SocketAddr, tasks: &mut VitalTasks) -> Result<Access> {
         if let Some(file) = &self.tokens {
             ensure!(!self.no_auth, "--tokens and --no-auth contradict each other; keep one");
-            return Access::with_tokens(file.clone(), self.public_read);
+            return Access::with_tokens(file.clone(), self.public_read, tasks);
         }
         ensure!(!self.public_read, "--public-read needs --tokens, which guards everything else");
         if self.no_auth {
@@ -174,15 +199,17 @@ fn read_seed(file: &Path) -> Result<(PoolName, Submission)> {
     ))
 }
 
-async fn create(service: &Arc<Service>, pool: PoolName, submission: Submission) -> Result<()> {
+async fn create(writer: &'static Writer, pool: PoolName, submission: Submission) -> Result<()> {
     let origin = Origin {
         actor: "serve".into(),
         reason: Some("created from --pool".into()),
         mass_removal: false,
     };
-    let order =
-        Order { if_version: Some(0), ..Order::new(pool.clone(), Edit::Put(submission), origin) };
-    match service.write(order, ()).await {
+    let request = WriteRequest {
+        if_version: Some(0),
+        ..WriteRequest::new(pool.clone(), Edit::Put(submission), origin)
+    };
+    match writer.write(request, ()).await {
         Ok((outcome, ())) => {
             outcome.warnings.iter().for_each(|warning| tracing::warn!(%pool, "{}", warning.detail))
         }
@@ -198,15 +225,9 @@ async fn create(service: &Arc<Service>, pool: PoolName, submission: Submission) 
 }
 
 fn cancel_on_signal(shutdown: CancellationToken) -> std::io::Result<()> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_shutdown()?;
+    let stop = signals::stop()?;
     tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = tokio::signal::ctrl_c() => {}
-        }
+        stop.await;
         tracing::info!("stopping");
         shutdown.cancel();
     });

@@ -9,31 +9,32 @@ use arc_swap::ArcSwap;
 use axum::response::Response;
 use hashbrown::HashMap;
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use super::AppRef;
+use crate::plan::live::RolloutState;
+use crate::service::Status;
 
-const LATENCY_BOUNDS: [f64; 10] =
-    [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0, 5.0, f64::MAX];
+const LATENCY_BOUNDS: [f64; 9] = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0, 5.0];
 const STATUSES: usize = 600;
 
 /// Marks a response that was held on purpose, so that its time is no latency.
 #[derive(Clone)]
 pub struct Waited;
 
-/// Request counts in plain atomics: the library's families and histograms take a lock.
+/// Request counts by route. A `Family` would need an owned label for every request.
 #[derive(Clone, Debug, Default)]
 pub struct Traffic(Arc<ArcSwap<HashMap<String, Arc<RouteTraffic>>>>);
 
 #[derive(Debug)]
 struct RouteTraffic {
     by_status: [AtomicU64; STATUSES],
-    by_latency: [AtomicU64; LATENCY_BOUNDS.len()],
-    nanoseconds: AtomicU64,
+    latency: Histogram,
 }
 
 impl Traffic {
@@ -45,10 +46,7 @@ impl Traffic {
         };
         traffic.by_status[usize::from(response.status().as_u16()) % STATUSES].fetch_add(1, Relaxed);
         if response.extensions().get::<Waited>().is_none() {
-            let seconds = elapsed.as_secs_f64();
-            traffic.by_latency[LATENCY_BOUNDS.partition_point(|&bound| bound < seconds)]
-                .fetch_add(1, Relaxed);
-            traffic.nanoseconds.fetch_add(elapsed.as_nanos() as u64, Relaxed);
+            traffic.latency.observe(elapsed.as_secs_f64());
         }
     }
 
@@ -58,11 +56,7 @@ impl Traffic {
             let mut routes = HashMap::clone(routes);
             routes.entry(route.to_owned()).or_insert_with(|| {
                 let by_status = std::array::from_fn(|_| 0.into());
-                Arc::new(RouteTraffic {
-                    by_status,
-                    by_latency: Default::default(),
-                    nanoseconds: 0.into(),
-                })
+                Arc::new(RouteTraffic { by_status, latency: Histogram::new(LATENCY_BOUNDS) })
             });
             routes
         });
@@ -92,16 +86,7 @@ impl Collector for Traffic {
             MetricType::Histogram,
         )?;
         for (route, traffic) in routes.iter() {
-            let counts = traffic.by_latency.each_ref().map(|count| count.load(Relaxed));
-            let buckets: Vec<_> = LATENCY_BOUNDS.into_iter().zip(counts).collect();
-            let seconds = Duration::from_nanos(traffic.nanoseconds.load(Relaxed)).as_secs_f64();
-            let labels = [("route", route.as_str())];
-            latency.encode_family(&labels)?.encode_histogram::<NoLabelSet>(
-                seconds,
-                counts.iter().sum(),
-                &buckets,
-                None,
-            )?;
+            traffic.latency.encode(latency.encode_family(&[("route", route.as_str())])?)?;
         }
         Ok(())
     }
@@ -109,7 +94,7 @@ impl Collector for Traffic {
 
 /// The OpenMetrics text. A pool's first scrape at each version takes time in proportion to its size.
 pub fn render(app: AppRef) -> Result<String, fmt::Error> {
-    let (service, stats) = (&app.service, &app.service.stats);
+    let (pools, stats) = (&app.pools, &app.writer.stats);
     let mut registry = Registry::with_prefix("allot");
     registry.register_collector(Box::new(app.traffic.clone()));
     registry.register(
@@ -122,28 +107,49 @@ pub fn render(app: AppRef) -> Result<String, fmt::Error> {
         "Moves in the generations that this replica wrote",
         stats.moves.clone(),
     );
-    registry.register("watchers", "Requests that are waiting for a change", stats.watchers.clone());
-    let is_up = ConstGauge::new(i64::from(!service.is_database_away()));
+    registry.register("writes", "Writes and enrolments, by outcome", stats.writes.clone());
+    registry.register("watchers", "Requests that are waiting for a change", pools.watchers.clone());
+    let is_up = ConstGauge::new(i64::from(!pools.is_database_away()));
     registry.register("database_up", "Whether the database answered the last poll", is_up);
 
-    let [version, producers, consumers, worst_load, pileup, unreadable] = [
+    let [version, producers, consumers, worst_load, pileup, unreadable, stale, healthy] = [
         ("pool_version", "The newest version that this replica holds"),
         ("pool_producers", "Listed and enrolled producers"),
-        ("pool_consumers", "Consumers with a weight above 0"),
+        ("pool_consumers", "Active consumers"),
         (
             "pool_worst_load_ratio",
             "The highest ratio of a consumer's load to its share, rounded up",
         ),
         ("pool_pileup", "The most producers that share primary and second choice"),
         ("pool_unreadable", "Whether the newest generation is damaged or in a newer format"),
+        ("pool_stale", "Whether this replica cannot tell that it holds the newest generation"),
+        ("pool_healthy", "Whether the pool's status has no problem"),
     ]
     .map(|(name, help)| {
         let family = Family::<_, Gauge<f64, AtomicU64>>::default();
         registry.register(name, help, family.clone());
         family
     });
-    for snapshot in service.snapshots() {
+    let problems = Family::<Labels, Gauge>::default();
+    registry.register("pool_problem", "Present for each problem in the status", problems.clone());
+    let fleet = FleetGauges::new(&mut registry);
+    for standing in pools.standings() {
+        let pool = [("pool", standing.pool.to_string())];
+        stale.get_or_create(&pool).set(standing.stale.into());
+        if standing.fault.is_some() {
+            unreadable.get_or_create(&pool).set(1.0);
+        }
+        let verdict = app.inspector.verdict(&standing);
+        let snapshot = standing.snapshot.filter(|snapshot| snapshot.plan().is_ok());
+        if snapshot.is_some() || !verdict.healthy {
+            healthy.get_or_create(&pool).set(verdict.healthy.into());
+        }
+        for problem in verdict.problems {
+            problems.get_or_create(&vec![pool[0].clone(), ("code", problem.code)]).set(1);
+        }
+        let Some(snapshot) = snapshot else { continue };
         let (Ok(plan), Ok(report)) = (snapshot.plan(), snapshot.report()) else { continue };
+        app.inspector.last_status(&standing.pool).iter().for_each(|status| fleet.set(status));
         for (family, value) in [
             (&version, snapshot.version() as f64),
             (&producers, plan.roster().len() as f64),
@@ -151,12 +157,49 @@ pub fn render(app: AppRef) -> Result<String, fmt::Error> {
             (&worst_load, report.worst_load_ratio()),
             (&pileup, report.pileup as f64),
         ] {
-            family.get_or_create(&[("pool", snapshot.pool.to_string())]).set(value);
+            family.get_or_create(&pool).set(value);
         }
-    }
-    for pool in service.unreadable_pools() {
-        unreadable.get_or_create(&[("pool", pool.to_string())]).set(1.0);
     }
     let mut output = String::new();
     text::encode(&mut output, &registry).map(|()| output)
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+/// What check-ins tell of each pool that has any, or a rollout or a lease.
+struct FleetGauges([Family<Labels, Gauge>; 4]);
+
+impl FleetGauges {
+    fn new(registry: &mut Registry) -> Self {
+        let gauges = [
+            ("pool_producer_states", "Producers by what their last check-in says"),
+            ("pool_overdue", "Enrolled producers that have been silent for longer than the lease"),
+            ("pool_rollout_remaining", "Lists that the rollout has still to change"),
+            ("pool_rollout_state", "Whether a rollout is in this state"),
+        ];
+        Self(gauges.map(|(name, help)| {
+            let family = Family::default();
+            registry.register(name, help, family.clone());
+            family
+        }))
+    }
+
+    fn set(&self, Status { pool, producers, overdue, rollout, .. }: &Status) {
+        let [states, late, remaining, rollouts] = &self.0;
+        let set = |family: &Family<Labels, Gauge>, state: Option<String>, value: usize| {
+            let labels =
+                [("pool", pool.to_string())].into_iter().chain(state.map(|state| ("state", state)));
+            family.get_or_create(&labels.collect()).set(value as i64);
+        };
+        producers
+            .by_state()
+            .into_iter()
+            .for_each(|(state, count)| set(states, Some(state.to_string()), count));
+        set(late, None, *overdue);
+        set(remaining, None, rollout.as_ref().map_or(0, |rollout| rollout.remaining));
+        for state in [RolloutState::Running, RolloutState::Paused, RolloutState::Halted] {
+            let is_so = rollout.as_ref().is_some_and(|rollout| rollout.state == state);
+            set(rollouts, Some(state.to_string()), is_so.into());
+        }
+    }
 }

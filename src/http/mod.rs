@@ -1,46 +1,27 @@
 //! The HTTP face of the service.
+//!
+//! A request comes in through `server`, passes `middleware` and `auth`, is taken apart by `extract`,
+//! handled in `routes` or `page`, and answered through `respond`.
 
-mod access;
-mod bodies;
-mod dispatch;
-mod format;
-mod gate;
-mod gather;
-mod listener;
+mod app;
+mod auth;
+mod extract;
+mod fast_path;
 mod metrics;
+mod middleware;
 mod openapi;
 mod page;
-mod parameters;
-mod path;
-mod payload;
-mod problem;
-mod query;
-mod reading;
-mod reload;
+mod respond;
 mod routes;
-mod tls;
-mod tokens;
+mod server;
 
-use std::sync::Arc;
-
-pub use access::{Access, is_loopback};
-pub use dispatch::Dispatcher;
-pub use format::Format;
-pub use listener::serve;
+pub use app::{App, AppRef};
+pub use auth::origin::is_loopback;
+pub use auth::policy::Access;
+pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
 pub use openapi::document as openapi;
-pub use tls::acceptor as tls_acceptor;
-pub use tokens::{Grant, Role, Tokens};
-
-use crate::service::Service;
-
-struct App {
-    service: Arc<Service>,
-    access: Access,
-    bodies: bodies::Bodies,
-    intake: payload::Intake,
-    traffic: metrics::Traffic,
-    request_ids: gate::RequestIds,
-}
-
-/// The app lives as long as the process, so handlers share it without counting references.
-type AppRef = &'static App;
+pub use respond::list::Format;
+pub use routes::{ConsumerFormat, Index};
+pub use server::Capacity;
+pub use server::listener::serve;
+pub use server::tls::acceptor as tls_acceptor;

@@ -1,15 +1,17 @@
 //! Turns the lists that a fleet has today into lists to start from.
 
-use hashbrown::HashMap;
+use std::collections::BTreeMap;
 
-use super::topology::{Topology, VACANT};
-use super::warning::{Cases, Warning};
-use super::{Plan, pair_up};
-use crate::pool::{Adoption, Document, Id, quoted};
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::model::{Active, Topology, pair_up};
+use super::{Assignment, Changes, Plan, Roster};
+use crate::pool::{Address, Adoption, Cases, Document, Id, Warning, limits, quoted};
 
 pub struct Adopted {
-    /// By position in the roster. A name that was dropped leaves its place vacant.
-    pub lists: HashMap<usize, Vec<u32>>,
+    /// By index in the roster. A name that was dropped leaves its place vacant.
+    pub lists: HashMap<usize, Vec<Active>>,
     pub warnings: Vec<Warning>,
 }
 
@@ -18,35 +20,33 @@ pub fn resolve(
     previous: Option<&Plan>,
     document: &Document,
     topology: &Topology,
-    roster: &[Id],
+    roster: &Roster,
 ) -> Adopted {
     let mut lists = HashMap::new();
     if offers.is_empty() {
         return Adopted { lists, warnings: Vec::new() };
     }
     // An id wins over another consumer's address.
-    let active = || document.active().zip(0..);
-    let addresses =
-        active().filter_map(|((_, consumer), number)| Some((consumer.address.as_ref()?, number)));
-    let ids = active().map(|((id, _), number)| (id, number));
-    let by_name: HashMap<&str, u32> =
-        addresses.chain(ids).map(|(name, number)| (name.as_str(), number)).collect();
+    let active = || document.active().zip(Active::all());
+    let addresses = active().filter_map(|((_, consumer), number)| {
+        Some((consumer.address.as_ref().map(Address::as_str)?, number))
+    });
+    let ids = active().map(|((id, _), number)| (id.as_str(), number));
+    let by_name: HashMap<&str, Active> = addresses.chain(ids).collect();
 
     let [mut outside, mut too_late, mut unknown, mut repeated, mut surplus]: [Cases; 5] =
         Default::default();
     for pair in pair_up(offers.iter().map(|(id, offer)| (id, offer)), roster.iter().zip(0..)) {
         let (producer, Some(offer)) = (pair.id, pair.before) else { continue };
-        let Some(position) = pair.after else {
+        let Some(index) = pair.after else {
             outside.add(format_args!("`{producer}`"));
             continue;
         };
         if let Some(held) = previous
-            .filter(|plan| plan.position_of(producer.as_str()).is_some())
+            .filter(|plan| plan.roster_index(producer.as_str()).is_some())
             .and_then(|plan| plan.assignment(producer))
         {
-            if !offer.names().eq(held.consumers().map(Id::as_str))
-                && !offer.names().eq(held.addresses().map(Id::as_str))
-            {
+            if !is_kept(offer, &held) {
                 too_late.add(format_args!("`{producer}`"));
             }
             continue;
@@ -65,11 +65,11 @@ pub fn resolve(
             };
             dropped.add(std::fmt::from_fn(|f| write!(f, "{} for `{producer}`", quoted(name))));
             if list.len() < topology.fanout {
-                list.push(VACANT);
+                list.push(Active::VACANT);
             }
         }
         if members > 0 {
-            lists.insert(position, list);
+            lists.insert(index, list);
         }
     }
     let warnings = [
@@ -84,4 +84,46 @@ pub fn resolve(
         surplus.warning("adopt_surplus_consumer", "dropped adopted consumers beyond the fanout"),
     ];
     Adopted { lists, warnings: warnings.into_iter().flatten().collect() }
+}
+
+fn is_kept(offer: &Adoption, given: &Assignment) -> bool {
+    let mut names = offer.names();
+    let mut members = given.consumers().zip(given.addresses());
+    members.all(|(id, address)| {
+        names.next().is_some_and(|name| name == id.as_str() || name == address)
+    }) && names.next().is_none()
+}
+
+/// The lists that new producers run today and do not keep, as they were offered.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Unadopted(pub BTreeMap<Id, Vec<String>>);
+
+impl Unadopted {
+    pub fn of(offers: &[(Id, Adoption)], changes: &Changes, plan: &Plan) -> Self {
+        let lost = offers.iter().filter(|(id, offer)| {
+            changes.producers_added.binary_search(id).is_ok()
+                && plan.assignment(id).is_some_and(|given| !is_kept(offer, &given))
+        });
+        let names =
+            |offer: &Adoption| offer.names().take(limits::FANOUT).map(str::to_owned).collect();
+        Self(lost.map(|(id, offer)| (id.clone(), names(offer))).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The pool gains these producers, but to the fleet their lists change.
+    pub fn count_in(&self, changes: &mut Changes, plan: &Plan) {
+        for (producer, offered) in &self.0 {
+            let Some(given) = plan.assignment(producer) else { continue };
+            let is_new = |(id, address): &(&Id, &str)| {
+                offered.iter().all(|name| name != id.as_str() && name != address)
+            };
+            changes.moves += given.consumers().zip(given.addresses()).filter(is_new).count();
+            changes.producers_changed.push(producer.clone());
+        }
+        changes.producers_changed.sort();
+    }
 }

@@ -1,83 +1,185 @@
 //! A valid pool document, the rules that make it so, and its canonical form.
 
-use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::sync::Arc;
 
-use hashbrown::HashMap;
-use serde::{Deserialize, Serialize, Serializer};
+use hashbrown::{HashMap, HashSet};
+use serde::{Serialize, Serializer};
 
-use super::{Flaw, Id, Invalid, Settings, Spread, Strategy, Weight, Zone, folded, limits};
+use super::member::field_bytes;
+use super::sorted::find;
+use super::{
+    Consumer, Described, Flaw, Id, Invalid, Producer, Settings, Spread, Strategy, Zone, folded,
+    limits,
+};
 
-/// What a document says about one consumer.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Consumer {
-    /// What producers connect to. Left out, it is the id.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
-    pub address: Option<Id>,
-    /// Its part of the load, relative to the others. Left out, it is 1; 0 drains the consumer.
-    #[serde(default, skip_serializing_if = "Weight::is_default")]
-    #[cfg_attr(feature = "server", schema(value_type = f64, minimum = 0, maximum = 1_000_000))]
-    pub weight: Weight,
-    /// Its failure domain.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
-    pub zone: Option<Zone>,
+/// A pool's settings and members, each sorted by id. It serializes as its canonical form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Document {
+    pub settings: Settings,
+    pub consumers: Vec<(Id, Consumer)>,
+    /// Like the next, it is shared with a document that differs only in the rest.
+    pub producers: Arc<Vec<Id>>,
+    /// Those of `producers` that are not plain.
+    pub described: Arc<Described>,
 }
 
-impl Consumer {
-    pub fn is_active(&self) -> bool {
-        self.weight.thousandths() > 0
+impl Serialize for Document {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Canonical<C, P> {
+            #[serde(flatten)]
+            settings: Settings,
+            consumers: C,
+            producers: P,
+        }
+        let consumers = Map(self.consumers.iter().map(|(id, consumer)| (id, consumer)));
+        Canonical { settings: self.settings, consumers, producers: Map(self.listed()) }
+            .serialize(serializer)
     }
 }
 
-/// A pool's settings and members, each sorted by id. It serializes as its canonical form.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
-pub struct Document {
-    #[serde(flatten)]
-    pub settings: Settings,
-    #[serde(serialize_with = "as_map")]
-    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, Consumer>))]
-    pub consumers: Vec<(Id, Consumer)>,
-    #[serde(serialize_with = "as_map_of_empty_objects")]
-    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, Object>))]
-    pub producers: Vec<Id>,
-}
+struct Map<I>(I);
 
-fn as_map<S: Serializer>(consumers: &[(Id, Consumer)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(consumers.iter().map(|(id, consumer)| (id, consumer)))
-}
-
-fn as_map_of_empty_objects<S: Serializer>(ids: &[Id], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(ids.iter().map(|id| (id, BTreeMap::<(), ()>::new())))
+impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Map<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.clone())
+    }
 }
 
 impl Document {
-    /// Takes members that are sorted by id, without repeats, and holds them to every rule.
+    /// Takes members that are sorted by id, without repeats, and holds them to every rule as they
+    /// would be without drains.
     pub fn new(
         settings: Settings,
+        consumers: Vec<(Id, Consumer)>,
+        mut described: Vec<(Id, Producer)>,
+    ) -> Result<Self, Invalid> {
+        let producers = Arc::new(described.iter().map(|(id, _)| id.clone()).collect());
+        for (id, producer) in &mut described {
+            producer.address.take_if(|address| address.as_str() == id.as_str());
+        }
+        described.retain(|(_, producer)| !producer.is_plain());
+        let described = Arc::new(described.into());
+        let listed = Self { settings, consumers: Vec::new(), producers, described };
+        listed.check_producers()?;
+        let document = listed.with_the_rest(settings, consumers, None)?;
+        match Self::look_alikes(document.producers.iter()) {
+            Some((first, second)) => {
+                Err(Self::look_alike(first, second).at(second).at("producers"))
+            }
+            None => Ok(document),
+        }
+    }
+
+    /// The same for these producers, with other settings and consumers. If `news` are given, the
+    /// other consumers are this document's own, and are not compared with each other again.
+    pub fn with_the_rest(
+        &self,
+        settings: Settings,
         mut consumers: Vec<(Id, Consumer)>,
-        producers: Vec<Id>,
+        news: Option<&[Id]>,
     ) -> Result<Self, Invalid> {
         for (id, consumer) in &mut consumers {
-            consumer.address.take_if(|address| address == id);
+            consumer.address.take_if(|address| address.as_str() == id.as_str());
+            consumer.is_drained = false;
         }
-        let document = Self { settings, consumers, producers };
+        let (producers, described) = (self.producers.clone(), self.described.clone());
+        let document = Self { settings, consumers, producers, described };
+        if settings.strategy != self.settings.strategy {
+            document.check_producers()?;
+        }
         document.check_sizes()?;
-        Self::check_distinct(document.consumers.iter().map(|(id, _)| id))
-            .map_err(|error| error.at("consumers"))?;
-        Self::check_distinct(document.producers.iter()).map_err(|error| error.at("producers"))?;
-        document.check_addresses()?;
+        let spelling = |(id, _): &(Id, _)| folded(id.as_str());
+        if let Some(((first, _), (second, _))) = first_collision(document.keyed(news, spelling)) {
+            return Err(Self::look_alike(first, second).at(second).at("consumers"));
+        }
+        document.check_addresses(news)?;
         document.check_rotation()?;
         document.check_zones()?;
         document.check_canonical_size()?;
         Ok(document)
     }
 
+    /// The same document, in which exactly these consumers are drained.
+    pub fn with_drains(
+        mut self,
+        is_drained: impl Fn(&Id, &Consumer) -> bool,
+    ) -> Result<Self, Invalid> {
+        for (id, consumer) in &mut self.consumers {
+            consumer.is_drained = is_drained(id, consumer);
+        }
+        let (active, fanout) = (self.active().count(), self.settings.fanout);
+        if active < fanout {
+            let lack = format!(
+                "fanout is {fanout}, but drains would leave {active} active consumers; \
+                 undo a drain, add consumers or lower the fanout"
+            );
+            return Err(Flaw::TooFewConsumers.because(lack).at("consumers"));
+        }
+        Ok(self)
+    }
+
+    pub fn with_drains_of(self, other: Option<&Self>) -> Result<Self, Invalid> {
+        let known = other.iter().flat_map(|other| &other.consumers);
+        let drained = Vec::from_iter(known.filter(|(_, consumer)| consumer.is_drained).cloned());
+        self.with_drains(|id, _| find(&drained, id).is_some())
+    }
+
+    pub fn has_drains(&self) -> bool {
+        self.consumers.iter().any(|(_, consumer)| consumer.is_drained)
+    }
+
+    pub fn lists(&self, producer: &Id) -> bool {
+        self.producers.binary_search(producer).is_ok()
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = (&Id, &Producer)> + Clone {
+        let mut described = self.described.iter().peekable();
+        self.producers.iter().map(move |id| {
+            (
+                id,
+                described
+                    .next_if(|(known, _)| known == id)
+                    .map_or(Producer::PLAIN, |(_, producer)| producer),
+            )
+        })
+    }
+
+    fn check_producers(&self) -> Result<(), Invalid> {
+        self.described.iter().try_for_each(|(id, producer)| self.check_producer(id, producer))
+    }
+
+    /// The rules for a listed or an enrolled producer.
+    pub fn check_producer(&self, id: &Id, producer: &Producer) -> Result<(), Invalid> {
+        let strategy = self.settings.strategy;
+        let (field, fault) = match producer {
+            Producer { weight, .. } if weight.thousandths() == 0 => (
+                "weight",
+                "a producer's weight must be above 0; for one that hardly sends, use 0.001".into(),
+            ),
+            _ if strategy == Strategy::Balanced => return Ok(()),
+            Producer { zone, weight, .. } if zone.is_some() || !weight.is_default() => {
+                let field = if zone.is_some() { "zone" } else { "weight" };
+                let fault = format!(
+                    "`{strategy}` is a fixed function of ids that never changes, so it cannot follow a \
+                     producer's {field}; remove it or use `balanced`"
+                );
+                (field, fault)
+            }
+            _ => return Ok(()),
+        };
+        Err(Flaw::InvalidValue.because(fault).at(format_args!("producers.{id}.{field}")))
+    }
+
     pub fn active(&self) -> impl Iterator<Item = &(Id, Consumer)> + Clone {
         self.consumers.iter().filter(|(_, consumer)| consumer.is_active())
+    }
+
+    /// Every zone that is named, as often as it is.
+    pub fn zones(&self) -> impl Iterator<Item = &Zone> {
+        let producers = self.described.iter().map(|(_, producer)| &producer.zone);
+        self.consumers.iter().map(|(_, consumer)| &consumer.zone).chain(producers).flatten()
     }
 
     pub fn position_of(&self, consumer: &str) -> Option<usize> {
@@ -116,12 +218,24 @@ impl Document {
         Err(Flaw::LimitExceeded.because(excess).at("producers"))
     }
 
-    /// Refuses two ids that probably name one host.
-    pub fn check_distinct<'a>(ids: impl Iterator<Item = &'a Id>) -> Result<(), Invalid> {
-        match first_collision(ids.map(|id| (folded(id.as_str()), id))) {
-            Some((first, second)) => Err(Self::look_alike(first, second).at(second)),
-            None => Ok(()),
-        }
+    /// The first two ids that probably name one host.
+    pub fn look_alikes<'a>(ids: impl Iterator<Item = &'a Id>) -> Option<(&'a Id, &'a Id)> {
+        first_collision(ids.map(|id| (folded(id.as_str()), id)))
+    }
+
+    /// Each consumer with its key. If `news` are given, only those whose key one of them has.
+    pub(super) fn keyed<'a, K: Hash + Eq>(
+        &'a self,
+        news: Option<&[Id]>,
+        key: impl Fn(&'a (Id, Consumer)) -> K,
+    ) -> impl Iterator<Item = (K, &'a (Id, Consumer))> {
+        let member = |id: &Id| Some(&self.consumers[self.position_of(id.as_str())?]);
+        let wanted: Option<HashSet<_>> =
+            news.map(|news| news.iter().filter_map(member).map(&key).collect());
+        let members =
+            if wanted.as_ref().is_some_and(HashSet::is_empty) { &[][..] } else { &self.consumers };
+        let keyed = members.iter().map(move |member| (key(member), member));
+        keyed.filter(move |(key, _)| wanted.as_ref().is_none_or(|wanted| wanted.contains(key)))
     }
 
     pub fn look_alike(first: &Id, second: &Id) -> Invalid {
@@ -147,12 +261,12 @@ impl Document {
         self.check_roster_size(self.producers.len())
     }
 
-    fn check_addresses(&self) -> Result<(), Invalid> {
-        let addresses = self
-            .consumers
-            .iter()
-            .map(|(id, consumer)| (consumer.address.as_ref().unwrap_or(id), id));
-        let Some((first, second)) = first_collision(addresses) else { return Ok(()) };
+    fn check_addresses(&self, news: Option<&[Id]>) -> Result<(), Invalid> {
+        if self.consumers.iter().all(|(_, consumer)| consumer.address.is_none()) {
+            return Ok(());
+        }
+        let addresses = self.keyed(news, |(id, consumer)| consumer.address_or(id));
+        let Some(((first, _), (second, _))) = first_collision(addresses) else { return Ok(()) };
         let clash = format!("`{first}` and `{second}` have the same address; give each its own");
         Err(Flaw::ConflictingMembers.because(clash).at(format_args!("consumers.{second}.address")))
     }
@@ -191,8 +305,17 @@ impl Document {
 
     /// What `GET` returns must fit in a `PUT`.
     fn check_canonical_size(&self) -> Result<(), Invalid> {
+        /// More than the settings take.
+        const FIXED: usize = 1024;
+        let entry = |id: &Id| id.as_str().len() + r#""":{},"#.len();
+        let consumers =
+            self.consumers.iter().map(|(id, it)| entry(id) + field_bytes(&it.address, &it.zone));
+        let at_most = consumers.chain(self.producers.iter().map(entry)).sum::<usize>();
         // Served with a final newline, so the JSON must stay below the limit.
-        if serde_json::to_vec(self).is_ok_and(|json| json.len() < limits::DOCUMENT_BYTES) {
+        let fits = |bytes| bytes < limits::DOCUMENT_BYTES;
+        if fits(FIXED + at_most + self.described.field_bytes)
+            || serde_json::to_vec(self).is_ok_and(|json| fits(json.len()))
+        {
             return Ok(());
         }
         Err(Flaw::LimitExceeded.because(format_args!(
@@ -202,10 +325,10 @@ impl Document {
     }
 }
 
-/// The first two ids that come with the same key.
-fn first_collision<'a, K: Hash + Eq>(
-    mut keyed: impl Iterator<Item = (K, &'a Id)>,
-) -> Option<(&'a Id, &'a Id)> {
+/// The first two members that come with the same key.
+fn first_collision<K: Hash + Eq, M: Copy>(
+    mut keyed: impl Iterator<Item = (K, M)>,
+) -> Option<(M, M)> {
     let mut seen = HashMap::with_capacity(keyed.size_hint().0);
-    keyed.find_map(|(key, id)| Some((seen.insert(key, id)?, id)))
+    keyed.find_map(|(key, member)| Some((seen.insert(key, member)?, member)))
 }

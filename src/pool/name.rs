@@ -57,10 +57,14 @@ macro_rules! name {
 }
 
 name!(
-    /// The id of a producer or consumer, or a consumer's address.
+    /// The id of a producer or consumer.
     ///
     /// It needs no quoting in an env file and no escaping in JSON.
     Id, check_id
+);
+name!(
+    /// What producers connect to. It is like an id, but may hold a URL's query.
+    Address, check_address
 );
 name!(
     /// The name of a pool.
@@ -71,31 +75,42 @@ name!(
     Zone, check_zone
 );
 
+impl From<Id> for Address {
+    fn from(id: Id) -> Self {
+        Self(id.0)
+    }
+}
+
 impl Id {
-    /// Sorts `web-2` before `web-10`: each run of digits is rewritten to compare as its number does.
-    pub fn natural_key(&self) -> Vec<u8> {
-        let mut key = Vec::new();
-        for run in self.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
-            if run[0].is_ascii_digit() {
-                let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
-                key.extend([0, digits.len() as u8]);
-                key.extend(digits);
-            } else {
-                key.extend(run);
-            }
-        }
-        key
+    /// Whether `other` is this name with a domain after it.
+    pub fn is_short_for(&self, other: &Self) -> bool {
+        other.host().is_some_and(|host| folded(host) == folded(&self.0))
+    }
+
+    /// The name without its domain, if it has one. An IPv4 address has none.
+    pub fn host(&self) -> Option<&str> {
+        let (host, domain) = self.0.split_once('.')?;
+        domain.starts_with(char::is_alphabetic).then_some(host)
     }
 }
 
 fn check_id(text: &str) -> Result<(), Invalid> {
-    check_length("an id or address", text, limits::ID_BYTES)?;
+    check_word("an id", "", text)
+}
+
+fn check_address(text: &str) -> Result<(), Invalid> {
+    check_word("an address", "?&", text)
+}
+
+fn check_word(what: &str, more_signs: &str, text: &str) -> Result<(), Invalid> {
+    check_length(what, text, limits::ID_BYTES)?;
     let is_mark = |c: char| c.general_category_group() == GeneralCategoryGroup::Mark;
     let is_sign = |c| matches!(c, '.' | '_' | '-' | ':' | '/' | '@' | '%' | '+' | '=' | '[' | ']');
-    let allowed = |c: char| c.is_alphanumeric() || is_sign(c) || is_mark(c);
+    let allowed =
+        |c: char| c.is_alphanumeric() || is_sign(c) || is_mark(c) || more_signs.contains(c);
     if let Some(stray) = text.chars().find(|&c| !allowed(c)) {
         return Err(Flaw::InvalidValue.because(format_args!(
-            "{} holds {stray:?}; an id or address takes letters, digits and ._-:/@%+=[] only",
+            "{} holds {stray:?}; {what} takes letters, digits and ._-:/@%+=[]{more_signs} only",
             quoted(text)
         )));
     }
@@ -148,4 +163,19 @@ fn check_length(what: &str, text: &str, limit: usize) -> Result<(), Invalid> {
 pub fn folded(id: &str) -> SmolStr {
     let id = id.strip_suffix('.').unwrap_or(id);
     if id.is_ascii() { id.to_ascii_lowercase_smolstr() } else { id.to_lowercase().nfc().collect() }
+}
+
+/// Sorts `web-2` before `web-10`: each run of digits is rewritten to compare as its number does.
+pub fn natural_key(name: &str) -> Vec<u8> {
+    let mut key = Vec::new();
+    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+        if run[0].is_ascii_digit() {
+            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            key.extend([0, digits.len() as u8]);
+            key.extend(digits);
+        } else {
+            key.extend(run);
+        }
+    }
+    key
 }

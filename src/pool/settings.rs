@@ -1,63 +1,46 @@
-//! The five settings of a pool.
+//! The settings of a pool.
 
-use std::fmt;
-use std::str::FromStr;
+use serde::Serialize;
+use strum::{Display, EnumString, VariantNames};
 
-use serde::{Deserialize, Serialize};
+use super::{Flaw, Invalid, Pacing, Percent, Period, quoted};
 
-use super::{Flaw, Invalid, quoted};
-
-/// An enum that is written as one of a fixed set of words. The first is the default.
+/// An enum that is written as one of a fixed set of words, in any letter case.
 macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ }) => {
+    ($(#[$doc:meta])* $name:ident $variants:tt) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
         #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
         #[serde(rename_all = "kebab-case")]
-        pub enum $name { $($variant),+ }
-
-        impl Default for $name {
-            fn default() -> Self {
-                [$(Self::$variant),+][0]
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Invalid;
-
-            fn from_str(text: &str) -> Result<Self, Invalid> {
-                $(if text.eq_ignore_ascii_case($word) { return Ok(Self::$variant); })+
-                let choices = [$($word),+].join(", ");
-                Err(Flaw::InvalidValue.because(format_args!("{} is not one of: {choices}", quoted(text))))
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $word),+ })
-            }
-        }
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        #[strum(parse_err_ty = Invalid, parse_err_fn = not_one_of::<Self>)]
+        pub enum $name $variants
     };
+}
+
+fn not_one_of<Words: VariantNames>(text: &str) -> Invalid {
+    let choices = Words::VARIANTS.join(", ");
+    Flaw::InvalidValue.because(format_args!("{} is not one of: {choices}", quoted(text)))
 }
 
 words!(
     /// How lists are made.
-    Strategy { Balanced = "balanced", Hash = "hash", Rotation = "rotation" }
+    Strategy { #[default] Balanced, Hash, Rotation }
 );
 words!(
     /// When valid lists may be changed for the sake of balance.
-    Rebalance { OnConsumerChange = "on-consumer-change", Always = "always", Never = "never" }
+    Rebalance { #[default] OnConsumerChange, Always, Never }
 );
 words!(
     /// Whether a list is spread over zones.
-    Spread { Zone = "zone", None = "none" }
+    Spread { #[default] Zone, None }
 );
 words!(
     /// What a producer outside the roster gets.
-    Unlisted { Reject = "reject", Hash = "hash" }
+    Unlisted { #[default] Reject, Hash }
 );
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Settings {
     /// Consumers per producer.
@@ -66,9 +49,34 @@ pub struct Settings {
     pub rebalance: Rebalance,
     pub spread: Spread,
     pub unlisted: Unlisted,
+    /// How far above its weight's part a consumer's primaries may go for the sake of locality.
+    /// Left out, it is 20%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>, example = "20%"))]
+    pub overload: Option<Percent>,
+    /// How far a load or a count of primaries may drift from its share before the pool rebalances.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>, example = "25%"))]
+    pub tolerance: Option<Percent>,
+    /// Changes go out `batch` lists at a time, at least `interval` apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>, example = json!({"batch": 10})))]
+    pub rollout: Option<Pacing>,
+    /// An enrolment ends once its producer has been silent for this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>, example = "15m"))]
+    pub lease: Option<Period>,
 }
 
 impl Settings {
+    pub const USUAL_OVERLOAD: Percent = Percent::new(20);
+    pub const SHORTEST_LEASE: Period = Period::seconds(5);
+
+    /// Whether check-ins and the time decide anything.
+    pub fn is_live(self) -> bool {
+        self.rollout.is_some() || self.lease.is_some()
+    }
+
     /// Whether a producer outside the roster gets a hashed list.
     pub fn answers_any_id(self) -> bool {
         self.strategy == Strategy::Hash || self.unlisted == Unlisted::Hash
@@ -83,6 +91,10 @@ impl Default for Settings {
             rebalance: Rebalance::default(),
             spread: Spread::default(),
             unlisted: Unlisted::default(),
+            overload: None,
+            tolerance: None,
+            rollout: None,
+            lease: None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A consumer's weight, held exactly.
+//! A member's weight, held exactly.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,8 +15,8 @@ pub struct Weight(u32);
 impl Weight {
     pub const ONE: Self = Self(1000);
 
-    pub fn thousandths(self) -> u64 {
-        self.0.into()
+    pub const fn thousandths(self) -> u64 {
+        self.0 as u64
     }
 
     pub fn is_default(&self) -> bool {
@@ -44,6 +44,8 @@ impl TryFrom<f64> for Weight {
         }
         let weight = Self((number * 1000.0).round() as u32);
         if weight.as_f64() != number {
+            // Rounding down to 0 would drain.
+            let weight = weight.max(Self(1));
             return Err(Flaw::InvalidValue.because(format_args!(
                 "a weight has at most three decimals; round it to {weight}"
             )));

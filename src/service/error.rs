@@ -1,7 +1,7 @@
 //! Everything that a read or a write can fail with. Each message gives the cause and the cure.
 
 use crate::plan::PlanError;
-use crate::pool::{Id, Invalid, PoolName};
+use crate::pool::{Id, Invalid, PoolName, Zone};
 use crate::store::{self, Version};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -16,18 +16,33 @@ pub enum Error {
     PoolRetired { pool: PoolName, version: Version },
     #[error("pool `{pool}` has no version {version}; its versions go from 1 to {newest}")]
     VersionNotFound { pool: PoolName, version: Version, newest: Version },
+    #[error("pool `{pool}` had no version yet at {time}; ask for a later time")]
+    TooEarly { pool: PoolName, time: jiff::Timestamp },
     #[error("pool `{pool}` has no producer `{producer}`; {}", or_else(.near, "list it in the document, or enrol it"))]
     ProducerNotFound { pool: PoolName, producer: Id, near: Option<Id> },
     #[error("pool `{pool}` has no consumer `{consumer}`; {}", or_else(.near, "see the pool's document"))]
     ConsumerNotFound { pool: PoolName, consumer: Id, near: Option<Id> },
+    #[error("pool `{pool}` has no consumer in zone `{zone}`; {}", or_else(.near, "see the pool's report"))]
+    ZoneNotFound { pool: PoolName, zone: Zone, near: Option<Zone> },
     #[error("`{0}` is listed in the document and not enrolled; remove it with PUT or PATCH")]
     ProducerListed(Id),
     #[error("this write {0}; if that is meant, repeat it with allow=mass_removal")]
     MassRemoval(String),
+    #[error(
+        "this write changes {lists} lists, and max_changed is {most}; look at a dry run, and raise it if that is meant"
+    )]
+    MaxChanged { lists: usize, most: usize },
     #[error("{0}; read the pool again, then repeat the write")]
     PreconditionFailed(String),
-    #[error("the answer would pass the limit of {} MiB; ask for fewer producers at a time with `lookup`", super::body::LIMIT >> 20)]
-    AnswerTooLarge,
+    #[error("this server cannot confirm what is newest in pool `{pool}`: {cause}")]
+    Stale { pool: PoolName, cause: Box<Error> },
+    #[error(
+        "pool `{0}` has vanished from the database; restore it, or PUT it with if_version=0 to \
+         start its history anew"
+    )]
+    Vanished(PoolName),
+    #[error("{0}; try again")]
+    Busy(String),
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error("{0}")]
@@ -39,18 +54,25 @@ fn or_else(near: &Option<impl std::fmt::Display>, cure: &str) -> String {
 }
 
 impl Error {
-    /// Whether a generation that this replica has not seen yet could make it go away.
-    pub fn is_absence(&self) -> bool {
-        matches!(
-            self,
-            Self::PoolRetired { .. }
-                | Self::ProducerNotFound { .. }
-                | Self::ConsumerNotFound { .. }
-        )
-    }
-
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Store(store::Error::Unavailable(_)))
+    }
+
+    /// Whether the database answers, and what it holds of a pool cannot be read.
+    pub fn is_damage(&self) -> bool {
+        match self {
+            Self::Stale { .. } | Self::Vanished(_) => true,
+            Self::Store(error) => error.bad_version().is_some(),
+            _ => false,
+        }
+    }
+
+    /// Whether the server is to blame, and not the request.
+    pub fn is_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::Stale { .. } | Self::Vanished(_) | Self::Busy(_) | Self::Store(_) | Self::Bug(_)
+        )
     }
 
     pub(super) fn outage(cause: &str) -> Self {
@@ -62,7 +84,7 @@ impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
         match error {
             PlanError::Invalid(invalid) => Self::Invalid(invalid),
-            PlanError::Unsound(_) => Self::Bug(error.to_string()),
+            PlanError::Unsound(_) | PlanError::Interrupted => Self::Bug(error.to_string()),
         }
     }
 }

@@ -1,37 +1,61 @@
 //! One generation of a pool, indexed for look-ups. It never changes.
 
-use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
-use hashbrown::{DefaultHashBuilder, HashTable};
-
-use super::Error;
-use crate::plan::{Assignment, Plan, Report};
-use crate::pool::{Id, PoolName, folded};
+use super::index::Index;
+use super::{Cost, Error, Topic};
+use crate::plan::{Assignment, Groups, Plan, Position, Report, Roster, Trouble};
+use crate::pool::{Id, PoolName, Producer, Zone, folded, nearest};
 use crate::store::{State, Version};
 
 pub struct Snapshot {
     pub pool: PoolName,
     pub state: State,
-    /// Positions in the roster, hashed by folded id so that a look-alike is found as quickly.
-    index: HashTable<u32>,
-    hasher: DefaultHashBuilder,
+    /// `None` once the pool is retired.
+    index: Option<Index>,
+    /// The digest of the snapshot that it was made from, and all that may differ from that.
+    news: Option<(String, Vec<Topic>)>,
     report: OnceLock<Report>,
+    troubles: OnceLock<Vec<Trouble>>,
+    holders: OnceLock<Groups<u32>>,
 }
 
 impl Snapshot {
-    /// Takes time in proportion to the pool.
-    pub fn new(pool: PoolName, state: State) -> Self {
-        let roster = state.plan.as_deref().map_or(&[][..], Plan::roster);
-        let hasher = DefaultHashBuilder::default();
-        let hash = |&position: &u32| hasher.hash_one(folded(roster[position as usize].as_str()));
-        let mut index = HashTable::with_capacity(roster.len());
-        for position in 0..roster.len() as u32 {
-            index.insert_unique(hash(&position), position, hash);
+    /// Takes time in proportion to what it does not share with its `parent`.
+    pub fn new(pool: PoolName, state: State, parent: Option<&Self>) -> Self {
+        let earlier =
+            parent.and_then(|it| Some((it, it.index.as_ref()?, it.state.plan.as_deref()?)));
+        let (mut index, mut news) = (None, None);
+        if let Some(plan) = state.plan.as_deref() {
+            // Built now, so that no look-up has to.
+            plan.rendezvous();
+            index = Some(match earlier {
+                Some((_, index, before)) => index.updated(before.roster(), plan.roster()),
+                None => Index::new(plan.roster()),
+            });
+            news = earlier.and_then(|(parent, _, before)| {
+                Some((parent.state.digest.clone(), Topic::between(before, plan)?))
+            });
         }
-        // Built now, so that no look-up has to.
-        state.plan.as_deref().map(Plan::rendezvous);
-        Self { pool, state, index, hasher, report: OnceLock::new() }
+        let (report, troubles, holders) = Default::default();
+        Self { pool, state, index, news, report, troubles, holders }
+    }
+
+    /// What may differ from an earlier snapshot; `None` if anything may.
+    pub fn news_since(&self, earlier: &Self) -> Option<&[Topic]> {
+        let (parent, topics) = self.news.as_ref()?;
+        (*parent == earlier.state.digest).then_some(topics)
+    }
+
+    /// The producers whose list holds a consumer, each with that list. The first call takes time in
+    /// proportion to the pool.
+    pub fn holders(
+        &self,
+        consumer: Position,
+    ) -> Result<impl Iterator<Item = (&Id, &[Position])>, Error> {
+        let plan = self.plan()?;
+        let indices = self.holders.get_or_init(|| plan.holders())[consumer.index()].iter();
+        Ok(indices.map(|&index| (&plan.roster()[index as usize], plan.list_at(index as usize))))
     }
 
     pub fn version(&self) -> Version {
@@ -48,13 +72,41 @@ impl Snapshot {
         self.plan().map(|plan| self.report.get_or_init(|| Report::of(plan)))
     }
 
+    /// What is wrong with its lists. The first call takes time in proportion to the pool.
+    pub fn troubles(&self) -> &[Trouble] {
+        self.troubles.get_or_init(|| match (self.plan(), self.report()) {
+            (Ok(plan), Ok(report)) => Trouble::in_lists(&self.pool, plan, report),
+            _ => Vec::new(),
+        })
+    }
+
+    /// Of [`Self::troubles`].
+    pub fn cost_of_judging(&self) -> Cost {
+        if self.troubles.get().is_some() { Cost::default() } else { self.cost() }
+    }
+
+    /// Of a walk through it.
+    pub fn cost(&self) -> Cost {
+        Cost::of_reading(self.state.plan.as_deref())
+    }
+
+    /// The producer in the roster that probably is the same host, if there is one.
+    pub fn look_alike(&self, name: &str) -> Option<&Id> {
+        self.index.as_ref()?.look_alike(self.roster()?, name)
+    }
+
     pub fn is_in_roster(&self, producer: &Id) -> bool {
-        self.position_of(producer).is_some()
+        self.own_list(producer).is_some()
+    }
+
+    pub fn check_in_roster(&self, producer: &Id) -> Result<(), Error> {
+        self.plan()?;
+        if self.is_in_roster(producer) { Ok(()) } else { Err(self.producer_not_found(producer)) }
     }
 
     pub fn assignment<'a>(&'a self, producer: &'a Id) -> Result<Assignment<'a>, Error> {
         let plan = self.plan()?;
-        match plan.list_for(producer.as_str(), self.position_of(producer)) {
+        match plan.list_for(producer.as_str(), self.own_list(producer)) {
             Some(list) => Ok(Assignment { plan, producer: producer.as_str(), list }),
             None => Err(self.producer_not_found(producer)),
         }
@@ -72,65 +124,61 @@ impl Snapshot {
         }
     }
 
-    /// The consumer's position in the document.
-    pub fn consumer(&self, consumer: &Id) -> Result<usize, Error> {
+    pub fn consumer(&self, consumer: &Id) -> Result<Position, Error> {
         let document = self.plan()?.document();
-        document.position_of(consumer.as_str()).ok_or_else(|| {
+        document.position_of(consumer.as_str()).map(Position::new).ok_or_else(|| {
             let wanted = folded(consumer.as_str());
             let near = document.consumers.iter().find(|(id, described)| {
-                folded(id.as_str()) == wanted || described.address.as_ref() == Some(consumer)
+                folded(id.as_str()) == wanted || described.address_or(id) == consumer.as_str()
             });
             let near = near.map(|(id, _)| id.clone());
             Error::ConsumerNotFound { pool: self.pool.clone(), consumer: consumer.clone(), near }
         })
     }
 
+    pub fn check_has_zone(&self, zone: &Zone) -> Result<(), Error> {
+        let consumers = &self.plan()?.document().consumers;
+        let zones = consumers.iter().filter_map(|(_, consumer)| consumer.zone.as_ref());
+        if zones.clone().any(|known| known == zone) {
+            return Ok(());
+        }
+        let near = nearest(zone.as_str(), &Vec::from_iter(zones.map(Zone::as_str)));
+        let near = near.and_then(|near| near.parse().ok());
+        Err(Error::ZoneNotFound { pool: self.pool.clone(), zone: zone.clone(), near })
+    }
+
     /// About how many bytes it takes, its report included.
     pub fn size(&self) -> usize {
         const FIXED: usize = 1024;
-        const PER_PRODUCER: usize = 64;
-        const PER_CONSUMER: usize = 320;
+        const PER_PRODUCER: usize = 72;
+        const PER_CONSUMER: usize = 360;
         let Some(plan) = &self.state.plan else { return FIXED };
         let per_list = size_of::<u32>() * plan.document().settings.fanout;
         let producers = plan.roster().iter().map(|id| PER_PRODUCER + per_list + id.as_str().len());
         let consumers =
             plan.document().consumers.iter().map(|(id, _)| PER_CONSUMER + 2 * id.as_str().len());
-        FIXED + producers.chain(consumers).sum::<usize>()
+        let notes = plan.described() * size_of::<(Id, Producer)>()
+            + (plan.drains().former_lists.len() + plan.remaining())
+                * size_of::<Id>()
+                * (2 + plan.document().settings.fanout);
+        FIXED + notes + producers.chain(consumers).sum::<usize>()
     }
 
-    fn roster(&self) -> &[Id] {
-        self.state.plan.as_deref().map_or(&[], Plan::roster)
+    fn roster(&self) -> Option<&Roster> {
+        self.state.plan.as_deref().map(Plan::roster)
     }
 
-    fn position_of(&self, producer: &Id) -> Option<usize> {
-        self.find(producer.as_str(), |id| id == producer)
-    }
-
-    fn find(&self, like: &str, is_it: impl Fn(&Id) -> bool) -> Option<usize> {
-        let roster = self.roster();
-        let found = self.index.find(self.hasher.hash_one(folded(like)), |&position| {
-            is_it(&roster[position as usize])
-        });
-        found.map(|&position| position as usize)
+    fn own_list(&self, producer: &Id) -> Option<&[Position]> {
+        self.index.as_ref()?.list(self.roster()?, producer)
     }
 
     /// Suggests the same name in another case, without its domain, or with one.
     fn producer_not_found(&self, producer: &Id) -> Error {
-        let roster = self.roster();
-        let alike = |name: &str| {
-            self.find(name, |id| folded(id.as_str()) == folded(name)).map(|found| &roster[found])
-        };
-        let with_domain = |host: &str| {
-            let prefix = format!("{host}.");
-            roster
-                .get(roster.partition_point(|id| id.as_str() < prefix.as_str()))
-                .filter(|id| id.as_str().starts_with(&prefix))
-        };
         let name = producer.as_str();
-        let near = alike(name)
-            .or_else(|| alike(name.split_once('.')?.0))
-            .or_else(|| with_domain(name))
-            .or_else(|| with_domain(&folded(name)));
+        let near = self
+            .look_alike(name)
+            .or_else(|| self.look_alike(producer.host()?))
+            .or_else(|| self.state.plan.as_ref()?.namesake(producer));
         Error::ProducerNotFound {
             pool: self.pool.clone(),
             producer: producer.clone(),

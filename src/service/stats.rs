@@ -1,23 +1,43 @@
-//! What the service counts about its own work.
+//! What the writer counts about its own work.
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use strum::VariantArray;
 
 pub struct Stats {
     pub planning_seconds: Histogram,
     /// By pool, in the generations that this replica wrote.
     pub moves: Family<[(&'static str, String); 1], Counter>,
-    pub watchers: Gauge,
+    /// By [`Fate`]. Dry runs are left out.
+    pub writes: Family<[(&'static str, &'static str); 1], Counter>,
+}
+
+#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Fate {
+    Stored,
+    Unchanged,
+    /// The request was at fault.
+    Refused,
+    Failed,
+}
+
+impl Stats {
+    pub fn count(&self, fate: Fate, writes: usize) {
+        self.writes.get_or_create(&[("outcome", fate.into())]).inc_by(writes as u64);
+    }
 }
 
 impl Default for Stats {
     fn default() -> Self {
-        Self {
+        let stats = Self {
             planning_seconds: Histogram::new(exponential_buckets(0.001, 4.0, 9)),
             moves: Family::default(),
-            watchers: Gauge::default(),
-        }
+            writes: Family::default(),
+        };
+        // A series that starts with its first failure has no rate.
+        Fate::VARIANTS.iter().for_each(|&fate| stats.count(fate, 0));
+        stats
     }
 }

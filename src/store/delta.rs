@@ -1,92 +1,128 @@
-//! The content of a generation, in format 1: what differs from an earlier plan.
+//! The content of a generation, whatever its format: what differs from an earlier plan.
 
-use std::collections::BTreeMap;
+use hashbrown::HashMap;
 
-use serde::{Deserialize, Serialize};
+use super::notes::{self, Edits, Notes};
+use crate::plan::{Plan, Position, pair_up};
+use crate::pool::{Consumer, Id, Settings};
 
-use crate::plan::{Plan, Violation, check_valid, pair_up};
-use crate::pool::{Consumer, Document, Id, Settings};
-
-/// Stands for a consumer that a plan does not have. The checker refuses a list that holds it.
-const UNKNOWN: u32 = u32::MAX;
-
-#[derive(Serialize, Deserialize)]
 pub struct Delta {
-    settings: Settings,
-    /// Each new or changed consumer, and `null` for each that is gone.
-    consumers: BTreeMap<Id, Option<Consumer>>,
-    /// The consumers that the lists below refer to, by their position here.
-    names: Vec<Id>,
-    listed: Producers,
-    enrolled: Producers,
-    removed: Vec<Id>,
+    pub settings: Settings,
+    /// Each new or changed consumer, and `None` for each that is gone.
+    pub consumers: Edits<Consumer>,
+    /// The consumers that the lists below refer to, by their index here.
+    pub names: Vec<Id>,
+    pub listed: Producers,
+    pub enrolled: Producers,
+    pub removed: Vec<Id>,
+    pub notes: Notes,
 }
 
 /// Producers that are new, have another list, or have changed between listed and enrolled.
-#[derive(Default, Serialize, Deserialize)]
-struct Producers {
-    ids: Vec<Id>,
+#[derive(Default)]
+pub struct Producers {
+    pub ids: Vec<Id>,
     /// `fanout` numbers for each id.
-    lists: Vec<u32>,
+    pub lists: Vec<u32>,
 }
 
-/// Each producer of a plan, with whether it is enrolled and its list.
-fn rows(plan: Option<&Plan>) -> impl Iterator<Item = (&Id, (bool, &[u32]))> {
-    let rows = plan.into_iter().flat_map(|plan| plan.sources().zip(plan.lists()));
-    rows.map(|((id, enrolled), (_, list))| (id, (enrolled, list)))
+/// Says of each id that it is asked about, in order, whether a plan's document lists it.
+pub(super) fn listing(plan: Option<&Plan>) -> impl FnMut(&Id) -> bool {
+    let mut rest = plan.map_or(&[][..], |plan| &plan.document().producers);
+    move |id| {
+        if rest.first().is_some_and(|first| first < id) {
+            rest = &rest[rest.partition_point(|other| other < id)..];
+        }
+        rest.first() == Some(id) && rest.split_off_first().is_some()
+    }
 }
 
-fn consumers(plan: Option<&Plan>) -> impl Iterator<Item = (&Id, &Consumer)> {
-    plan.into_iter()
-        .flat_map(|plan| &plan.document().consumers)
-        .map(|(id, consumer)| (id, consumer))
+/// Collects a delta's lists, and names each consumer once.
+struct Builder<'a> {
+    plan: &'a Plan,
+    delta: Delta,
+    numbers: HashMap<Position, u32>,
 }
 
-fn positions<'a>(ids: impl Iterator<Item = &'a Id>, document: &Document) -> Vec<u32> {
-    ids.map(|id| document.position_of(id.as_str()).map_or(UNKNOWN, |position| position as u32))
-        .collect()
-}
-
-impl Delta {
-    pub fn between(before: Option<&Plan>, after: &Plan) -> Self {
-        let changed = pair_up(consumers(before), consumers(Some(after)))
-            .filter(|pair| pair.before != pair.after);
-        let mut delta = Self {
-            settings: after.document().settings,
-            consumers: changed.map(|pair| (pair.id.clone(), pair.after.cloned())).collect(),
+impl<'a> Builder<'a> {
+    fn new(plan: &'a Plan) -> Self {
+        let delta = Delta {
+            settings: plan.document().settings,
+            consumers: Edits::new(),
             names: Vec::new(),
             listed: Producers::default(),
             enrolled: Producers::default(),
             removed: Vec::new(),
+            notes: Notes::default(),
         };
-        let successors = positions(consumers(before).map(|(id, _)| id), after.document());
-        let mut numbers = vec![None; after.document().consumers.len()];
-        for pair in pair_up(rows(before), rows(Some(after))) {
-            let Some((enrolled, list)) = pair.after else {
-                delta.removed.push(pair.id.clone());
+        Self { plan, delta, numbers: HashMap::new() }
+    }
+
+    fn add(&mut self, producer: &Id, enrolled: bool, list: &[Position]) {
+        let Self { plan, delta, numbers } = self;
+        let producers = if enrolled { &mut delta.enrolled } else { &mut delta.listed };
+        producers.ids.push(producer.clone());
+        producers.lists.extend(list.iter().map(|&consumer| {
+            *numbers.entry(consumer).or_insert_with(|| {
+                delta.names.push(plan.consumer_id(consumer).clone());
+                delta.names.len() as u32 - 1
+            })
+        }));
+    }
+}
+
+impl Delta {
+    /// What differs, in the consumers and in the producers that are `wanted`.
+    pub fn between(before: Option<&Plan>, after: &Plan, wanted: impl Fn(&Id) -> bool) -> Self {
+        let mut builder = Builder::new(after);
+        let both = [before, Some(after)];
+        let differing = Plan::consumers_apart(both).into_iter();
+        builder.delta.consumers = differing.map(|it| (it.id.clone(), it.after.cloned())).collect();
+        let turnover = before.map(|before| after.turnover_since(before)).unwrap_or_default();
+        builder.delta.notes = Notes::between(before, after);
+        builder.delta.notes.descriptions.retain(|id, _| wanted(id));
+        let ([old, new], [mut was_listed, mut is_listed]) =
+            (Plan::lists_apart(both), both.map(listing));
+        let may_be_relisted = !Plan::share_the_listed(both);
+        for pair in pair_up(old, new) {
+            let Some(list) = pair.after else {
+                builder.delta.removed.push(pair.id.clone());
                 continue;
             };
-            let is_same = |(was_enrolled, old): (bool, &[u32])| {
-                was_enrolled == enrolled
-                    && old.iter().map(|&consumer| &successors[consumer as usize]).eq(list)
+            let is_same = |old: &[Position]| {
+                old.iter().map(|&member| turnover.successor(member)).eq(list.iter().copied())
             };
-            if pair.before.is_some_and(is_same) {
+            let is_same = pair.before.is_some_and(is_same);
+            if is_same && !may_be_relisted {
                 continue;
             }
-            let producers = if enrolled { &mut delta.enrolled } else { &mut delta.listed };
-            producers.ids.push(pair.id.clone());
-            producers.lists.extend(list.iter().map(|&consumer| {
-                *numbers[consumer as usize].get_or_insert_with(|| {
-                    delta.names.push(after.consumer_id(consumer).clone());
-                    delta.names.len() as u32 - 1
-                })
-            }));
+            let listed = is_listed(pair.id);
+            if !(is_same && was_listed(pair.id) == listed) && wanted(pair.id) {
+                builder.add(pair.id, !listed, list);
+            }
         }
-        delta
+        builder.delta
+    }
+
+    /// What differs for some enrolled producers, and nothing else.
+    pub fn for_some(producers: &[Id], before: &Plan, after: &Plan) -> Self {
+        let mut builder = Builder::new(after);
+        builder.delta.notes = Notes::without_edits(after);
+        for id in producers {
+            if let Some(list) = after.roster().get(id.as_str()) {
+                builder.add(id, true, list);
+            }
+            let description = after.description(id);
+            if description != before.description(id) {
+                let description = (!description.is_plain()).then(|| description.clone());
+                builder.delta.notes.descriptions.insert(id.clone(), description);
+            }
+        }
+        builder.delta
     }
 
     /// What it says about each producer: `None` if it is removed.
-    fn edits(&self) -> impl Iterator<Item = (&Id, Option<(bool, &[u32])>)> {
+    pub fn edits(&self) -> impl Iterator<Item = (&Id, Option<(bool, &[u32])>)> {
         let fanout = self.settings.fanout.max(1);
         let kept = [(&self.listed, false), (&self.enrolled, true)].into_iter().flat_map(
             move |(producers, enrolled)| {
@@ -102,51 +138,7 @@ impl Delta {
 
 /// About how many bytes a plan takes as a delta from nothing.
 pub fn full_size(plan: &Plan) -> usize {
-    let per_list = 6 * plan.document().settings.fanout;
-    let producers = plan.roster().iter().map(|id| id.as_str().len() + 3 + per_list);
-    producers.chain(consumers(Some(plan)).map(|(id, _)| 2 * id.as_str().len() + 40)).sum()
-}
-
-/// Applies all `deltas` in one pass over `base`. `None` if there are none.
-///
-/// The document is not held to today's rules again: what was once accepted must always open.
-pub fn apply(base: Option<&Plan>, deltas: &[Delta]) -> Result<Option<Plan>, Violation> {
-    let Some(settings) = deltas.last().map(|delta| delta.settings) else { return Ok(None) };
-    let mut described: BTreeMap<_, _> =
-        consumers(base).map(|(id, consumer)| (id, Some(consumer))).collect();
-    described.extend(
-        deltas
-            .iter()
-            .flat_map(|delta| &delta.consumers)
-            .map(|(id, consumer)| (id, consumer.as_ref())),
-    );
-    let described =
-        described.into_iter().filter_map(|(id, consumer)| Some((id.clone(), consumer?.clone())));
-    let mut document = Document { settings, consumers: described.collect(), producers: Vec::new() };
-
-    let base_names = positions(consumers(base).map(|(id, _)| id), &document);
-    let names: Vec<_> =
-        deltas.iter().map(|delta| positions(delta.names.iter(), &document)).collect();
-    // The newest edit of each producer comes first, and is the one kept.
-    let mut edits: Vec<_> = (deltas.iter().zip(&names).rev())
-        .flat_map(|(delta, names)| delta.edits().map(move |(id, edit)| (id, (edit, names))))
-        .collect();
-    edits.sort_by_key(|&(id, _)| id);
-    edits.dedup_by_key(|&mut (id, _)| id);
-
-    let (mut roster, mut lists) = (Vec::new(), Vec::new());
-    for pair in pair_up(rows(base), edits.into_iter()) {
-        let (Some((enrolled, list)), names) = pair.after.unwrap_or((pair.before, &base_names))
-        else {
-            continue;
-        };
-        roster.push(pair.id.clone());
-        document.producers.extend((!enrolled).then(|| pair.id.clone()));
-        lists.extend(list.iter().map(|&name| names.get(name as usize).copied().unwrap_or(UNKNOWN)));
-    }
-    document.producers.shrink_to_fit();
-    roster.shrink_to_fit();
-    let plan = Plan::from_parts(document.into(), roster, lists);
-    check_valid(&plan)?;
-    Ok(Some(plan))
+    let (document, roster, [consumer_ids, _]) = (plan.document(), plan.roster(), plan.id_bytes());
+    let producers = roster.id_bytes() + roster.len() * (3 + 6 * document.settings.fanout);
+    producers + 2 * consumer_ids + 40 * document.consumers.len() + notes::full_size(plan)
 }

@@ -1,173 +1,179 @@
-//! What a running server asks of the database.
-
-use std::time::Duration;
+//! What a running server reads.
 
 use futures_util::TryStreamExt;
-use sqlx::Connection;
+use sqlx::Row;
 
-use super::backend::{READ_DEADLINE, WRITE_DEADLINE, with_connection};
-use super::{Entry, Error, FORMAT, Head, Record, Store, Version};
+use super::connection::{Terms, transact};
+use super::{Error, Format, Lane, Record, Store, Version};
 use crate::pool::PoolName;
 
 /// A page of history ends early rather than pass this size.
-const PAGE_BYTES: usize = 32 << 20;
+pub(super) const PAGE_BYTES: usize = 32 << 20;
 
-/// The extra time that a large row gets.
-fn transfer_time(bytes: usize) -> Duration {
-    const BYTES_PER_MILLISECOND: usize = 2_000;
-    Duration::from_millis((bytes / BYTES_PER_MILLISECOND) as u64)
+/// Where a pool's history ends.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The newest generation, as `pool_heads` has it.
+    pub version: Version,
+    pub digest: String,
+    /// The newest row. It is another only if someone has tampered with the tables.
+    pub last_row: Version,
 }
 
-/// Appends a record to its pool's chain, inside a transaction.
-/// Gives false if its parent is not the pool's newest generation.
-macro_rules! append {
-    ($transaction:expr, $record:expr) => {{
-        let $crate::store::Record { entry, content } = $record;
-        let inserted = sqlx::query(
-            "INSERT INTO pool_generations (pool, version, format, created_at, actor, reason, action,
-                 planner, mass_removal, checkpoint, digest, parent_digest, changes, content)
-             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14
-             WHERE $2 = 1 OR EXISTS (
-                 SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 - 1 AND digest = $12)
-             ON CONFLICT DO NOTHING",
+/// The rows that lead to a version.
+pub struct Route {
+    first: Version,
+    last: Version,
+    pub bytes: usize,
+}
+
+macro_rules! heads_sql {
+    ($condition:literal) => {
+        concat!(
+            "SELECT pool, version, digest, COALESCE(
+                 (SELECT MAX(version) FROM pool_generations g WHERE g.pool = h.pool), 0)
+             FROM pool_heads h ",
+            $condition
         )
-        .bind(&entry.pool)
-        .bind(entry.version)
-        .bind(entry.format)
-        .bind(&entry.created_at)
-        .bind(&entry.actor)
-        .bind(&entry.reason)
-        .bind(&entry.action)
-        .bind(&entry.planner)
-        .bind(entry.mass_removal)
-        .bind(entry.checkpoint)
-        .bind(&entry.digest)
-        .bind(&entry.parent_digest)
-        .bind(&entry.changes)
-        .bind(content)
-        .execute(&mut *$transaction)
-        .await?
-        .rows_affected()
-            == 1;
-        if inserted {
-            sqlx::query(
-                "INSERT INTO pool_heads (pool, version, digest) VALUES ($1, $2, $3)
-                 ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3",
-            )
-            .bind(&entry.pool)
-            .bind(entry.version)
-            .bind(&entry.digest)
-            .execute(&mut *$transaction)
-            .await?;
-        }
-        inserted
-    }};
+    };
 }
-
-pub(super) use append;
 
 impl Store {
-    /// Stores a record durably. Gives false if another writer came first.
-    pub async fn commit(&self, record: &Record) -> Result<bool, Error> {
-        with_connection!(self, WRITE_DEADLINE + transfer_time(record.size()), |connection| async {
-            let mut transaction = connection.begin_with(self.begin_write()).await?;
-            let appended = append!(transaction, record);
-            if let Some(notify) = self.notification().filter(|_| appended) {
-                sqlx::query(notify).execute(&mut *transaction).await?;
+    /// The heads of some pools, or of all.
+    pub async fn heads(&self, only: Option<&[PoolName]>) -> Result<Vec<(PoolName, Head)>, Error> {
+        transact!(self, Lane::Poll, Terms::READ, |connection| async {
+            let mut rows = Vec::new();
+            if only.is_none() {
+                rows = sqlx::query(heads_sql!("")).fetch_all(&mut *connection).await?;
             }
-            transaction.commit().await.map(|()| appended)
+            for pool in only.unwrap_or_default() {
+                let query = sqlx::query(heads_sql!("WHERE pool = $1")).bind(pool.as_str());
+                rows.extend(query.fetch_optional(&mut *connection).await?);
+            }
+            // Read without checks, so that a damaged row troubles its own pool alone.
+            let heads = rows.iter().filter_map(|row| {
+                let text = |column| {
+                    String::from_utf8_lossy(row.try_get_unchecked(column).unwrap_or_default())
+                };
+                let number = |column| row.try_get_unchecked(column).unwrap_or_default();
+                let head = Head { version: number(1), digest: text(2).into(), last_row: number(3) };
+                Some((text(0).parse().ok()?, head))
+            });
+            Ok(heads.collect())
         })
     }
 
-    /// The newest generation of every pool, or of one.
-    ///
-    /// If the newest rows are gone, this is still the one that `pool_heads` vouches for. It then
-    /// fails to load, and no write can cover the loss.
-    pub async fn heads(&self, only: Option<&PoolName>) -> Result<Vec<Head>, Error> {
-        let sql = "SELECT h.pool, COALESCE(g.version, h.version) AS version,
-                 COALESCE(g.format, 1) AS format, COALESCE(g.digest, h.digest) AS digest
-             FROM pool_heads h LEFT JOIN pool_generations g ON g.pool = h.pool AND g.version = (
-                 SELECT MAX(version) FROM pool_generations WHERE pool = h.pool AND version >= h.version)
-             WHERE $1 IS NULL OR h.pool = $1";
-        with_connection!(self, READ_DEADLINE, |connection| {
-            sqlx::query_as(sql).bind(only.map(PoolName::as_str)).fetch_all(connection)
+    /// The pools that have generations and no head.
+    pub async fn orphans(&self) -> Result<Vec<PoolName>, Error> {
+        let sql = "SELECT DISTINCT pool FROM pool_generations g
+             WHERE checkpoint AND NOT EXISTS (SELECT 1 FROM pool_heads h WHERE h.pool = g.pool)";
+        transact!(self, Lane::Follow, Terms::READ.moving(64 << 20), |connection| async {
+            let rows = sqlx::query(sql).fetch_all(connection).await?;
+            Ok(rows.iter().filter_map(|row| row.try_get::<&str, _>(0).ok()?.parse().ok()).collect())
+        })
+    }
+
+    /// The version of a pool's newest row, or 0.
+    pub async fn last_row(&self, pool: &PoolName) -> Result<Version, Error> {
+        let sql = "SELECT COALESCE(MAX(version), 0) FROM pool_generations WHERE pool = $1";
+        transact!(self, Lane::Follow, Terms::READ, |connection| async {
+            Ok(sqlx::query_scalar(sql).bind(pool.as_str()).fetch_one(connection).await?)
         })
     }
 
     /// Whether this generation is still part of its pool's history.
-    pub async fn has(&self, head: &Head) -> Result<bool, Error> {
+    pub async fn has(
+        &self,
+        pool: &PoolName,
+        version: Version,
+        digest: &str,
+    ) -> Result<bool, Error> {
         let sql = "SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 AND digest = $3";
-        with_connection!(self, READ_DEADLINE, |connection| async {
-            let query = sqlx::query(sql).bind(&head.pool).bind(head.version).bind(&head.digest);
+        transact!(self, Lane::Follow, Terms::READ, |connection| async {
+            let query = sqlx::query(sql).bind(pool.as_str()).bind(version).bind(digest);
             Ok(query.fetch_optional(connection).await?.is_some())
         })
     }
 
-    /// The last version before a newer format first appears.
-    pub async fn last_readable(&self, pool: &PoolName) -> Result<Option<Version>, Error> {
-        let sql = "SELECT MIN(version) - 1 FROM pool_generations WHERE pool = $1 AND format > $2";
-        with_connection!(self, WRITE_DEADLINE, |connection| {
-            sqlx::query_scalar(sql).bind(pool.as_str()).bind(FORMAT).fetch_one(connection)
+    /// The first version in a newer format than this build reads.
+    pub async fn first_too_new(&self, pool: &PoolName) -> Result<Option<Version>, Error> {
+        let sql = "SELECT MIN(version) FROM pool_generations WHERE pool = $1 AND format > $2";
+        transact!(self, Lane::Follow, Terms::LONG_READ, |connection| async {
+            let query = sqlx::query_scalar(sql).bind(pool.as_str());
+            Ok(query.bind(Format::NEWEST_READABLE.number()).fetch_one(connection).await?)
         })
     }
 
     /// The fewest rows that lead to `version` for someone who has the version `held`, or 0.
-    pub async fn rows_to(
+    pub async fn route(
         &self,
+        lane: Lane,
         pool: &PoolName,
         held: Version,
         version: Version,
-    ) -> Result<Vec<Record>, Error> {
-        let extent = "SELECT MIN(version), SUM(octet_length(content) + octet_length(changes))
+    ) -> Result<Route, Error> {
+        let sql = "SELECT MIN(version), SUM(octet_length(content) + octet_length(changes))
              FROM pool_generations WHERE pool = $1 AND version <= $3 AND version >= (
                  SELECT COALESCE(MAX(version), $2 + 1) FROM pool_generations
                  WHERE pool = $1 AND version > $2 AND version <= $3 AND checkpoint)";
+        let found = transact!(self, lane, Terms::READ, |connection| async {
+            Ok(sqlx::query_as(sql)
+                .bind(pool.as_str())
+                .bind(held)
+                .bind(version)
+                .fetch_one(connection)
+                .await?)
+        });
         let (first, bytes): (Option<Version>, Option<i64>) =
-            with_connection!(self, READ_DEADLINE, |connection| {
-                sqlx::query_as(extent)
-                    .bind(pool.as_str())
-                    .bind(held)
-                    .bind(version)
-                    .fetch_one(connection)
-            })?;
-        let rows = "SELECT * FROM pool_generations WHERE pool = $1 AND version BETWEEN $2 AND $3 ORDER BY version";
-        with_connection!(
-            self,
-            READ_DEADLINE + transfer_time(bytes.unwrap_or(0) as usize),
-            |connection| {
-                sqlx::query_as(rows)
-                    .bind(pool.as_str())
-                    .bind(first)
-                    .bind(version)
-                    .fetch_all(connection)
-            }
-        )
+            found.map_err(|error| error.at(pool, version))?;
+        Ok(Route {
+            first: first.unwrap_or(version),
+            last: version,
+            bytes: bytes.unwrap_or(0) as usize,
+        })
     }
 
-    /// Up to `limit` entries, newest first, starting at `newest`.
-    pub async fn entries(
+    /// The rows from `first` on, as far as one page goes toward `last`.
+    pub async fn page(
         &self,
         pool: &PoolName,
-        newest: Version,
-        limit: i64,
-    ) -> Result<Vec<Entry>, Error> {
-        let sql = "SELECT pool, version, format, created_at, actor, reason, action, planner, mass_removal,
-                 checkpoint, digest, parent_digest, changes
-             FROM pool_generations WHERE pool = $1 AND version <= $2 ORDER BY version DESC LIMIT $3";
-        with_connection!(self, WRITE_DEADLINE, |connection| async {
-            let mut rows = sqlx::query_as::<_, Entry>(sql)
-                .bind(pool.as_str())
-                .bind(newest)
-                .bind(limit)
-                .fetch(connection);
-            let (mut entries, mut bytes) = (Vec::new(), 0);
-            while bytes < PAGE_BYTES
-                && let Some(entry) = rows.try_next().await?
-            {
-                bytes += entry.changes.len();
-                entries.push(entry);
+        first: Version,
+        last: Version,
+    ) -> Result<Route, Error> {
+        const ROWS: Version = 2_000;
+        let sql = "SELECT MAX(version), SUM(size) FROM (
+                 SELECT version, size, SUM(size) OVER (ORDER BY version) - size AS before FROM (
+                     SELECT version, octet_length(content) + octet_length(changes) AS size
+                     FROM pool_generations WHERE pool = $1 AND version BETWEEN $2 AND $3) page) sized
+             WHERE before < $4";
+        let found = transact!(self, Lane::Read, Terms::LONG_READ, |connection| async {
+            let query =
+                sqlx::query_as(sql).bind(pool.as_str()).bind(first).bind(last.min(first + ROWS));
+            Ok(query.bind(PAGE_BYTES as i64).fetch_one(connection).await?)
+        });
+        let (last, bytes): (Option<Version>, Option<i64>) =
+            found.map_err(|error| error.at(pool, first))?;
+        Ok(Route { first, last: last.unwrap_or(first), bytes: bytes.unwrap_or(0) as usize })
+    }
+
+    pub async fn rows(
+        &self,
+        lane: Lane,
+        pool: &PoolName,
+        route: Route,
+    ) -> Result<Vec<Record>, Error> {
+        let sql = "SELECT * FROM pool_generations WHERE pool = $1 AND version BETWEEN $2 AND $3 ORDER BY version";
+        transact!(self, lane, Terms::READ.moving(route.bytes), |connection| async {
+            let query = sqlx::query_as::<_, Record>(sql).bind(pool.as_str());
+            let mut rows = query.bind(route.first).bind(route.last).fetch(connection);
+            let mut records = Vec::new();
+            for version in route.first..=route.last {
+                let row =
+                    rows.try_next().await.map_err(|error| Error::from(error).at(pool, version))?;
+                let row = row.filter(|row| row.entry.version == version);
+                records.push(row.ok_or_else(|| Error::missing(pool, version))?);
             }
-            Ok(entries)
+            Ok(records)
         })
     }
 }

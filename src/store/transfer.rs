@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::audit::{Auditor, Extent};
-use super::backend::with_pool;
-use super::queries::append;
-use super::{Record, Store};
+use super::commit::{append, vouch};
+use super::connection::{Terms, either};
+use super::verify::{Archive, Auditor, Extent};
+use super::{Error, Record, Store};
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -19,10 +19,10 @@ struct Line {
     record: Record,
 }
 
-impl Store {
+impl Archive {
     /// Writes out even a damaged trail, for what can be saved of it, and then fails.
     pub async fn export(
-        &self,
+        &mut self,
         extents: &[Extent],
         mut output: impl Write,
         progress: impl Fn(),
@@ -32,7 +32,13 @@ impl Store {
         let mut digests = Ok(());
         for extent in extents {
             let mut records = self.records(extent);
-            while let Some(record) = records.try_next().await? {
+            for version in 1.. {
+                let record = records.try_next().await;
+                let Some(record) =
+                    record.map_err(|error| Error::from(error).at(&extent.pool, version))?
+                else {
+                    break;
+                };
                 remaining -= 1;
                 digests = digests.and_then(|()| record.check_digest());
                 serde_json::to_writer(&mut output, &Line { remaining, record })?;
@@ -47,15 +53,17 @@ impl Store {
         );
         digests.context("the export cannot be imported by this allot")
     }
+}
 
+impl Store {
     /// Checks and stores all of an export or none of it, and gives the number of new generations.
     /// `progress` is told how many lines remain.
     pub async fn import(&self, input: impl BufRead, progress: impl Fn(u64)) -> Result<u64> {
         let stored = "SELECT * FROM pool_generations WHERE pool = $1 AND version = $2";
         let mut auditor = Auditor::default();
         let (mut imported, mut expected) = (0, None);
-        with_pool!(self, |pool| {
-            let mut transaction = pool.begin_with(self.begin_write()).await?;
+        let mut connection = self.database.connect(Terms::WRITE.unhurried()).await?;
+        either!(&mut connection, |transaction| {
             for line in serde_json::Deserializer::from_reader(input).into_iter() {
                 let Line { remaining, record } =
                     line.context("the input is not an export of allot")?;
@@ -70,7 +78,8 @@ impl Store {
                     entry.version,
                     entry.pool
                 );
-                if append!(transaction, &record) {
+                let is_new = append!(transaction, &record, fills_gaps: true);
+                if is_new {
                     imported += 1;
                 } else {
                     let query =
@@ -83,13 +92,16 @@ impl Store {
                         );
                     }
                 }
+                // Even for a row that was there: its head may be what was lost.
+                vouch!(transaction, entry, is_new);
                 progress(remaining.unsigned_abs());
             }
             let missing =
                 expected.context("the input is empty; check that the export succeeded")?;
             ensure!(missing == 0, "the export is cut short by {missing} lines; export it again");
-            transaction.commit().await?;
         });
+        connection.commit().await?;
+        connection.close().await;
         Ok(imported)
     }
 }

@@ -122,6 +122,16 @@ fn touches_only_what_changed(program: &'static str) {
     assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(holders));
     fleet.assert_files_match(web(1..=15));
 
+    fleet.edit("web-15", "web-15 allot_zone=2 allot_weight=3 allot_producer_weight=2");
+    let failing =
+        r#"{"allot_check_in": true, "allot_on_change": "test {{ inventory_hostname }} != web-15"}"#;
+    fs::remove_file(fleet.site.path("web-15.env")).unwrap();
+    fleet.try_play("site.yml", &["-e", failing]).exits(2);
+    let states = json!({"current": 14, "behind": 0, "failed": 1, "unknown": 0});
+    assert_eq!(fleet.site.api().status()["producers"], states);
+    let described = json!({"weight": 2, "zone": "2"});
+    assert_eq!(fleet.site.api().get(TSDB).json()["producers"]["web-15"], described);
+
     let refused = fleet.try_play("site.yml", &["-e", "allot_fanout=9"]).exits(2);
     assert!(refused.stdout.contains("add consumers or lower the fanout"));
 }

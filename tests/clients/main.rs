@@ -3,10 +3,19 @@
 //! Every test here needs another program, and is ignored unless asked for. `.ci/run` installs them.
 
 mod ansible;
+mod ansible_slips;
+mod behind_a_proxy;
 mod browser;
+mod collection;
 mod conformance;
+mod discovery;
+mod image;
+mod kubernetes;
 mod manifests;
 mod page;
+mod producer_host;
+mod prometheus;
+mod proxy;
 mod puppet;
 mod shell;
 #[path = "../support/mod.rs"]
@@ -57,6 +66,26 @@ impl Site {
     /// The producer's list as the server has it.
     fn env_of(&self, producer: &str) -> String {
         self.api().get(&format!("{TABLE}/{producer}?format=env")).ok().text()
+    }
+
+    /// `allot sync tsdb --consumers SOURCE`.
+    fn sync(&self, source: &str) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_allot"));
+        command.args(["sync", "tsdb", "--fanout=1", "--allow=mass_removal", "--consumers", source]);
+        command
+    }
+
+    fn consumers(&self) -> serde_json::Value {
+        self.api().get(TSDB).json()["consumers"].take()
+    }
+
+    /// Starts a program with arguments that hold no space. Its output goes to a file of its name.
+    fn start(&self, line: &str) -> support::Background {
+        let (program, arguments) = line.split_once(' ').unwrap();
+        let log = std::fs::File::create(self.path(&format!("{program}.log"))).unwrap();
+        let mut command = self.command(program);
+        command.args(arguments.split_whitespace()).stdout(log.try_clone().unwrap()).stderr(log);
+        support::Background::start(&mut command)
     }
 
     fn command(&self, program: &str) -> Command {

@@ -1,4 +1,4 @@
-//! Units, manifests and alert rules, each under its own validator.
+//! Units, the Compose file and alert rules, each under its own validator.
 
 use std::fs;
 
@@ -21,9 +21,14 @@ fn the_units_are_valid_and_the_drop_in_fetches() {
     fs::write(site.path("agent.service"), "[Service]\nExecStart=/bin/echo $ALLOT_CONSUMERS\n")
         .unwrap();
     fs::write(site.path("allot.service"), unit("systemd/allot.service")).unwrap();
+    fs::write(site.path("watch.service"), unit("systemd/allot-watch.service")).unwrap();
     let analyze =
         |arguments: &[&str]| run(site.command("systemd-analyze").args(arguments)).exits(0);
-    assert_eq!(analyze(&["verify", "--man=no", "./allot.service", "./agent.service"]).stderr, "");
+    assert_eq!(
+        analyze(&["verify", "--man=no", "./allot.service", "./agent.service", "./watch.service"])
+            .stderr,
+        ""
+    );
     analyze(&["security", "--offline=true", "--threshold=20", "./allot.service"]);
 
     let command = drop_in.lines().find_map(|line| line.strip_prefix("ExecStartPre=+")).unwrap();
@@ -33,29 +38,16 @@ fn the_units_are_valid_and_the_drop_in_fetches() {
 }
 
 #[test]
-#[ignore = "needs kustomize and kubernetes-validate"]
-fn the_kubernetes_manifests_are_valid() {
-    let site = Site::new(&[]);
-    for (folder, resources) in [("kubernetes/server", 3), ("kubernetes/producer", 1)] {
-        fs::write(
-            site.path("all.yaml"),
-            run(site.command("kustomize").args(["build", &shipped(folder)])).ok(),
-        )
-        .unwrap();
-        let verdicts = run(site.command("kubernetes-validate").args(["--strict", "all.yaml"])).ok();
-        assert_eq!(verdicts.matches("passed for resource").count(), resources, "{verdicts}");
-    }
-}
-
-#[test]
 #[ignore = "needs docker-compose, but no container engine"]
 fn the_compose_file_is_valid() {
     let site = Site::new(&[]);
     let mut compose = site.command("docker-compose");
     compose
-        .args(["-f", &shipped("docker/compose.yaml"), "config", "--services"])
+        .args(["-f", &shipped("docker/compose.yaml"), "config", "--format=json"])
         .env("POSTGRES_PASSWORD", "test");
-    assert_eq!(run(&mut compose).ok().lines().count(), 3);
+    let config: serde_json::Value = serde_json::from_str(&run(&mut compose).ok()).unwrap();
+    assert_eq!(crate::support::names(&config["services"]), ["allot-1", "allot-2", "postgres"]);
+    assert_eq!(config["services"]["allot-2"]["stop_grace_period"], "30s");
 }
 
 #[test]
@@ -69,15 +61,15 @@ fn the_alert_rules_fire_on_metrics_that_exist() {
         &format!("{PROJECT}/tests/clients/alerts_test.yml"),
     ]))
     .ok();
-    let (rules, metrics) = (
-        fs::read_to_string(shipped("prometheus/alerts.yml")).unwrap(),
-        site.api().get("/metrics").ok().text(),
-    );
+    site.api().check_in("web-01", serde_json::json!({"version": 1, "error": "disk full"}));
+    site.api().status();
+    let rules = fs::read_to_string(shipped("prometheus/alerts.yml")).unwrap();
+    let metrics = site.api().get("/metrics").ok().text();
     for name in rules
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .filter(|word| word.starts_with("allot_"))
     {
-        // A family is left out while it is empty, as this one is on a healthy server.
+        // A family is left out while it is empty, as this one is while every pool can be read.
         let is_served = metrics.contains(&format!("# TYPE {} ", name.trim_end_matches("_total")));
         assert!(is_served || name == "allot_pool_unreadable", "{name}");
     }

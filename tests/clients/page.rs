@@ -6,6 +6,15 @@ use crate::TSDB;
 use crate::browser::Browser;
 use crate::support::{Server, eventually, names, pool};
 
+/// The ids that are spread over lines, and on a phone the links that are too small for a finger.
+const ILL_FITTING: &str = "[...document.querySelectorAll('a')].filter(link => {
+    const range = document.createRange(), box = link.getBoundingClientRect();
+    range.selectNodeContents(link);
+    const lines = new Set([...range.getClientRects()].map(line => Math.round(line.top)));
+    return link.matches('.name') && lines.size > 1
+        || innerWidth < 400 && box.width > 0 && Math.min(box.width, box.height) < 24;
+}).map(link => link.innerText)";
+
 fn assert_fits_and_stays_local(browser: &mut Browser, server: &Server) {
     assert_eq!(
         browser.evaluate("document.documentElement.scrollWidth <= innerWidth"),
@@ -37,6 +46,7 @@ fn a_person_can_walk_from_the_pools_to_an_old_version() {
     server
         .patch(&format!("{TSDB}?reason=scale+in"), json!({"producers": Value::from_iter(gone)}))
         .ok();
+    server.post(&format!("{TSDB}/rebalance"), "").ok();
     let list = names(&server.get(&format!("{TSDB}/assignments/web-19")).json()["consumers"]);
 
     let mut browser = Browser::start();
@@ -52,13 +62,14 @@ fn a_person_can_walk_from_the_pools_to_an_old_version() {
                 background
             );
             assert_fits_and_stays_local(browser, &server);
+            assert_eq!(browser.evaluate(ILL_FITTING), json!([]), "{name}");
             browser.screenshot(&format!("{name}-{scheme}"));
         };
         browser.open(&server.url);
-        visit(&mut browser, "pools", &["tsdb\t3\t60\t10"]);
+        visit(&mut browser, "pools", &["tsdb\thealthy\t4\t60"]);
         browser.click("tsdb");
-        visit(&mut browser, "pool", &["version 3", "Zone rack-d"]);
-        assert_eq!(browser.evaluate("document.querySelectorAll('.gauge').length"), 20);
+        visit(&mut browser, "pool", &["version 4", "This pool is healthy", "Zone rack-d"]);
+        assert_eq!(browser.evaluate("document.querySelectorAll('.gauge').length"), 26);
         browser.evaluate("document.querySelector('[name=producer]').value = 'WEB-19'");
         browser.click("Find");
         visit(&mut browser, "search", &["web-19", &list.join("\n")]);
@@ -71,7 +82,7 @@ fn a_person_can_walk_from_the_pools_to_an_old_version() {
         visit(
             &mut browser,
             "generation",
-            &["spread over racks", "Consumers changed", "Lists changed"],
+            &["old version 2", "spread over racks", "zone\t(unset)\track-a", "Lists changed"],
         );
         browser.click("open the pool at this version");
         visit(&mut browser, "old", &["version 2", "Producers\n70"]);
@@ -94,12 +105,11 @@ fn markup_in_a_zone_a_reason_or_a_search_shows_as_text() {
         .ok();
     let mut browser = Browser::start();
     browser.emulate(360, 820, "light");
-    for (path, times) in
-        [("/history", 1), ("/history/1", 1), (&format!("?producer={encoded}"), 3), ("", 2)]
-    {
-        assert_eq!(
-            browser.open(&format!("{}/pools/tsdb{path}", server.url)).matches(markup).count(),
-            times,
+    server.check_in("p", json!({"version": 1, "error": markup}));
+    let search = format!("?producer={encoded}");
+    for path in ["/history", "/history/1", "/producers", "/producers/p", &search, ""] {
+        assert!(
+            browser.open(&format!("{}/pools/tsdb{path}", server.url)).contains(markup),
             "{path}"
         );
         assert_eq!(browser.evaluate("document.querySelectorAll('img, h6').length"), 0);
@@ -113,18 +123,84 @@ fn markup_in_a_zone_a_reason_or_a_search_shows_as_text() {
 #[ignore = "needs chromium"]
 fn ten_thousand_consumers_come_a_page_at_a_time() {
     let server = Server::new(&[]);
-    server.put(TSDB, pool(70_000, 10_000)).ok();
-    assert!(server.get("/pools/tsdb").ok().body.len() < 100_000);
+    let mut document = pool(70_000, 10_000);
+    document["rebalance"] = "never".into();
+    server.put(TSDB, document).ok();
+    server.patch(TSDB, json!({"consumers": {"db-7777": {"weight": 0.1}}})).ok();
+    assert!(server.get("/pools/tsdb").ok().body.len() < 120_000);
     let mut browser = Browser::start();
     browser.emulate(1000, 820, "dark");
-    assert!(browser.open(&format!("{}/pools/tsdb", server.url)).contains("Page 1 of 50"));
+    let text = browser.open(&format!("{}/pools/tsdb", server.url));
+    assert!(
+        text.contains("Page 1 of 50") && text[..400].contains("the worst is db-7777"),
+        "{text:.400}"
+    );
+    let presses = "[...document.querySelectorAll('a, input, button')].findIndex(it => it.innerText == 'Next')";
+    assert!((0..25).contains(&browser.evaluate(presses).as_i64().unwrap()));
     browser.screenshot("large");
     assert!(browser.click("Last").contains("db-10000\t"));
-    assert!(
-        browser
-            .open(&format!("{}/pools/tsdb/history/1", server.url))
-            .contains("70000, of which the first 200")
-    );
+    browser.click("load off its share");
+    let first = "[...document.querySelectorAll('.loads')].at(-1).querySelector('a').innerText";
+    assert_eq!(browser.evaluate(first), "db-7777");
+    browser.open(&format!("{}/pools/tsdb/history/1?producers-added=350", server.url));
+    assert!(browser.text().contains("69801–70000 of 70000"));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_person_on_call_finds_who_blocks_a_drain_and_why_a_host_restarted() {
+    let server = Server::new(&[]);
+    let zone = |n: usize| ["eu-west-1a", "eu-west-1b", "eu-west-1c"][n % 3];
+    let consumers = (0..9).map(|n| {
+        (
+            format!("relay-{n}.example.org"),
+            json!({"zone": zone(n), "address": format!("192.0.2.{n}:2003")}),
+        )
+    });
+    let producers =
+        (0..45).map(|n| (format!("web-frontend-{n}.example.org"), json!({"zone": zone(n % 4)})));
+    let mut document =
+        json!({"consumers": Value::from_iter(consumers), "producers": Value::from_iter(producers)});
+    (document["fanout"], document["rollout"]) = (2.into(), json!({"batch": 3, "interval": "1h"}));
+    server.put(TSDB, &document).ok();
+    names(&document["producers"]).iter().for_each(|id| server.check_in(id, json!({"version": 1})));
+    let drained =
+        server.put(&format!("{TSDB}/consumers/relay-0.example.org/drain?reason=new+disks"), "");
+    let moved = names(&drained.json()["changes"]["producers_changed"]);
+    server.check_in(&moved[0], json!({"version": 2, "error": "carbon-relay did not start"}));
+
+    let mut browser = Browser::start();
+    for (width, scheme) in [(1000, "light"), (360, "dark")] {
+        browser.emulate(width, 1300, scheme);
+        let look = |browser: &mut Browser, name: &str, wanted: &[&str]| {
+            let text = browser.text();
+            assert!(wanted.iter().all(|wanted| text.contains(wanted)), "{wanted:?} in {text}");
+            assert!(!text.contains('`'), "{text}");
+            assert_fits_and_stays_local(browser, &server);
+            assert_eq!(browser.evaluate(ILL_FITTING), json!([]), "{name}");
+            browser.screenshot(&format!("{name}-{scheme}"));
+        };
+        browser.open(&format!("{}/pools/tsdb/", server.url));
+        look(&mut browser, "error", &["There is no page at"]);
+        browser.click("Leave out the last slash");
+        look(
+            &mut browser,
+            "halted",
+            &["has 2 problems", "3 of ", "It waits for", "from zone to zone"],
+        );
+        browser.click("2 behind");
+        look(&mut browser, "behind", &[&moved[1], &moved[2]]);
+        browser.click("tsdb");
+        assert!(!browser.click("eu-west-1b").contains("Zone eu-west-1a"));
+        browser.click(&moved[0]);
+        look(
+            &mut browser,
+            "producer",
+            &["could not apply", "did not start", "new disks", "by anonymous"],
+        );
+        browser.open(&format!("{}/pools/tsdb/consumers/relay-0.example.org", server.url));
+        look(&mut browser, "holders", &["It is not safe to switch off", "Holders", &moved[0]]);
+    }
 }
 
 #[test]
@@ -139,4 +215,12 @@ fn the_api_can_be_browsed_without_a_network() {
     });
     assert_fits_and_stays_local(&mut browser, &server);
     browser.screenshot("api");
+    assert!(browser.click("Back to the pools").contains("There are no pools yet"));
+    let paths = server.get("/openapi.json").json()["paths"].take();
+    let operations =
+        paths.as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().values());
+    let parameters = operations.filter_map(|it| it["parameters"].as_array()).flatten();
+    let examples: Vec<_> =
+        parameters.filter(|it| it["name"] == "dry_run").map(|it| &it["example"]).collect();
+    assert!(examples.len() > 10 && examples.iter().all(|&example| example == true));
 }

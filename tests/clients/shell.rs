@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::{EXAMPLE, PROJECT, run};
+use crate::support::{Background, EXAMPLE, PROJECT, impostor, run};
 use crate::{Site, TSDB, shipped};
 
 #[test]
@@ -35,6 +35,51 @@ fn the_script_keeps_the_last_good_copy() {
     fetch(&site, "web-19", "none").exits(1).says("there is no earlier copy");
     assert_eq!(site.read("list"), good);
     assert_eq!(run(&mut site.command("ls")).ok(), "list\nodd name\ntokens\n");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_script_takes_nothing_but_allots_confirmed_word() {
+    let site = Site::new(&["--pool", EXAMPLE]);
+    let script = |url: &str, timeout: &str| {
+        let mut command = site.command("sh");
+        command.args([&shipped("shell/allot-fetch.sh"), "tsdb", "web-19", "list"]);
+        command.env("ALLOT_URL", url).env("ALLOT_TIMEOUT", timeout);
+        command
+    };
+    fs::write(site.path("token"), format!("{}\r\n", site.token)).unwrap();
+    run(script(&site.server.url, "").env("ALLOT_TOKEN", "").env("ALLOT_TOKEN_FILE", "token")).ok();
+    for (head, says) in [
+        ("404 Not Found", "status: 404"),
+        ("308 Moved\r\nLocation: http://127.0.0.1:1/x", "redirects to http://127.0.0.1:1/x"),
+        ("200 OK\r\nAllot-Version: 1\r\nAllot-Stale: true", "keeping the earlier copy"),
+    ] {
+        run(&mut script(&impostor(head, "other\n"), "0")).exits(0).says(says);
+        assert_eq!(site.read("list"), site.env_of("web-19"));
+    }
+
+    let away = impostor("404 Not Found", "");
+    run(&mut script(&away, "soon")).exits(2).says("as in 10, 0.5 or 2m");
+    run(&mut script(&away, "500ms")).exits(0);
+    let mut patient = Background::start(&mut script(&away, "2m"));
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    assert!(!patient.has_ended(), "2m was taken for 2 s");
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_script_checks_in_once_its_command_has_run() {
+    let site = Site::new(&["--pool", EXAMPLE]);
+    let script = |command| {
+        let mut script = site.command("sh");
+        script.args([&shipped("shell/allot-fetch.sh"), "tsdb", "web-19", "list"]);
+        run(script.env("ALLOT_EXEC", command).env("ALLOT_CHECK_IN", "1"))
+    };
+    let status = || site.api().get(&format!("{TSDB}/producers/web-19/status")).json();
+    script("exit 7").exits(1);
+    assert_eq!(status()["error"], "the command failed with 7");
+    assert_eq!([script("echo ran").ok(), script("echo ran").ok()], ["ran\n", ""]);
+    assert_eq!(status()["state"], "current");
 }
 
 /// Runs a page's `console` blocks in order, in one folder. Each command must succeed, and print

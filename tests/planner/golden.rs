@@ -61,3 +61,13 @@ fn uneven_zones_and_weights() {
         &changes,
     );
 }
+
+#[test]
+fn producers_with_zones_and_then_weights() {
+    let changes: [Change; 3] = [
+        ("a consumer leaves", |pool| drop(pool.consumers.remove(0))),
+        ("producers get weights", |pool| *pool = pool.clone().sends(&[1, 1, 4, 1, 2])),
+        ("a consumer grows", |pool| pool.consumers[3].thousandths = 3000),
+    ];
+    assert_golden("fleet", Pool::even(24, 9, 3).zones("abc").homes("aabac"), &changes);
+}

@@ -12,19 +12,21 @@ pub struct Consumer {
     pub zone: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Pool {
     pub fanout: usize,
     pub consumers: Vec<Consumer>,
     pub producers: Vec<String>,
+    /// The zones and the weights, in thousandths, of the producers that have one.
+    pub homes: BTreeMap<String, String>,
+    pub sends: BTreeMap<String, u64>,
     /// Further top-level fields.
     pub extra: Value,
 }
 
 impl Pool {
     pub fn even(producers: usize, consumers: usize, fanout: usize) -> Self {
-        let mut pool =
-            Self { fanout, consumers: Vec::new(), producers: Vec::new(), extra: json!({}) };
+        let mut pool = Self { fanout, extra: json!({}), ..Self::default() };
         (0..consumers).for_each(|number| pool.add_consumer(number));
         pool.add_producers(producers);
         pool
@@ -59,6 +61,33 @@ impl Pool {
         self
     }
 
+    /// The same for the producers.
+    pub fn homes(mut self, zones: &str) -> Self {
+        self.homes =
+            self.producers.iter().cloned().zip(zones.chars().map(String::from).cycle()).collect();
+        self
+    }
+
+    /// Gives the producers these weights, over and over.
+    pub fn sends(mut self, weights: &[u64]) -> Self {
+        let weights = weights.iter().map(|weight| weight * 1000).cycle();
+        self.sends = self.producers.iter().cloned().zip(weights).collect();
+        self
+    }
+
+    /// 280 hosts, of which a tenth send ten times as much, and 40 relays of two sizes in three zones.
+    pub fn relays() -> Self {
+        Self::even(280, 40, 3).weights(&[1, 2]).zones("abc").sends(&[10, 1, 1, 1, 1, 1, 1, 1, 1, 1])
+    }
+
+    pub fn weight_of(&self, producer: &str) -> f64 {
+        self.sends.get(producer).map_or(1.0, |&thousandths| thousandths as f64 / 1000.0)
+    }
+
+    pub fn is_local(&self, producer: &str, consumer: &Consumer) -> bool {
+        consumer.zone.is_some() && self.homes.get(producer) == consumer.zone.as_ref()
+    }
+
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.extra[field] = value.into();
         self
@@ -73,7 +102,11 @@ impl Pool {
         let mut document = self.extra.clone();
         document["fanout"] = self.fanout.into();
         document["consumers"] = self.consumers.iter().map(describe).collect();
-        document["producers"] = self.producers.clone().into();
+        let describe = |id: &String| match (self.homes.get(id), self.sends.get(id)) {
+            (None, None) => json!(id),
+            (zone, _) => json!({"id": id, "zone": zone, "weight": self.weight_of(id)}),
+        };
+        document["producers"] = self.producers.iter().map(describe).collect();
         document.to_string()
     }
 
@@ -123,6 +156,33 @@ impl Lists {
 
     pub fn primaries(&self, pool: &Pool) -> Vec<usize> {
         per_consumer(pool, self.0.values().map(|list| &list[0]))
+    }
+
+    /// For each active consumer, the weight of the lists that hold it in their first `depth` places.
+    pub fn weighed(&self, pool: &Pool, depth: usize) -> Vec<f64> {
+        let amount = |consumer: &&Consumer| {
+            let holders = self.0.iter().filter(|(_, list)| list[..depth].contains(&consumer.id));
+            holders.map(|(id, _)| pool.weight_of(id)).sum()
+        };
+        pool.active().iter().map(amount).collect()
+    }
+
+    /// The producers whose primary is in their own zone.
+    pub fn local(&self, pool: &Pool) -> usize {
+        let is_local = |(id, list): &(&String, &Vec<String>)| {
+            pool.consumers
+                .iter()
+                .any(|consumer| consumer.id == list[0] && pool.is_local(id, consumer))
+        };
+        self.0.iter().filter(is_local).count()
+    }
+
+    pub fn weight_moved(&self, before: &Self, pool: &Pool) -> f64 {
+        let moved = |(id, new): (&String, &Vec<String>)| {
+            let old = before.0.get(id).unwrap_or(new);
+            pool.weight_of(id) * new.iter().filter(|member| !old.contains(member)).count() as f64
+        };
+        self.0.iter().map(moved).sum()
     }
 
     pub fn pileup(&self) -> usize {

@@ -5,9 +5,9 @@ use fastrand::Rng;
 use crate::oracle;
 use crate::pool::{Consumer, Lists, Pool, tally};
 
-const CHAIN: u64 = 5;
+pub const CHAIN: u64 = 5;
 
-fn chains(default_cases: u64) -> std::ops::Range<u64> {
+pub fn chains(default_cases: u64) -> std::ops::Range<u64> {
     0..std::env::var("ALLOT_TEST_CASES").map_or(default_cases, |cases| cases.parse().unwrap())
         / CHAIN
 }
@@ -61,6 +61,27 @@ impl Fleet {
     fn make_feasible(&mut self) {
         while self.pool.active().len() < self.pool.fanout {
             self.add_consumer();
+        }
+    }
+
+    /// Gives most new producers a zone, and some old ones another. One of the zones has no consumer.
+    pub fn relocate(&mut self) {
+        for id in &self.pool.producers {
+            if self.rng.u8(..10) < if self.pool.homes.contains_key(id) { 1 } else { 8 } {
+                let zone = self.rng.u8(..=self.zones).min(self.rng.u8(..=self.zones));
+                self.pool.homes.insert(id.clone(), zone.to_string());
+            }
+        }
+    }
+
+    /// The same for weights.
+    pub fn reweigh(&mut self) {
+        let weights = [1000, 1000, 1000, 1000, 2000, 10_000, 500, 1, 3333, 250_000];
+        let weights = &weights[..self.rng.usize(5..=weights.len())];
+        for id in &self.pool.producers {
+            if !self.pool.sends.contains_key(id) || self.rng.u8(..10) == 0 {
+                self.pool.sends.insert(id.clone(), *self.rng.choice(weights).unwrap());
+            }
         }
     }
 
@@ -118,10 +139,33 @@ fn assert_optimal(pool: &Pool, before: &Lists, after: &Lists, seed: u64) {
     assert_eq!(after.moves(before), oracle::fewest_moves(pool, before), "seed {seed}: moves");
     let (actual, least) = oracle::primary_costs(pool, before, after);
     assert_eq!(actual, least, "seed {seed}: primaries");
-    for (old, new) in after.staying(before) {
+    assert_ordered(pool, before, after, 1, seed);
+}
+
+/// A new or changed list has its second choice outside its primary's zone, if it holds one.
+/// Apart from that, and from the first `free` places, old members keep their order.
+fn assert_ordered(pool: &Pool, before: &Lists, after: &Lists, free: usize, seed: u64) {
+    let zone =
+        |id: &String| &pool.consumers.iter().find(|consumer| consumer.id == *id).unwrap().zone;
+    for (id, new) in after.0.iter().filter(|(id, new)| before.0.get(*id) != Some(new)) {
+        let elsewhere = new.iter().position(|member| zone(member) != zone(&new[0]));
+        let is_replacement = |old: &Vec<String>| {
+            let is_heir = |member| before.0.values().all(|list| !list.contains(member));
+            old.len() == new.len()
+                && old.iter().zip(new).all(|(old, new)| old == new || is_heir(new))
+        };
+        let keeps_exact_places = before.0.get(id).is_some_and(is_replacement);
+        assert!(
+            elsewhere <= Some(1) || keeps_exact_places,
+            "seed {seed}: second choice of {new:?}"
+        );
+        let Some(old) = before.0.get(id) else { continue };
+        let is_free = |member: &String| {
+            new[..free].contains(member) || elsewhere.is_some() && new[1] == *member
+        };
         let followers = |list: &[String], other: &[String]| -> Vec<String> {
             list.iter()
-                .filter(|&member| other.contains(member) && *member != new[0])
+                .filter(|&member| other.contains(member) && !is_free(member))
                 .cloned()
                 .collect()
         };
@@ -149,6 +193,24 @@ fn a_rebalance_is_valid_even_and_makes_the_fewest_moves() {
     println!("{cases} changes matched the oracle");
 }
 
+/// Past 128 consumers, ties are broken by neighbourhood first.
+#[test]
+fn so_is_one_among_several_neighbourhoods_of_consumers() {
+    for seed in chains(15) {
+        let mut fleet = Fleet::new(seed);
+        fleet.pool = fleet.pool.with("rebalance", "always");
+        fleet.pool.fanout = 2;
+        (0..fleet.rng.usize(150..280)).for_each(|_| fleet.add_consumer());
+        (0..70).for_each(|_| fleet.add_producer());
+        let planned = fleet.pool.plan();
+        fleet.pool.consumers.retain(|_| fleet.rng.u8(..10) > 0);
+        fleet.pool.consumers.iter_mut().step_by(9).for_each(|c| c.thousandths = 20_000);
+        (0..20).for_each(|_| fleet.add_consumer());
+        assert!(fleet.pool.active().len() > 128);
+        assert_optimal(&fleet.pool, &planned.lists, &fleet.pool.after(&planned).lists, seed);
+    }
+}
+
 #[test]
 fn without_a_rebalance_only_invalid_lists_change_and_by_the_least() {
     for seed in chains(2000) {
@@ -162,11 +224,8 @@ fn without_a_rebalance_only_invalid_lists_change_and_by_the_least() {
             for (old, new) in next.lists.staying(&planned.lists) {
                 let kept: Vec<_> = new.iter().filter(|member| old.contains(member)).collect();
                 assert_eq!(kept.len(), keepable(pool, old), "seed {seed}");
-                assert!(
-                    old.iter().filter(|member| new.contains(member)).eq(kept),
-                    "seed {seed}: order"
-                );
             }
+            assert_ordered(pool, &planned.lists, &next.lists, 0, seed);
             planned = next;
         }
     }
@@ -192,7 +251,12 @@ fn by_default_producers_come_and_go_without_touching_another() {
 fn a_like_for_like_replacement_takes_the_exact_places() {
     for seed in chains(2000) {
         let mut fleet = Fleet::new(seed);
-        let planned = fleet.pool.plan();
+        let mut planned = fleet.pool.plan();
+        if seed % 2 == 0 {
+            fleet.pool = fleet.pool.with("rebalance", "never");
+            fleet.pool.producers.retain(|_| fleet.rng.bool());
+            planned = fleet.pool.after(&planned);
+        }
         let old = std::mem::replace(&mut fleet.pool.consumers[0].id, "b".into());
         let mut expected = planned.lists.clone();
         expected

@@ -93,3 +93,26 @@ fn twenty_changes_in_a_row_stay_even_and_seldom_reorder() {
     }
     println!("at worst {worst:.4} lists changed per move");
 }
+
+#[test]
+fn growth_piles_up_little_more_than_a_fresh_plan() {
+    for (producers, from, to, fanout) in
+        [(900, 3, 12, 3), (900, 4, 12, 2), (300, 5, 10, 3), (2000, 6, 20, 3)]
+    {
+        let (first, last) =
+            (Pool::even(producers, from, fanout), Pool::even(producers, to, fanout));
+        let at_once = last.after(&first.plan());
+        let one_by_one = (from + 1..=to).fold(first.plan(), |planned, count| {
+            Pool::even(producers, count, fanout).after(&planned)
+        });
+        let fresh = last.plan().lists.pileup();
+        println!(
+            "{from} to {to}: {} and {}, fresh {fresh}",
+            at_once.lists.pileup(),
+            one_by_one.lists.pileup()
+        );
+        for planned in [at_once, one_by_one] {
+            assert_even(&last, &planned.lists, (fresh * 3 / 2).max(fresh + 1));
+        }
+    }
+}

@@ -88,7 +88,7 @@ fn valid_adopted_lists_stay_however_uneven() {
     let adopt = json!({"p0000000": list, "p0000001": list.join(","), "p0000002": list.join(" ")});
     let planned = Pool::even(3, 4, 2).with("adopt", adopt).plan();
     assert!(planned.lists.0.values().all(|adopted| *adopted == list));
-    assert_eq!(planned.warnings, []);
+    assert_eq!(planned.warning_codes(), ["uneven"]);
 }
 
 #[test]
@@ -113,4 +113,22 @@ fn faulty_adopted_lists_are_mended_with_a_warning_each() {
 
     let again = pool.with("adopt", json!({"p0000000": "c000003,c000002"})).after(&planned);
     assert_eq!(again.lists, planned.lists, "a producer that the pool has keeps its list");
+}
+
+#[test]
+fn drift_gets_a_warning_and_with_a_tolerance_the_cure() {
+    let pool = Pool::even(70, 10, 3);
+    let first = pool.plan();
+    let mut thinned = pool.clone();
+    thinned.producers.retain(|id| !first.lists.0[id].contains(&pool.consumers[0].id));
+    let left = thinned.after(&first);
+    assert_eq!(left.warning_codes(), ["uneven"]);
+    assert!(left.warnings[0].detail.contains("/rebalance"));
+
+    let tolerant = thinned.with("tolerance", "25%");
+    let evened = tolerant.after(&first);
+    assert_eq!((span(&evened.lists.loads(&tolerant)), evened.warnings), ((14, 15), vec![]));
+    let mut barely = pool.with("tolerance", "25%");
+    barely.producers.truncate(68);
+    assert_eq!(barely.after(&first).lists.changed(&first.lists), 0);
 }

@@ -46,8 +46,8 @@ fn rank_needed(method: &str, route: &str, public_read: bool) -> usize {
         {
             0
         }
-        ("GET" | "HEAD", _) | ("POST", "/lookup" | "/v1/plan") => 1,
-        ("PUT", "/producers/{id}") => 2,
+        ("GET" | "HEAD", _) | ("POST", "/lookup" | "/plan" | "/v1/plan") => 1,
+        ("PUT", "/producers/{id}" | "/producers/{id}/status") => 2,
         _ => 3,
     }
 }
@@ -70,8 +70,11 @@ fn every_route_is_guarded_against_every_role() {
         assert!(operations.len() >= 21);
         let pages = [
             "/",
+            "/token",
             "/pools/{pool}",
             "/pools/{pool}/consumers/{id}",
+            "/pools/{pool}/producers",
+            "/pools/{pool}/producers/{id}",
             "/pools/{pool}/history",
             "/pools/{pool}/history/{version}",
         ];
@@ -90,6 +93,7 @@ fn every_route_is_guarded_against_every_role() {
                 ("{producer}", "web-01"),
                 ("{id}", "tsdb-01"),
                 ("{version}", "1"),
+                ("{zone}", "a"),
             ];
             let path = fillers
                 .iter()
@@ -136,6 +140,7 @@ fn a_token_is_the_actor_and_sees_its_own_pools() {
         "authorization",
         &format!("basic {}", BASE64_STANDARD.encode(format!("anyone:{token}"))),
     );
+    assert!(client.get("/").ok().text().contains("no pools that this token may see"));
     client.put("/v1/pools/mine", pool(1, 3)).ok();
     let generation = client.get("/v1/pools/mine/generations/1").ok();
     assert_eq!(generation.header("cache-control"), Some("private, max-age=300"));
@@ -170,6 +175,37 @@ fn the_tokens_file_is_followed_and_a_broken_one_is_not() {
         good.replace("first", "# first").replace(" read ", "\tREAD ").replace('\n', " \r\n");
     fs::write(&file.path, format!("\u{feff}{edited}")).unwrap();
     eventually("a removed token stops working", || !works(&first) && works(&second));
+}
+
+#[test]
+fn a_waiting_request_gets_no_list_once_its_token_is_revoked() {
+    let file = TokensFile::new();
+    let [leaver, admin] =
+        [("leaver", "read"), ("admin", "write")].map(|(name, role)| file.issue(name, role, &[]));
+    let (server, web) = (file.serve(&[]), format!("{TABLE}/web-01"));
+    let known = format!("If-None-Match: {}", server.bearing(&leaver).get(&web).etag());
+    let watcher = server.begin(
+        &format!("GET {web}?wait=300"),
+        &[&known, &format!("Authorization: Bearer {leaver}")],
+    );
+    eventually("it waits", || {
+        server.bearing(&admin).get("/metrics").text().contains("allot_watchers 1")
+    });
+    fs::write(&file.path, fs::read_to_string(&file.path).unwrap().replace("leaver", "# leaver"))
+        .unwrap();
+    eventually("it is revoked", || server.bearing(&leaver).get(&web).status == 401);
+    server.bearing(&admin).patch(TSDB, json!({"fanout": 2})).ok();
+    read_answer(&watcher).problem(401, "unauthorized");
+}
+
+#[test]
+fn the_first_forwarded_request_to_a_server_without_tokens_is_served_with_a_warning() {
+    let server = Server::example();
+    let warnings = || server.log().matches("forwarded by a proxy").count();
+    server.get(TSDB).ok();
+    assert_eq!(warnings(), 0);
+    (0..2).for_each(|_| drop(server.with("x-forwarded-for", "192.0.2.1").get(TSDB).ok()));
+    assert_eq!(warnings(), 1);
 }
 
 #[test]
@@ -256,4 +292,79 @@ fn a_renewed_certificate_is_picked_up() {
     history("old").ok();
     fs::write(path("key"), new.signing_key.serialize_pem()).unwrap();
     eventually("the new certificate is served", || history("new").code == Some(0));
+}
+
+#[test]
+fn a_token_for_some_producers_speaks_for_those_alone() {
+    let file = TokensFile::new();
+    let token = file.issue("web", "enroll", &["--producer", "web-*", "--pool", "tsdb"]);
+    let server = file.serve(&[]);
+    let (api, status) = (server.bearing(&token), json!({"version": 1}));
+    for id in ["db-1", "xweb-1", "%64b-1"] {
+        let path = format!("{TSDB}/producers/{id}");
+        for answer in
+            [api.put(&path, ""), api.delete(&path), api.put(&format!("{path}/status"), &status)]
+        {
+            answer.problem(403, "forbidden");
+        }
+    }
+    let fetch = |flags: &[&str]| {
+        run(server.command(&["fetch", "tsdb", "web-a/1", "--token", &token]).args(flags))
+    };
+    fetch(&["--enroll", "--check-in"]).ok();
+    assert_eq!(api.get(&format!("{TSDB}/producers/web-a%2F1/status")).json()["state"], "current");
+    assert_eq!(fetch(&["--leave"]).ok(), "");
+    fetch(&[]).exits(1).says("producer_not_found");
+    run(&mut allot(&["token", "x", "--role", "write", "--producer", "*", "--tokens", &file.path]))
+        .exits(1)
+        .says("only a token of the role `enroll`");
+}
+
+#[test]
+fn a_token_that_reads_can_review_any_write_and_make_none() {
+    let file = TokensFile::new();
+    let [read, other] = ["tsdb", "other"].map(|pool| file.issue(pool, "read", &["--pool", pool]));
+    let server = file.serve(&[]);
+    let (reader, document) = (server.bearing(&read), crate::support::pool(70, 11));
+    let dry = reader.put(&format!("{TSDB}?dry_run=true"), &document).json();
+    assert_eq!(reader.post(&format!("{TSDB}/plan"), &document).json(), dry);
+    server
+        .bearing(&other)
+        .put(&format!("{TSDB}?dry_run=true"), &document)
+        .problem(403, "forbidden");
+    reader.post(&format!("{TSDB}/plan?dry_run=false"), &document).problem(400, "invalid_parameter");
+    for (method, path) in [
+        ("DELETE", ""),
+        ("PUT", "/producers/guest"),
+        ("PUT", "/consumers/tsdb-01/drain"),
+        ("POST", "/rebalance"),
+    ] {
+        reader.send(method, &format!("{TSDB}{path}?dry_run=TRUE"), "").ok();
+        for query in
+            ["dry_run=false", "dry_run=true&dry_run=false", "reason=dry_run=true", "dry_run="]
+        {
+            reader.send(method, &format!("{TSDB}{path}?{query}"), "").problem(403, "forbidden");
+        }
+    }
+    let check_in =
+        reader.put(&format!("{TSDB}/producers/web-01/status?dry_run=true"), "version: 1");
+    check_in.problem(400, "unknown_parameter");
+    assert_eq!(reader.status()["producers"]["unknown"], 70);
+    assert_eq!(reader.get(TSDB).version(), 1);
+}
+
+#[test]
+fn the_page_names_its_token_and_asks_for_another() {
+    let file = TokensFile::new();
+    let [mine, other] = ["tsdb", "other"].map(|pool| file.issue(pool, "read", &["--pool", pool]));
+    let browser = file.serve(&[]);
+    let open = |token: &str, path| browser.with("accept", "text/html").bearing(token).get(path);
+    let prompt = open("wrong", "/");
+    assert!(prompt.status == 401 && prompt.header("www-authenticate").is_some());
+    assert!(prompt.text().contains("your token as the password"));
+    let refusal = open(&other, "/pools/tsdb");
+    assert!(refusal.status == 403 && refusal.text().contains(r#"href="../token?from=other""#));
+    assert_eq!(open(&other, "/token?from=other").status, 401);
+    assert_eq!(open(&mine, "/token?from=other").header("location"), Some("./"));
+    assert!(open(&mine, "/pools/tsdb").ok().text().contains("Token <bdi>tsdb</bdi>"));
 }

@@ -1,11 +1,14 @@
 //! The stored trail: that it cannot be changed unnoticed, and that it can be moved.
 
-use std::fs::{self, File};
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Database, PROJECT, Ran, Server, eventually, pool, run};
+use crate::support::{Database, PROJECT, Server, eventually, pool, resealed, run};
 use crate::{TABLE, TSDB};
 
 on_both_databases!(
@@ -26,12 +29,6 @@ fn fill(database: &Database) -> Server {
         server.put(&format!("{TSDB}/producers/guest-{n}?reason=test"), "").ok();
     }
     server
-}
-
-fn import(database: &Database, export: &str) -> Ran {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, export).unwrap();
-    run(database.command("import").stdin(File::open(&file).unwrap()))
 }
 
 fn rows_cannot_be_changed(database: Database) {
@@ -57,7 +54,7 @@ fn rows_cannot_be_changed(database: Database) {
 
 fn verify_names_the_first_generation_that_was_tampered_with(database: Database) {
     drop(fill(&database));
-    let export = run(&mut database.command("export")).ok();
+    let export = database.export();
     let edits = [
         "actor = 'x'",
         "reason = NULL",
@@ -86,13 +83,13 @@ fn verify_names_the_first_generation_that_was_tampered_with(database: Database) 
             .exits(1)
             .says(&format!("generation {version} of pool `tsdb` is bad"));
         database.tamper("DELETE FROM pool_generations");
-        import(&database, &export).ok();
+        database.import(&export).ok();
     }
 }
 
 fn damage_is_not_covered_by_a_write_an_export_or_an_import(database: Database) {
     drop(fill(&database));
-    let export = run(&mut database.command("export")).ok();
+    let export = database.export();
     database.tamper("DELETE FROM pool_generations WHERE version = 4");
     let server = Server::on(&database);
     let last_good = server.get(TABLE).ok();
@@ -100,10 +97,10 @@ fn damage_is_not_covered_by_a_write_an_export_or_an_import(database: Database) {
     server.put(&format!("{TSDB}/producers/another"), "").problem(500, "corrupt_generation");
     run(&mut database.command("export")).exits(1).says("missing from the database");
 
-    import(&database, &export).ok();
+    database.import(&export).ok();
     database.tamper("UPDATE pool_generations SET actor = 'x' WHERE version = 2");
     run(&mut database.command("export")).exits(1).says("does not match its digest");
-    import(&database, &export).exits(1).says("import into an empty one");
+    database.import(&export).exits(1).says("import into an empty one");
 }
 
 fn a_newer_format_is_not_written_over(database: Database) {
@@ -111,7 +108,7 @@ fn a_newer_format_is_not_written_over(database: Database) {
     running.put("/v1/pools/other", pool(1, 3)).ok();
     let table = running.get(TABLE).body;
     database
-        .sql("INSERT INTO pool_generations SELECT pool, 5, 2, created_at, actor, reason, action, planner,
+        .sql("INSERT INTO pool_generations SELECT pool, 5, 99, created_at, actor, reason, action, planner,
               mass_removal, FALSE, 'new', digest, '?', '?' FROM pool_generations WHERE pool = 'tsdb' AND version = 4")
         .unwrap();
     for server in [running, Server::on(&database)] {
@@ -132,23 +129,23 @@ fn an_export_imports_with_the_same_digests(database: Database) {
     let (source, back) = (Database::sqlite(), Database::sqlite());
     let original = fill(&source);
     original.put("/v1/pools/other?reason=%C3%A9%0Atwo+lines", pool(2, 3)).ok();
-    let export = run(&mut source.command("export")).ok();
+    let export = source.export();
     let copy = Server::on(&database);
-    assert_eq!(import(&database, &export).ok(), "imported 5 generations; 0 already there\n");
-    assert_eq!(import(&database, &export).ok(), "imported 0 generations; 5 already there\n");
+    assert_eq!(database.import(&export).ok(), "imported 5 generations; 0 already there\n");
+    assert_eq!(database.import(&export).ok(), "imported 0 generations; 5 already there\n");
     eventually("a running server follows the import", || {
         copy.get(TABLE).body == original.get(TABLE).body
     });
     let history = format!("{TSDB}/generations");
     assert_eq!(copy.get(&history).body, original.get(&history).body);
-    import(&back, &run(&mut database.command("export")).ok()).ok();
-    assert_eq!(run(&mut back.command("export")).ok(), export);
+    back.import(&database.export()).ok();
+    assert_eq!(back.export(), export);
 }
 
 fn a_bad_export_imports_nothing(database: Database) {
     let source = Database::sqlite();
     drop(fill(&source));
-    let export = run(&mut source.command("export")).ok();
+    let export = source.export();
     let lines: Vec<_> = export.lines().collect();
     for (input, fault) in [
         (String::new(), "the input is empty"),
@@ -163,41 +160,46 @@ fn a_bad_export_imports_nothing(database: Database) {
             "generation 4 of pool `tsdb` is bad: it does not match",
         ),
         (
-            lines[..3].join("\n") + &resealed(lines[3], "[0,1,2]", "[0,1,1]"),
+            lines[..3].join("\n") + &with_other_content(lines[3], "[0,1,2]", "[0,1,1]"),
             "holds a consumer twice",
         ),
     ] {
-        import(&database, &input).exits(1).says(fault);
+        database.import(&input).exits(1).says(fault);
         assert_eq!(database.sql("SELECT COUNT(*) FROM pool_generations").unwrap(), [0]);
     }
     Server::on(&database).put(TSDB, pool(1, 3)).ok();
-    import(&database, &export).exits(1).says("has another generation 1");
+    database.import(&export).exits(1).says("has another generation 1");
 }
 
-/// An exported line with other content, and a digest made as `docs/storage.md` says.
-fn resealed(line: &str, old: &str, new: &str) -> String {
+fn with_other_content(line: &str, old: &str, new: &str) -> String {
     let mut row: Value = serde_json::from_str(line).unwrap();
     row["content"] = row["content"].as_str().unwrap().replace(old, new).into();
-    let columns = "pool version format created_at actor reason action planner mass_removal checkpoint parent_digest changes content";
-    let mut hasher = Sha256::new();
-    for value in columns.split(' ').map(|column| &row[column]) {
-        let text =
-            value.as_str().map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
-        hasher.update((text.len() as u64).to_be_bytes());
-        hasher.update(text);
-    }
-    row["digest"] = hex::encode(hasher.finalize()).into();
-    row.to_string()
+    resealed(row)
 }
 
-/// The export and its answers were made once, by the first release. Neither is ever made again.
+/// The export, the database and their answers were made once, by the first release.
+fn fixture(name: &str) -> String {
+    format!("{PROJECT}/tests/service/format-1/{name}")
+}
+
 fn format_1_opens(database: Database) {
-    let fixture = |name: &str| {
-        fs::read_to_string(format!("{PROJECT}/tests/service/format-1/{name}")).unwrap()
-    };
-    import(&database, &fixture("export.jsonl")).ok();
-    let server = Server::on(&database);
-    let answers = fixture("checksums.txt");
+    database.import(&fs::read_to_string(fixture("export.jsonl")).unwrap()).ok();
+    assert_answers_as_released(&database);
+}
+
+#[test]
+fn a_database_of_format_1_opens_and_stays_in_format_1() {
+    let database = Database::sqlite();
+    fs::copy(fixture("allot.db"), database.path("allot.db")).unwrap();
+    run(&mut database.command("verify")).ok();
+    assert_answers_as_released(&database);
+    fill(&database);
+    assert_eq!(database.sql("SELECT DISTINCT format FROM pool_generations").unwrap(), [1]);
+}
+
+fn assert_answers_as_released(database: &Database) {
+    let server = Server::on(database);
+    let answers = fs::read_to_string(fixture("checksums.txt")).unwrap();
     assert!(answers.lines().count() >= 16);
     for (checksum, path) in answers.lines().map(|line| line.split_once(' ').unwrap()) {
         assert_eq!(hex::encode(Sha256::digest(server.get(path).ok().body)), checksum, "{path}");
@@ -228,4 +230,29 @@ fn verify_does_not_pass_a_database_that_is_not_there() {
     let database = Database::sqlite();
     run(&mut database.command("verify")).exits(1).says("cannot open the database");
     assert!(!database.path("allot.db").exists());
+}
+
+#[test]
+fn a_read_only_file_is_verified_and_exported() {
+    let database = Database::sqlite();
+    assert_eq!(fill(&database).process.terminate(), Some(0));
+    let export = database.export();
+    // Root may write anything, and another user may not be able to reach the build.
+    fs::copy(env!("CARGO_BIN_EXE_allot"), database.path("allot")).unwrap();
+    let set_mode = |name, mode| {
+        fs::set_permissions(database.path(name), PermissionsExt::from_mode(mode)).unwrap()
+    };
+    set_mode("allot.db", 0o444);
+    set_mode("", 0o555);
+    let owner = database.path("").metadata().unwrap().uid();
+    let read = |name| {
+        // A shell waits out a copy that another test's child still holds open.
+        let script = "until ./allot --version >/dev/null; do sleep 0.1; done; exec ./allot $0";
+        let mut command = Command::new("sh");
+        command.args(["-c", script, name]).current_dir(&database.folder);
+        run(command.uid(if owner == 0 { 65534 } else { owner })).ok()
+    };
+    assert_eq!(read("verify"), "verified 4 generations of 1 pool\n");
+    assert_eq!(read("export"), export);
+    set_mode("", 0o755);
 }

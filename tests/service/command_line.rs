@@ -78,6 +78,7 @@ fn apply_shows_who_moves_and_a_dry_run_shows_the_same() {
     );
 
     apply("x y", &[]).exits(1).says("removes or drains 3 of the 3 active consumers");
+    apply("a b e", &["--reason", &"x".repeat(100_000)]).exits(1).says("at most 1024");
     apply("a b e", &["--if-version", "1"]).exits(1).says("412 precondition_failed");
     let json: Value =
         serde_json::from_str(&apply("x y", &["--allow", "mass_removal", "--json"]).ok()).unwrap();

@@ -64,6 +64,7 @@ fn a_refusal_names_the_field_and_the_cure() {
             "consumers.a.weight",
             "three decimals",
         ),
+        ("consumers: {a: {weight: 0.0001}}", "invalid_value", "consumers.a.weight", "to 0.001"),
         ("consumers: {a: {weight: -1}}", "limit_exceeded", "consumers.a.weight", "0 to 1000000"),
         ("consumers: {a: {weight: nan}}", "limit_exceeded", "consumers.a.weight", "0 to 1000000"),
         ("consumers: {a: 'h:1'}", "invalid_value", "consumers.a", "address, weight, zone"),

@@ -43,7 +43,7 @@ fn an_enrolment_outlives_the_document_until_it_is_undone_or_listed() {
         || server.get(&format!("{TSDB}/producers")).json()["producers"]["web-5"]["source"].clone();
     let dry = server.put(&format!("{guest}?dry_run=true&format=env"), "").ok();
     assert_eq!((dry.version(), source()), (1, json!(null)));
-    server.put(&guest, json!({"zone": "a"})).problem(422, "unknown_field");
+    server.put(&guest, json!({"zones": "a"})).problem(422, "unknown_field");
 
     let list = server.put(&format!("{guest}?format=env"), "{}").ok();
     assert_eq!((list.version(), list.header("etag"), &list.body), (2, None, &dry.body));

@@ -36,7 +36,7 @@ fn generations_form_a_chain(database: Database) {
         ("actor", "anonymous"),
         ("action", "patch"),
         ("reason", "it's \"n°8\""),
-        ("planner", "allot/1"),
+        ("planner", "allot/2"),
     ] {
         assert_eq!(all[0][field], value);
     }
@@ -141,4 +141,14 @@ fn a_rollback_keeps_a_producer_that_was_enrolled_then_and_is_listed_now() {
         server.get(&format!("{TSDB}/producers")).json()["producers"]["guest"]["source"],
         "enrolled"
     );
+}
+
+#[test]
+fn undoing_a_retirement_brings_its_enrolments_back() {
+    let server = Server::example();
+    let list = server.put(&format!("{TSDB}/producers/guest"), "").ok().body;
+    let warning = &server.delete(&format!("{TSDB}?allow=mass_removal")).json()["warnings"][0];
+    assert_eq!(warning["code"], "enrolments_ended");
+    server.post(&format!("{TSDB}/rollback?to=2"), "").ok();
+    assert_eq!(server.get(&format!("{TABLE}/guest")).ok().body, list);
 }

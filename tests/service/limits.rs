@@ -1,15 +1,11 @@
-//! Too much, too deep and too slow.
+//! Too much and too deep.
 
 use std::fmt::Write as _;
-use std::io::{Read, Write};
-use std::process::Command;
 
 use serde_json::json;
 
 use crate::support::{Database, EXAMPLE, Server, eventually, pool, read_answer};
-use crate::{TABLE, TSDB};
-
-const BODY_LIMIT: usize = 64 << 20;
+use crate::{BODY_LIMIT, TABLE, TSDB};
 
 #[test]
 fn each_limit_is_named_when_it_is_passed() {
@@ -79,105 +75,51 @@ fn large_bodies_in_flight_are_bounded_and_small_ones_pass() {
 }
 
 #[test]
-fn slow_headers_and_bodies_are_cut_off() {
-    let server = Server::new(&[]);
-    let mut headless = server.connect();
-    headless.write_all(b"GET /healthz HTTP/1.1\r\n").unwrap();
-    let bodiless = server.begin("PUT /v1/pools/x", &["Content-Length: 10"]);
-    read_answer(&bodiless).problem(408, "body_timeout");
-    headless.set_read_timeout(bodiless.read_timeout().unwrap()).unwrap();
-    assert_eq!(headless.read(&mut [0]).unwrap(), 0);
-}
-
-/// A million producers, 200,000 consumers and ten million places, in nearly 64 MiB.
-fn largest_yaml() -> String {
-    let mut yaml = "fanout: 10\nconsumers:\n".to_owned();
-    (0..200_000).for_each(|n| {
-        writeln!(yaml, "  db-{n}: {{zone: z{}, weight: {}}}", n % 20, 1 + n % 3).unwrap()
-    });
-    yaml.push_str("producers:\n");
-    (0..1_000_000).for_each(|n| {
-        writeln!(yaml, "- web-{n:07}.a-long-name-for-a-rack.dc-1.example.org").unwrap()
-    });
-    yaml
-}
-
-#[test]
-#[ignore = "slow without --release"]
-fn a_document_at_the_limits_is_accepted_and_lookups_go_on() {
-    let server = Server::example();
-    let big = "/v1/pools/big";
-    std::thread::scope(|scope| {
-        let publishing = scope.spawn(|| server.put(big, largest_yaml()).ok());
-        let lookups = (0..)
-            .take_while(|_| !publishing.is_finished())
-            .map(|_| server.get(&format!("{TABLE}/web-01")).ok());
-        assert!(lookups.count() > 1000, "look-ups waited for the plan");
-    });
-    let json = server.get(big).ok().text();
-    assert!(json.len() > BODY_LIMIT / 10 * 9);
-    assert_eq!(server.put(big, json).json()["changed"], false);
-
-    assert!(
-        server
-            .put(&format!("{big}/producers/one-more"), "")
-            .detail(422, "limit_exceeded")
-            .contains("1000000")
-    );
-    let padding = (0..40_000).map(|n| (format!("db-{n}"), json!({"address": format!("{n:0250}")})));
-    let patch = json!({"consumers": serde_json::Value::from_iter(padding)});
-    assert!(server.patch(big, patch).detail(422, "limit_exceeded").contains("canonical document"));
-}
-
-#[test]
-#[ignore = "needs prlimit, and is slow without --release"]
-fn a_flood_under_a_memory_cap_leaves_lookups_working() {
+fn the_257th_job_is_refused() {
     let database = Database::sqlite();
-    let mut capped = Command::new("prlimit");
-    capped.arg(format!("--as={}", 3_u64 << 30)).arg(env!("CARGO_BIN_EXE_allot"));
-    let mut server =
-        Server::launch(capped.args(["serve", "--database", &database.url, "--pool", EXAMPLE]))
-            .unwrap();
-    rlimit::increase_nofile_limit(4096).unwrap();
+    let server = Server::launch(database.command("serve").args(["--pool", EXAMPLE])).unwrap();
+    server.patch(TSDB, json!({"fanout": 2})).ok();
+    let blocked = database.block_writes();
+    let jobs: Vec<_> =
+        (0..260).map(|_| server.begin(&format!("POST {TSDB}/rollback?to=1"), &[])).collect();
+    let refused = r#"allot_http_requests_total{route="/v1/pools/{pool}/rollback",status="503"}"#;
+    eventually("the excess is refused", || server.metric(refused) >= Some(4.0));
+    drop(blocked);
+    let mut failures: Vec<_> = jobs.iter().map(read_answer).collect();
+    failures.retain(|answer| answer.status != 200);
+    assert_eq!(failures.len(), 4);
+    failures.into_iter().for_each(|answer| assert!(answer.detail(503, "busy").contains("256")));
+}
 
-    let filled = |start: &str, filler: &str, end: &str| {
-        format!(
-            "{start}{}{end}",
-            filler.repeat((BODY_LIMIT - start.len() - end.len()) / filler.len())
-        )
+#[test]
+fn old_versions_are_kept_within_the_cache() {
+    let database = Database::sqlite();
+    let [roomy, tight] = ["512", "1"]
+        .map(|mib| Server::launch(database.command("serve").args(["--cache-mib", mib])).unwrap());
+    (0..=12).for_each(|n| drop(roomy.put(TSDB, pool(2000, 10 + n)).ok()));
+    let served = |server: &Server| {
+        let read = |version| server.get(&format!("{TABLE}/web-1?version={version}")).status;
+        (1..=12).filter(|&version| read(version) == 200).count()
     };
-    let valid = filled(&largest_yaml(), "#\n", "");
-    let bodies = [
-        (valid, 200),
-        (filled(r#"{"consumers":"a b c","producers":["#, "1,", "1]}"), 200),
-        (filled("[", "a,", "a]"), 422),
-        (filled("{consumers: a b c, producers: p, adopt: {p: [", "a,", "a]}}"), 200),
-    ];
-    for (round, (body, expected)) in bodies.into_iter().enumerate() {
-        let dawdlers: Vec<_> = (0..1000).map(|_| server.connect()).collect();
-        dawdlers
-            .iter()
-            .for_each(|mut stream| stream.write_all(b"GET /healthz HTTP/1.1\r\nX-Slow: ").unwrap());
-        let (api, body) = (&*server, body.as_bytes());
-        let statuses: Vec<_> = std::thread::scope(|scope| {
-            let send = |n| {
-                move || {
-                    api.try_send("PUT", &format!("/v1/pools/p{round}-{n}"), body).unwrap().status
-                }
-            };
-            let floods: Vec<_> = (0..20).map(|n| scope.spawn(send(n))).collect();
-            while floods.iter().any(|flood| !flood.is_finished()) {
-                api.get(&format!("{TABLE}/web-01")).ok();
-            }
-            floods.into_iter().map(|flood| flood.join().unwrap()).collect()
-        });
-        assert!(
-            statuses.contains(&expected) && statuses.contains(&503),
-            "{statuses:?}\n{}",
-            server.log()
-        );
-        assert!(statuses.iter().all(|status| [expected, 503].contains(status)), "{statuses:?}");
+    assert_eq!([served(&roomy), served(&tight)], [12, 12]);
+    // From here on, only what is in memory can be served. Half a MiB holds three versions.
+    database.tamper("UPDATE pool_generations SET actor = 'x' WHERE version <= 12");
+    eventually("the excess is evicted", || (1..=3).contains(&served(&tight)));
+    assert_eq!(served(&roomy), 12);
+}
+
+#[test]
+fn members_inside_nested_merge_keys_are_the_same_members() {
+    let server = Server::new(&[]);
+    let nested = |depth| {
+        let (open, close) = (r#"{"<<":"#.repeat(depth), "}".repeat(depth));
+        format!(r#"{{"consumers": "a b c", "producers": {open}{{"p": {{}}, "q": {{}}}}{close}}}"#)
+    };
+    assert_eq!(
+        server.post("/v1/plan", nested(29)).json(),
+        server.post("/v1/plan", nested(0)).json()
+    );
+    for deep in [nested(40), "[".repeat(100_000)] {
+        assert!(server.post("/v1/plan", deep).detail(422, "limit_exceeded").contains("too deeply"));
     }
-    assert!(!server.process.has_ended());
-    server.get(&format!("{TABLE}/web-01")).ok();
 }

@@ -1,10 +1,14 @@
 //! The API's description, logs, metrics and start-up.
 
 use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::support::{Database, EXAMPLE, PROJECT, Server, allot, eventually, names, run};
+use crate::support::{
+    Database, EXAMPLE, PROJECT, Server, allot, eventually, names, pool, read_answer, run,
+};
 use crate::{TABLE, TSDB};
 
 #[test]
@@ -79,6 +83,21 @@ fn a_pool_file_only_creates_and_a_stop_leaves_one_file() {
     assert_eq!(server.process.terminate(), Some(0));
     eventually("the write-ahead log is folded in", || !database.path("allot.db-wal").exists());
     assert_eq!(start().get(TSDB).json()["fanout"], 2);
+}
+
+#[test]
+fn a_write_in_flight_at_sigterm_is_stored_and_answered() {
+    let database = Database::sqlite();
+    let (mut server, body) = (Server::on(&database), pool(5, 3).to_string());
+    let length = format!("Content-Length: {}", body.len());
+    let mut write = server.begin(&format!("PUT {TSDB}"), &[&length, "Expect: 100-continue"]);
+    assert_eq!(read_answer(&write).status, 100);
+    server.process.signal("TERM");
+    eventually("it stops accepting", || TcpStream::connect(write.peer_addr().unwrap()).is_err());
+    write.write_all(body.as_bytes()).unwrap();
+    assert_eq!(read_answer(&write).ok().version(), 1);
+    assert!(server.process.0.wait().unwrap().success());
+    assert_eq!(Server::on(&database).get(TABLE).version(), 1);
 }
 
 #[test]

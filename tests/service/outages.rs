@@ -1,10 +1,14 @@
-//! A database that stops, or hangs.
+//! A database that stops, hangs or is full, and a log that is.
 
+use std::fs::File;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::support::{Database, Proxy, Server, allot, eventually, pool, read_answer};
+use crate::support::{
+    Api, Background, Database, Proxy, Server, allot, eventually, free_port, pool, read_answer,
+};
 use crate::{TABLE, TSDB};
 
 /// `toggle` takes the database away, and brings it back.
@@ -67,10 +71,57 @@ fn a_database_that_stops() {
 #[ignore = "needs PostgreSQL"]
 fn a_database_that_hangs() {
     let database = Database::postgres();
-    let proxy = Proxy::to(database.port.unwrap());
-    let url = format!("postgres://allot:hunter2@127.0.0.1:{}/postgres?passwd=hunter2", proxy.port);
+    let proxy = Proxy::to(&[database.port.unwrap()]);
+    let url =
+        format!("postgres://allot:hunter2@127.0.0.1:{}/postgres?password=hunter2", proxy.port);
     let server =
         Server::launch(&mut allot(&["serve", "--database", &url, "--log", "trace"])).unwrap();
     rides_out(&server, || proxy.toggle());
     assert!(!server.log().contains("hunter2"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_that_freezes() {
+    let (database, mut frozen) = (Database::postgres(), None);
+    rides_out(&Server::on(&database), || {
+        frozen = frozen.is_none().then(|| database.freeze());
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_server_does_not_start_without_its_database() {
+    let database = Database::postgres();
+    database.stop();
+    let log = Server::launch(&mut database.command("serve")).err().unwrap();
+    assert!(log.contains("the database is unavailable"), "{log}");
+}
+
+#[test]
+fn a_database_at_its_size_limit_refuses_writes_and_says_why() {
+    let database = Database::sqlite();
+    let server = Server::launch(&mut database.serve_under("ulimit -f 400")).unwrap();
+    server.put(TSDB, pool(5, 3)).ok();
+    let detail = server.put(TSDB, pool(20_000, 3)).detail(503, "database_unavailable");
+    assert!(detail.contains("cannot be written"), "{detail}");
+    assert!(server.log().contains("the database cannot be written"));
+    assert_eq!(server.metric(r#"allot_writes_total{outcome="failed"}"#), Some(1.0));
+    assert_eq!(server.put(TSDB, pool(6, 3)).ok().version(), 2);
+}
+
+#[test]
+fn a_log_that_cannot_be_written_harms_nothing() {
+    let closed = Stdio::from(std::io::pipe().unwrap().1);
+    for log in [closed, File::create("/dev/full").unwrap().into()] {
+        let (database, address) = (Database::sqlite(), format!("127.0.0.1:{}", free_port()));
+        let mut mute =
+            Background::start(database.command("serve").args(["--listen", &address]).stderr(log));
+        let api = Api::new(&format!("http://{address}"));
+        eventually("it listens", || api.try_send("GET", "/healthz", b"").is_ok());
+        api.put(TSDB, pool(5, 3)).ok();
+        Server::on(&database).put(TSDB, pool(5, 4)).ok();
+        eventually("it follows", || api.get(TABLE).version() == 2);
+        assert_eq!(mute.terminate(), Some(0));
+    }
 }

@@ -98,6 +98,8 @@ fn every_read_has_validators_made_from_its_body() {
         let unchanged =
             server.with("if-none-match", &format!("\"other\", W/{}", answer.etag())).get(&path);
         assert_eq!((unchanged.status, unchanged.etag()), (304, answer.etag()));
+        let unchanged = server.with("if-none-match", &answer.etag()).send("HEAD", &path, "");
+        assert_eq!((unchanged.status, unchanged.header("content-length")), (304, None), "{path}");
         assert_eq!(server.with("if-none-match", "\"\"").get(&path).ok().body, answer.body);
     }
 }
@@ -135,6 +137,8 @@ fn bulk_answers_hold_the_single_answers() {
         lookup.text(),
         format!("{{\"assignments\":{{{},{}}}}}\n", single("stranger"), single("web-19"))
     );
+    let known = server.with("if-none-match", "*");
+    known.post(&format!("{TSDB}/lookup"), json!({"producers": "web-19"})).ok();
     let pinned = server
         .post(&format!("{TSDB}/lookup?version=1"), json!({"producers": ["web-19", "stranger"]}));
     assert!(pinned.detail(404, "producer_not_found").contains("`stranger`"));
@@ -206,4 +210,47 @@ fn every_error_is_a_problem_document() {
         server.send(method, path, if method == "PATCH" { "{}" } else { "" }).problem(status, code);
     }
     assert!(server.post(TSDB, "").header("allow").unwrap().contains("PATCH"));
+}
+
+/// An id with a percent sign goes through the router, and the same id without one past it.
+#[test]
+fn the_fast_path_answers_as_the_router_does() {
+    let server = Server::example();
+    let etag = server.get(&format!("{TABLE}/web-19")).etag();
+    let headers = [
+        ("accept", "*/*"),
+        ("if-none-match", &etag),
+        ("cache-control", "no-cache"),
+        ("host", "evil.test"),
+    ];
+    let queries = ["", "format=env", "version=1", "version=9", "wait=0", "wait=x", "verison=1"];
+    let mut statuses = std::collections::BTreeSet::new();
+    for (name, value) in headers {
+        let client = server.with(name, value).with("x-request-id", "same");
+        for (pool, id) in [("tsdb", "web-19"), ("tsdb", "web-99"), ("none", "web-19")] {
+            for query in queries {
+                let [fast, routed] = [id, &id.replace('-', "%2D")].map(|id| {
+                    let mut answer =
+                        client.get(&format!("/v1/pools/{pool}/assignments/{id}?{query}"));
+                    answer.headers.remove("date");
+                    (answer.status, answer.headers, answer.body)
+                });
+                assert_eq!(fast, routed, "{name} {pool} {id} {query}");
+                statuses.insert(fast.0);
+            }
+        }
+    }
+    assert_eq!(statuses, [200, 304, 400, 403, 404].into());
+}
+
+#[test]
+fn a_tag_counts_without_its_quotes() {
+    let server = Server::example();
+    let bare = server.get("/v1/pools/tsdb").etag().replace('"', "");
+    assert_eq!(server.with("if-none-match", &bare).get("/v1/pools/tsdb").status, 304);
+    server.with("if-match", &bare).patch("/v1/pools/tsdb", r#"{"fanout": 2}"#).ok();
+    server
+        .with("if-match", &bare)
+        .patch("/v1/pools/tsdb", "{}")
+        .problem(412, "precondition_failed");
 }

@@ -93,3 +93,31 @@ fn a_restore_from_backup_is_followed(database: Database) {
     assert_eq!(reader.get(&pinned).body, writer.get(&pinned).body);
     assert_ne!(reader.get(&pinned).body, lost);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_replica_that_hardly_polls_hears_of_a_change() {
+    let database = Database::postgres();
+    let writer = Server::on(&database);
+    writer.put(TSDB, pool(5, 3)).ok();
+    let reader = Server::launch(database.command("serve").args(["--poll-ms", "3600000"])).unwrap();
+    let listeners = "SELECT COUNT(*) FROM pg_stat_activity WHERE query LIKE 'LISTEN%'";
+    eventually("both listen", || database.sql(listeners).unwrap() == [2]);
+    writer.put(TSDB, pool(5, 4)).ok();
+    eventually("the reader follows unasked", || reader.get(TABLE).version() == 2);
+}
+
+#[test]
+fn a_replica_that_was_frozen_does_not_take_what_it_holds_for_the_newest() {
+    let database = Database::sqlite();
+    let (writer, reader) = (Server::on(&database), Server::on(&database));
+    writer.put(TSDB, pool(5, 3)).ok();
+    reader.get(TABLE).ok();
+    reader.process.signal("STOP");
+    writer.put(TSDB, pool(5, 4)).ok();
+    let read = reader.begin(&format!("GET {TABLE}/web-1"), &[]);
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    reader.process.signal("CONT");
+    let answer = read_answer(&read).ok();
+    assert!(answer.version() == 2 || answer.header("allot-stale").is_some());
+}

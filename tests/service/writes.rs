@@ -233,3 +233,12 @@ fn a_write_that_does_less_or_more_than_it_seems_to_warns() {
     );
     server.with("if-none-match", "*").put(TSDB, pool(1, 3)).problem(412, "precondition_failed");
 }
+
+#[test]
+fn every_condition_on_a_write_must_hold() {
+    let server = Server::new(&[]);
+    let creating = server.with("if-none-match", "*");
+    creating.put(&format!("{TSDB}?if_version=3"), pool(1, 3)).problem(412, "precondition_failed");
+    creating.put(&format!("{TSDB}?if_version=0"), pool(1, 3)).ok();
+    creating.put(&format!("{TSDB}?if_version=1"), pool(2, 3)).problem(412, "precondition_failed");
+}

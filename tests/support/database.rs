@@ -1,14 +1,13 @@
 //! A database of the test's own: a SQLite file, or a PostgreSQL cluster on loopback.
 
-use std::os::unix::fs::{MetadataExt, chown};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, SqliteConnection};
 use tempfile::TempDir;
+use tokio::runtime::Runtime;
 
-use super::{Ran, allot, free_port, run};
+use super::{Ran, allot, run};
 
 pub struct Database {
     pub folder: TempDir,
@@ -23,54 +22,6 @@ impl Database {
         Self { url: format!("sqlite://{}/allot.db", folder.path().display()), folder, port: None }
     }
 
-    pub fn postgres() -> Self {
-        let (folder, port) = (TempDir::new().unwrap(), free_port());
-        // PostgreSQL refuses to run as root, and runs as whoever owns the folder.
-        if folder.path().metadata().unwrap().uid() == 0 {
-            const NOBODY: u32 = 65534;
-            chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-        let database = Self {
-            url: format!("postgres://allot@127.0.0.1:{port}/postgres"),
-            folder,
-            port: Some(port),
-        };
-        run(database.tool("initdb").args([
-            "--username=allot",
-            "--auth=trust",
-            "--encoding=UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]))
-        .ok();
-        database.start();
-        database
-    }
-
-    pub fn start(&self) {
-        let options = format!("-h 127.0.0.1 -p {} -k ''", self.port.unwrap());
-        run(self.tool("pg_ctl").args(["start", "--log=log", "-o", &options])).ok();
-    }
-
-    /// Stops PostgreSQL as a crash would, with no checkpoint.
-    pub fn crash(&self) -> Ran {
-        run(self.tool("pg_ctl").args(["stop", "--mode=immediate"]))
-    }
-
-    /// Debian keeps the server's programs off the path, in a folder for each version.
-    fn tool(&self, name: &str) -> Command {
-        let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let program = versions.map(|version| version.path().join("bin").join(name)).max();
-        let owner = self.folder.path().metadata().unwrap();
-        let mut command = Command::new(program.unwrap_or(name.into()));
-        command
-            .uid(owner.uid())
-            .gid(owner.gid())
-            .current_dir(&self.folder)
-            .env("PGDATA", self.path("data"));
-        command
-    }
-
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -80,23 +31,38 @@ impl Database {
         allot(&[name, "--database", &self.url])
     }
 
+    /// `allot serve` after a shell command, such as a `ulimit`.
+    pub fn serve_under(&self, limit: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{limit} && exec \"$@\""), "sh", env!("CARGO_BIN_EXE_allot")]);
+        shell.args(["serve", "--database", &self.url]);
+        shell
+    }
+
+    pub fn export(&self) -> String {
+        run(&mut self.command("export")).ok()
+    }
+
+    pub fn import(&self, export: &str) -> Ran {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, export).unwrap();
+        run(self.command("import").stdin(file.reopen().unwrap()))
+    }
+
     /// Runs statements, and gives the first column of the rows, which must be a BIGINT.
     pub fn sql(&self, statements: &str) -> sqlx::Result<Vec<i64>> {
-        let sql = sqlx::raw_sql(AssertSqlSafe(statements));
-        tokio::runtime::Runtime::new()?.block_on(async {
-            Ok(if self.port.is_some() {
-                sql.fetch_all(&mut PgConnection::connect(&self.url).await?)
-                    .await?
-                    .iter()
-                    .map(|row| row.get(0))
-                    .collect()
-            } else {
-                let mut connection = SqliteConnection::connect(&self.url).await?;
-                let rows = sql.fetch_all(&mut connection).await?;
-                connection.close().await?;
-                rows.iter().map(|row| row.get(0)).collect()
-            })
-        })
+        Session::open(self)?.sql(statements)
+    }
+
+    /// Keeps every writer waiting, for as long as the result is kept.
+    pub fn block_writes(&self) -> Session {
+        let mut session = Session::open(self).unwrap();
+        let lock = match self.port {
+            Some(_) => "BEGIN; LOCK pool_generations IN EXCLUSIVE MODE",
+            None => "BEGIN IMMEDIATE",
+        };
+        session.sql(lock).unwrap();
+        session
     }
 
     /// Runs statements behind the triggers, as someone with the owner's rights could.
@@ -107,14 +73,53 @@ impl Database {
                 "DROP TRIGGER IF EXISTS pool_generations_no_update; DROP TRIGGER IF EXISTS pool_generations_no_delete"
             }
         };
-        self.sql(&format!("{unguard}; {statements}")).unwrap();
+        self.block_writes().sql(&format!("{unguard}; {statements}; COMMIT")).unwrap();
     }
 }
 
-impl Drop for Database {
-    fn drop(&mut self) {
-        if self.port.is_some() {
-            self.crash();
+/// One connection, whose transaction can stay open.
+pub struct Session {
+    link: Option<Link>,
+    runtime: Runtime,
+}
+
+enum Link {
+    Sqlite(SqliteConnection),
+    Postgres(PgConnection),
+}
+
+impl Session {
+    pub fn open(database: &Database) -> sqlx::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let link = match database.port {
+            Some(_) => Link::Postgres(runtime.block_on(PgConnection::connect(&database.url))?),
+            None => Link::Sqlite(runtime.block_on(SqliteConnection::connect(&database.url))?),
+        };
+        let mut session = Self { link: Some(link), runtime };
+        if database.port.is_none() {
+            session.sql("PRAGMA busy_timeout = 60000")?;
         }
+        Ok(session)
+    }
+
+    pub fn sql(&mut self, statements: &str) -> sqlx::Result<Vec<i64>> {
+        let sql = sqlx::raw_sql(AssertSqlSafe(statements));
+        Ok(match self.link.as_mut().unwrap() {
+            Link::Sqlite(link) => {
+                self.runtime.block_on(sql.fetch_all(link))?.iter().map(|row| row.get(0)).collect()
+            }
+            Link::Postgres(link) => {
+                self.runtime.block_on(sql.fetch_all(link))?.iter().map(|row| row.get(0)).collect()
+            }
+        })
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = match self.link.take().unwrap() {
+            Link::Sqlite(link) => self.runtime.block_on(link.close()),
+            Link::Postgres(link) => self.runtime.block_on(link.close()),
+        };
     }
 }

@@ -77,6 +77,17 @@ impl Api {
         self.send("DELETE", path, "")
     }
 
+    /// Of the pool `tsdb`, like the next.
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        self.get("/v1/pools/tsdb/status").json()
+    }
+
+    #[track_caller]
+    pub fn check_in(&self, producer: &str, body: Value) {
+        self.put(&format!("/v1/pools/tsdb/producers/{producer}/status"), body).ok();
+    }
+
     pub fn connect(&self) -> TcpStream {
         TcpStream::connect(self.url.rsplit('/').next().unwrap()).unwrap()
     }
@@ -88,6 +99,14 @@ impl Api {
         stream
             .write_all(format!("{request} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").as_bytes())
             .unwrap();
+        stream
+    }
+
+    /// Sends a whole request, and does not wait for the answer.
+    pub fn begin_with(&self, request: &str, body: impl ToString) -> TcpStream {
+        let body = body.to_string();
+        let mut stream = self.begin(request, &[&format!("Content-Length: {}", body.len())]);
+        stream.write_all(body.as_bytes()).unwrap();
         stream
     }
 }

@@ -4,18 +4,20 @@
 
 mod database;
 mod http;
+mod postgres;
 mod process;
 mod proxy;
 mod server;
 
 use std::time::{Duration, Instant};
 
-pub use database::Database;
+pub use database::{Database, Session};
 pub use http::{Answer, Api, read_answer};
 pub use process::{Background, Ran, allot, free_port, run};
-pub use proxy::Proxy;
+pub use proxy::{Proxy, impostor};
 use serde_json::{Value, json};
 pub use server::Server;
+use sha2::{Digest, Sha256};
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/example/tsdb.yaml");
@@ -42,4 +44,18 @@ pub fn names(value: &Value) -> Vec<String> {
         Value::Object(map) => map.keys().cloned().collect(),
         list => serde_json::from_value(list.clone()).unwrap(),
     }
+}
+
+/// An exported row with a digest made as `docs/storage.md` says.
+pub fn resealed(mut row: Value) -> String {
+    let columns = "pool version format created_at actor reason action planner mass_removal checkpoint parent_digest changes content";
+    let mut hasher = Sha256::new();
+    for value in columns.split(' ').map(|column| &row[column]) {
+        let text =
+            value.as_str().map_or_else(|| value.to_string().replace("null", ""), str::to_owned);
+        hasher.update((text.len() as u64).to_be_bytes());
+        hasher.update(text);
+    }
+    row["digest"] = hex::encode(hasher.finalize()).into();
+    row.to_string()
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Seek};
 use std::net::TcpListener;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 /// The binary under test, without any `ALLOT_*` settings of the person who runs the tests.
 pub fn allot(arguments: &[&str]) -> Command {
@@ -71,14 +72,30 @@ impl Background {
         )
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.0.try_wait().unwrap().is_some()
     }
 
+    pub fn signal(&self, name: &str) {
+        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())])).ok();
+    }
+
     /// Sends SIGTERM, and gives the exit code.
     pub fn terminate(&mut self) -> Option<i32> {
-        run(Command::new("sh").args(["-c", &format!("kill {}", self.0.id())])).ok();
+        self.signal("TERM");
         self.0.wait().unwrap().code()
+    }
+
+    pub fn processor_time(&self) -> Duration {
+        const USER_AND_SYSTEM: std::ops::Range<usize> = 11..13;
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id())).unwrap();
+        let fields: Vec<_> = stat.rsplit(") ").next().unwrap().split(' ').collect();
+        let ticks = fields[USER_AND_SYSTEM].iter().map(|ticks| ticks.parse::<u64>().unwrap());
+        Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
     pub fn resident_bytes(&self) -> u64 {

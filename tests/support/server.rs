@@ -69,6 +69,11 @@ impl Server {
         command
     }
 
+    /// How many writes it has planned, each attempt counted.
+    pub fn plans(&self) -> usize {
+        self.metric("allot_planning_duration_seconds_count").unwrap() as usize
+    }
+
     pub fn metric(&self, name: &str) -> Option<f64> {
         let metrics = self.get("/metrics").ok().text();
         metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())

@@ -13,7 +13,10 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: agent}
     spec:
-      securityContext: {runAsNonRoot: true, runAsUser: 65532}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: allot
           image: allot
@@ -23,12 +26,18 @@ spec:
             - name: ALLOT_TOKEN
               valueFrom:
                 secretKeyRef: {name: allot-enroll, key: token}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: allot, mountPath: /run/allot}
       containers:
         - name: agent
           image: busybox:1.37
           command: [sh, -c, '. /run/allot/tsdb.env && echo "writing to $ALLOT_CONSUMERS" && exec sleep infinity']
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: allot, mountPath: /run/allot, readOnly: true}
       volumes:

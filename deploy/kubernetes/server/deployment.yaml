@@ -16,6 +16,8 @@ spec:
       automountServiceAccountToken: false
       # A service named allot would otherwise fill the environment with ALLOT_* variables.
       enableServiceLinks: false
+      # For the pause below, and the 20 s that the server gives requests to end.
+      terminationGracePeriodSeconds: 30
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

@@ -1,93 +1,126 @@
-//! One consumer: its producers, and where its primaries go if it dies.
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+//! One consumer: whether it is safe to switch off, where its primaries go if it dies, and its producers.
 
 use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::layout::{Links, ROWS, facts, page, tenths};
+use super::Visit;
+use super::links::encoded;
+use super::pager::{FEW, MANY};
+use super::parts::{facts, in_natural_order, table, tenths};
+use super::view::View;
 use crate::http::AppRef;
-use crate::http::parameters::VERSION;
-use crate::http::path::InPool;
-use crate::http::problem::Problem;
-use crate::http::query::query;
-use crate::plan::{Assignment, Plan, Report};
-use crate::pool::Id;
-use crate::service::{At, Found, Freshness};
-
-query! {
-    pub struct ConsumerQuery { version: At = VERSION, page: i64 = "Which page." }
-}
+use crate::http::extract::path::InPool;
+use crate::http::respond::problem::Problem;
+use crate::plan::{Plan, Position, Report};
+use crate::pool::{Id, counted};
+use crate::service::{At, Error, Survey};
 
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, id): InPool<Id>,
-    query: ConsumerQuery,
+    visit: Visit,
 ) -> Result<Response, Problem> {
-    let at = query.version.unwrap_or_default();
-    let Found { snapshot, stale } = app.service.find(&pool, at, Freshness::Held).await?;
-    let render = move || {
-        let links = Links { pool: &pool, at };
-        let (plan, report, position) =
-            (snapshot.plan()?, snapshot.report()?, snapshot.consumer(&id)?);
-        let row = &report.consumers[&id];
-        let holders: Vec<_> = plan.holders(position).collect();
-        let led = holders.iter().map(|&(_, list)| list).filter(|list| list[0] as usize == position);
-        let (rows, pager) = links.paged(&holders, query.page);
-        let content = html! {
-            h1 { (id) " " small { "version " (snapshot.version()) } }
-            (facts(&[
-                ("Address", plan.address(position as u32)),
-                ("Zone", &row.zone.as_ref().map_or("none", |zone| zone.as_str())),
-                ("Weight", &row.weight),
-                ("Load / share", &format!("{} / {}", row.load, tenths(row.share))),
-                ("Primaries / share", &format!("{} / {}", row.primaries, tenths(row.primary_share))),
-            ]))
-            h2 { "If it dies" }
-            (failover(links, plan, report, led))
-            h2 { "Producers" }
-            table {
-                tr { th { "Producer" } th { "Consumers, primary first" } }
-                @for &(producer, list) in rows {
-                    @let assignment = Assignment { plan, producer: producer.as_str(), list: list.into() };
-                    tr { td { (links.producer(producer)) } td { (links.list(&assignment, None)) } }
-                }
-            }
-            (pager)
+    let view = View::open(app, visit, &pool).await?;
+    let survey = view.survey(app).await;
+    app.render(view.snapshot.cost(), move |_| {
+        let safety = survey.as_ref().map(|survey| safety(&view, survey, &id)).transpose()?;
+        let details = match view.snapshot.consumer(&id) {
+            Ok(position) => details(&view, position)?,
+            Err(error) if safety.is_none() && view.at == At::Latest => return Err(error.into()),
+            Err(_) => html! { p { "This version of the pool does not have it." } },
         };
-        Ok(page(&id, links.trail(Some(&id)), stale, content))
-    };
-    Ok(app.service.compute(render).await?)
+        let history = view.links().history(format_args!("consumer={}", encoded(id.as_str())));
+        let content = html! {
+            @if let Some(safety) = safety { (safety) }
+            @else if view.at == At::Latest { p.warning { "Whether it is safe to switch off cannot be told now." } }
+            nav.pager { a href=(history) { "Its changes" } }
+            (details)
+        };
+        Ok(view.page(Some(&id), content))
+    })
+    .await
 }
 
-/// Who comes second in the lists that the consumer leads.
-fn failover<'a>(
-    links: Links,
-    plan: &Plan,
-    report: &Report,
-    led: impl Iterator<Item = &'a [u32]>,
-) -> Markup {
-    let mut heirs = BTreeMap::<_, u32>::new();
-    led.filter_map(|list| list.get(1))
-        .for_each(|&second| *heirs.entry(plan.consumer_id(second)).or_default() += 1);
-    let mut heirs: Vec<_> = heirs.into_iter().collect();
-    heirs.sort_by_key(|&(_, count)| Reverse(count));
+fn safety(view: &View, survey: &Survey, id: &Id) -> Result<Markup, Error> {
+    let (holders, links) = (survey.holders(id)?, view.links());
+    let consumers = &survey.plan.document().consumers;
+    let is_active =
+        survey.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
+    let is_idle = holders.is_empty() && !survey.has_unseen_users(id);
+    Ok(html! {
+        section.verdict.healthy[is_idle && !is_active].plain[is_active] {
+            @if is_idle && is_active {
+                strong { "Nobody holds it," } " but new lists may name it."
+            } @else if is_idle {
+                strong { "It is safe to switch off." } " No producer in the roster can still be using it."
+            } @else {
+                strong { "It is not safe to switch off." }
+                @if !holders.is_empty() { " " (counted(holders.len(), "producer")) " may be using it." }
+                @if survey.plan.document().settings.answers_any_id() {
+                    " Producers outside the roster get lists too, and allot cannot see what they use."
+                } @else if holders.is_empty() { " The rollout is about to put it in lists." }
+            }
+            @if is_active { " Keep it out of the lists first, with " code { "allot drain " (links.pool) " " (id) " --wait" } "." }
+        }
+        @if !is_active && !holders.is_empty() {
+            h2 { "Holders " small { "have not confirmed a list without it" } }
+            (view.visit.paged_names("holders", &in_natural_order(holders), |id| links.producer(id)))
+        }
+    })
+}
+
+fn details(view: &View, position: Position) -> Result<Markup, Error> {
+    let (links, plan, report) = (view.links(), view.snapshot.plan()?, view.snapshot.report()?);
+    let row = &report.consumers[plan.consumer_id(position)];
+    let producers =
+        in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
+    let show = |producers: &[&Id]| {
+        let lists = producers.iter().filter_map(|id| Some((id, plan.assignment(id)?)));
+        let rows = html! {
+            @for (id, list) in lists { tr { td { (links.producer(id)) } td { (links.list(&(&list).into())) } } }
+        };
+        table("stacked", &["Producer", "Consumers, primary first"], rows)
+    };
+    Ok(html! {
+        (facts(&[
+            ("Address", &plan.address(position)),
+            ("Zone", &row.zone.as_ref().map_or("none", |zone| zone.as_str())),
+            ("Weight", &row.weight),
+            ("Load / share", &format!("{} / {}", tenths(row.carries()), tenths(row.share))),
+            ("Primaries / share", &format!("{} / {}", tenths(row.leads()), tenths(row.primary_share))),
+        ]))
+        @if row.drained { p.warning { "It is drained." } }
+        h2 { "If it dies" }
+        (failover(view, plan, report, &plan.heirs(position, view.snapshot.holders(position)?)))
+        @if !producers.is_empty() {
+            h2 { "Producers" }
+            (view.visit.paged("page", MANY, &producers, show))
+        }
+    })
+}
+
+fn failover(view: &View, plan: &Plan, report: &Report, heirs: &[(&Id, usize)]) -> Markup {
+    let settings = plan.document().settings;
+    let show = |heirs: &[(&Id, usize)]| {
+        let rows = html! {
+            @for &(heir, count) in heirs {
+                @let before = report.consumers[heir].primaries as usize;
+                tr { td { (view.links().consumer(heir)) } td { (count) } td { (before) } td { (before + count) } }
+            }
+        };
+        table("", &["Second choice", "Takes over", "Primaries before", "After"], rows)
+    };
     html! {
-        @if plan.document().settings.fanout == 1 {
+        @if settings.answers_any_id() {
+            p.warning { "It may be the primary of any number of producers outside the roster. Those fail over too, and are not counted here." }
+        }
+        @if settings.fanout == 1 {
             p { "With a fanout of 1, its producers have nowhere to go." }
         } @else if heirs.is_empty() {
-            p { "It is nobody's primary, so no traffic moves." }
+            p { "No list in the roster starts with it." }
         } @else {
-            table {
-                tr { th { "Second choice" } th { "Takes over" } th { "Primaries before" } th { "After" } }
-                @for &(heir, count) in heirs.iter().take(ROWS) {
-                    @let before = report.consumers[heir].primaries;
-                    tr { td { (links.consumer(heir)) } td { (count) } td { (before) } td { (before + count) } }
-                }
-            }
-            @if heirs.len() > ROWS { p.quiet { "And " (heirs.len() - ROWS) " more, which take no more than these." } }
+            (view.visit.paged("heirs", FEW, heirs, show))
         }
     }
 }

@@ -1,129 +1,112 @@
-//! A pool's generations, and what each one changed.
+//! A pool's generations, and a form to choose among them.
 
 use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
+use strum::VariantArray;
 
-use super::layout::{Links, ROWS, facts, page};
+use super::Visit;
+use super::links::Links;
+use super::parts::{sentence, table, utc};
 use crate::http::AppRef;
-use crate::http::path::InPool;
-use crate::http::problem::Problem;
-use crate::http::query::query;
-use crate::plan::{Changes, Plan};
-use crate::pool::Id;
-use crate::service::At;
-use crate::store::{Entry, Version};
+use crate::http::extract::path::InPool;
+use crate::http::respond::problem::Problem;
+use crate::http::routes::SearchQuery;
+use crate::service::{At, Excerpt, Generation, ListShift, Search};
+use crate::store::Action;
 
-const GENERATIONS: i64 = 50;
-
-query! {
-    pub struct HistoryQuery { before: Version = "Only versions below this one." }
-}
+const GENERATIONS: usize = 50;
 
 pub async fn list(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    query: HistoryQuery,
+    visit: Visit,
 ) -> Result<Response, Problem> {
-    let (_, entries) = app.service.history(&pool, At::Latest, query.before, GENERATIONS).await?;
-    let render = move || {
-        let links = Links { pool: &pool, at: At::Latest };
-        let content = html! {
-            h1 { "History" }
-            table {
-                tr { th { "Version" } th { "Change" } }
-                @for entry in &entries {
-                    tr {
-                        td { a href={ (links.history()) "/" (entry.version) } { (entry.version) } }
-                        td {
-                            (entry.action) @if let Ok(changes) = entry.changes() { ": " (changes) }
-                            @if let Some(reason) = &entry.reason { div.reason { (reason) } }
-                            div { small { (when(entry)) " by " (entry.actor) } }
-                        }
+    let query: SearchQuery = visit.parameters()?;
+    let at = app.pools.resolve(&pool, query.when()?).await?;
+    let search = query.into_search(at, GENERATIONS);
+    let search = Search { folds: search.folds || visit.text("fold").is_none(), ..search };
+    let excerpt = app.inspector.timelines.search(&pool, search).await?;
+    app.render(excerpt.cost(), move |_| {
+        let links = Links { root: &visit.root, pool: &pool, at: At::Latest };
+        let content = html! { h1 { "History" } (form(&visit)) (rows(&visit, links, excerpt)) };
+        Ok(visit.page(format_args!("{pool} history"), links.trail(Some(&"history")), content))
+    })
+    .await
+}
+
+fn form(visit: &Visit) -> Markup {
+    const TIME: &str = "2026-01-31T14:00Z";
+    let fields = [
+        ("producer", "Producer", ""),
+        ("consumer", "Consumer", ""),
+        ("since", "Since", TIME),
+        ("until", "Until", TIME),
+    ];
+    html! {
+        form.filter {
+            @for (name, label, example) in fields {
+                label { (label) input name=(name) value=[visit.text(name)] placeholder=(example); }
+            }
+            label {
+                "Action"
+                select name="action" {
+                    option value="" { "any" }
+                    @for action in Action::VARIANTS.iter().map(Action::to_string) {
+                        option selected[visit.text("action") == Some(&action)] { (action) }
                     }
                 }
             }
-            @if let Some(last) = entries.last().filter(|last| last.version > 1) {
-                nav.pager { a href={ "?before=" (last.version) } { "Older" } }
-            }
-        };
-        Ok(page(format_args!("{pool} history"), links.trail(Some(&"history")), false, content))
-    };
-    Ok(app.service.compute(render).await?)
-}
-
-fn when(entry: &Entry) -> String {
-    format!("{:.19} UTC", entry.created_at.replace('T', " "))
-}
-
-query! {
-    pub struct GenerationQuery { page: i64 = "Which page." }
-}
-
-pub async fn show(
-    State(app): State<AppRef>,
-    InPool(pool, at): InPool<At>,
-    query: GenerationQuery,
-) -> Result<Response, Problem> {
-    let entry = app.service.generation(&pool, at).await?;
-    let version = entry.version;
-    let (before, after) = (
-        app.service.plan_at(&pool, version - 1).await?,
-        app.service.plan_at(&pool, version).await?,
-    );
-    let render = move || {
-        let current = Links { pool: &pool, at: At::Latest };
-        let [old, new] =
-            [version - 1, version].map(|version| Links { pool: &pool, at: At::Pinned(version) });
-        let changes = entry.changes()?;
-        let (changed, pager) = current.paged(&changes.producers_changed, query.page);
-        let content = html! {
-            h1 { "Version " (version) " " small { a href=(new.pool()) { "open the pool at this version" } } }
-            (facts(&[("When", &when(&entry)), ("Who", &entry.actor), ("Action", &entry.action), ("Moves", &changes.moves)]))
-            @if let Some(reason) = &entry.reason { p.reason { (reason) } }
-            @if entry.mass_removal { p.warning { "This write was allowed to remove most of the pool." } }
-            p { small { "Planner " (entry.planner) ", digest " (entry.digest) } }
-            (members(&changes, old, new))
-            @if let (Some(before), Some(after), false) = (&before, &after, changed.is_empty()) {
-                h2 { "Lists changed " small { (changes.producers_changed.len()) } }
-                (lists(changed, (old, before), (new, after)))
-                (pager)
-            }
-        };
-        let trail = html! { (current.trail(None)) a href=(current.history()) { "history" } span { (version) } };
-        Ok(page(format_args!("{pool} version {version}"), trail, false, content))
-    };
-    Ok(app.service.compute(render).await?)
-}
-
-fn members<'a>(changes: &Changes, old: Links<'a>, new: Links<'a>) -> Markup {
-    let section = |title: &str,
-                   ids: &[Id],
-                   links: Links<'a>,
-                   link: fn(Links<'a>, &Id) -> Markup| {
-        html! {
-            @if !ids.is_empty() {
-                h2 { (title) " " small { (ids.len()) @if ids.len() > ROWS { ", of which the first " (ROWS) } } }
-                ul.names { @for id in ids.iter().take(ROWS) { li { (link(links, id)) } } }
-            }
+            button { "Filter" }
         }
-    };
-    html! {
-        (section("Consumers added", &changes.consumers_added, new, Links::consumer))
-        (section("Consumers removed", &changes.consumers_removed, old, Links::consumer))
-        (section("Consumers changed", &changes.consumers_changed, new, Links::consumer))
-        (section("Producers added", &changes.producers_added, new, Links::producer))
-        (section("Producers removed", &changes.producers_removed, old, Links::producer))
     }
 }
 
-fn lists(producers: &[Id], (old, before): (Links, &Plan), (new, after): (Links, &Plan)) -> Markup {
+/// The generations, between links to newer and older ones.
+pub fn rows(visit: &Visit, links: Links, excerpt: Excerpt) -> Markup {
+    let pager = html! {
+        nav.pager {
+            @if visit.text("before").is_some() { a href=(visit.with(&[("before", "")])) { "Newest" } }
+            @if let Some(next) = excerpt.next { a href=(visit.with(&[("before", &next.to_string())])) { "Older" } }
+        }
+    };
+    if excerpt.is_empty() {
+        return html! { p { "No generation matches." } (pager) };
+    }
+    let rows = html! {
+        @for generation in excerpt.generations() {
+            @match generation {
+                Ok(generation) => (row(links, &generation)),
+                Err(error) => tr { td {} td.bad { (sentence(&error.to_string())) } },
+            }
+        }
+    };
+    html! { (pager) (table("", &["Version", "Change"], rows)) (pager) }
+}
+
+fn row(links: Links, generation: &Generation) -> Markup {
+    let version = generation.version;
     html! {
-        table {
-            tr { th { "Producer" } th { "Before" } th { "After" } }
-            @for id in producers {
-                @if let (Some(before), Some(after)) = (before.assignment(id), after.assignment(id)) {
-                    tr { td { (new.producer(id)) } td { (old.list(&before, Some(&after))) } td { (new.list(&after, Some(&before))) } }
+        tr {
+            td {
+                @match &generation.run {
+                    Some(run) => {
+                        @let each = links.history(format_args!("before={}&fold=false", version + 1));
+                        a.name href=(each) title="Show each of them" { (run.first) "–" (version) }
+                    }
+                    None => a href=(links.generation(version)) { (version) },
+                }
+            }
+            td {
+                (generation.action_in_words()) ": " (generation.changes_in_words().replace(" -> ", " → "))
+                @if let Some(why) = generation.why() { div.reason { (why) } }
+                div { small {
+                    @if generation.run.is_some() { "the last at " }
+                    (utc(&generation.created_at)) " by " (generation.actor)
+                } }
+                @if let Some(ListShift { before, after }) = &generation.list {
+                    @let sides = [version - 1, version].map(|version| links.at(At::Pinned(version)));
+                    table.stacked.inner { tr { (Links::before_and_after(sides, [before.as_ref(), after.as_ref()])) } }
                 }
             }
         }

@@ -1,41 +1,77 @@
-//! The pools.
+//! The pools, and how each is.
 
 use axum::extract::State;
 use axum::response::Response;
-use maud::html;
+use maud::{Markup, html};
 
-use super::layout::{Links, page};
+use super::Visit;
+use super::links::Links;
+use super::pager::MANY;
+use super::parts::table;
+use super::view::stale_notice;
 use crate::http::AppRef;
-use crate::http::access::Caller;
-use crate::http::query::NoQuery;
-use crate::service::At;
+use crate::http::auth::policy::Caller;
+use crate::http::respond::problem::Problem;
+use crate::plan::Verdict;
+use crate::service::{At, Standing};
 
-pub async fn show(State(app): State<AppRef>, _: NoQuery, caller: Caller) -> Response {
-    let mut snapshots = app.service.snapshots();
-    snapshots.retain(|snapshot| caller.sees(&snapshot.pool));
-    let content = html! {
-        h1 { "Pools" }
-        @if snapshots.is_empty() {
-            p { "There are no pools yet. Publish one with " code { "allot apply POOL FILE" } "." }
-        } @else {
-            table {
-                tr { th { "Pool" } th { "Version" } th { "Producers" } th { "Consumers" } th.wide { "Strategy" } }
-                @for snapshot in &snapshots {
-                    @let links = Links { pool: &snapshot.pool, at: At::Latest };
-                    tr {
-                        td { a href=(links.pool()) { (snapshot.pool) } }
-                        td { a href=(links.history()) { (snapshot.version()) } }
-                        @if let Ok(plan) = snapshot.plan() {
-                            td { (plan.roster().len()) }
-                            td { (plan.document().consumers.len()) }
-                            td.wide { (plan.document().settings.strategy) }
-                        } @else {
-                            td.quiet colspan="3" { "retired" }
-                        }
-                    }
+pub async fn show(
+    State(app): State<AppRef>,
+    visit: Visit,
+    caller: Caller,
+) -> Result<Response, Problem> {
+    let mut pools = app.pools.standings();
+    pools.retain(|standing| caller.sees(&standing.pool));
+    app.inspector.review(&pools).await;
+    let stale =
+        app.pools.is_database_away() || pools.iter().any(|it| it.stale && it.fault.is_none());
+    app.render(Standing::cost_of_judging(&pools), move |_| {
+        let mut rows: Vec<_> = pools.iter().map(|pool| (pool, app.inspector.verdict(pool))).collect();
+        rows.sort_by_key(|(_, verdict)| verdict.healthy);
+        let content = html! {
+            @if stale { (stale_notice()) }
+            h1 { "Pools" }
+            @if rows.is_empty() && caller.took_token() {
+                p { "There are no pools that this token may see." }
+            } @else if rows.is_empty() {
+                p { "There are no pools yet. Publish one with " code { "allot apply POOL FILE" } "." }
+            } @else {
+                (visit.paged("page", MANY, &rows, |rows| table(
+                    "pools",
+                    &["Pool", "Health", "Version", "Producers", "Consumers"],
+                    html! { @for (pool, verdict) in rows { (row(&visit, pool, verdict)) } },
+                )))
+            }
+        };
+        Ok(visit.page("Pools", html! {}, content))
+    })
+    .await
+}
+
+fn row(
+    visit: &Visit,
+    Standing { pool, snapshot, fault, .. }: &Standing,
+    verdict: &Verdict,
+) -> Markup {
+    let links = Links { root: &visit.root, pool, at: At::Latest };
+    let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
+    html! {
+        tr {
+            td { a.name href=(links.pool()) { (pool) } }
+            td {
+                @for problem in &verdict.problems { div.bad { (problem.code.replace('_', " ")) } }
+                @if verdict.healthy && plan.is_some() { span.good { "healthy" } }
+                @else if verdict.healthy && snapshot.is_some() { span.quiet { "retired" } }
+                @else if verdict.healthy { span.quiet { "loading" } }
+            }
+            td {
+                @if let Some(snapshot) = snapshot {
+                    a href=(links.history("")) { (snapshot.version()) }
+                    @if fault.is_some() { " " small { "is the last that can be read" } }
                 }
             }
+            td { @if let Some(plan) = plan { (plan.roster().len()) } }
+            td { @if let Some(plan) = plan { (plan.document().consumers.len()) } }
         }
-    };
-    page("Pools", html! {}, app.service.is_database_away(), content)
+    }
 }

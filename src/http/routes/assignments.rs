@@ -9,44 +9,56 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::schemas;
-use crate::http::AppRef;
-use crate::http::Format;
-use crate::http::bodies::Kind;
-use crate::http::parameters::{FORMAT, ReadQuery, VERSION, VersionQuery, WAIT, Wait};
-use crate::http::path::InPool;
-use crate::http::payload::Payload;
-use crate::http::problem::Problem;
-use crate::http::query::query;
-use crate::http::reading::{Media, Reader, Subject, items};
+use crate::http::extract::body::Payload;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::Query;
+use crate::http::extract::query_values::Wait;
+use crate::http::extract::read_query::{ReadQuery, VersionQuery, read_query};
+use crate::http::fast_path::LOOKUP_ROUTE;
+use crate::http::openapi::bodies;
+use crate::http::respond::cache::{Kind, Render};
+use crate::http::respond::conditional::{Reader, Subject, items};
+use crate::http::respond::problem::Problem;
+use crate::http::respond::representation::Media;
+use crate::http::{AppRef, Format};
 use crate::plan::Table;
 use crate::pool::{Id, read_lookup};
-use crate::service::{At, Body, Error, Snapshot};
+use crate::service::{Cost, Snapshot, Topic};
 
-query! {
-    pub struct AssignmentQuery { version: At = VERSION, format: Format = FORMAT, wait: Wait = WAIT }
-}
+read_query!(AssignmentQuery {
+    /// `json`, the default; `lines`, one address a line; `csv`, the addresses joined by commas; or `env`, with `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
+    #[param(inline)]
+    format: Option<Format>,
+    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    #[param(inline)]
+    wait: Option<Wait>,
+});
 
 /// One producer's list
 ///
 /// The same version gives the same bytes for ever, on every replica.
-#[utoipa::path(get, path = "/v1/pools/{pool}/assignments/{producer}", tag = "assignments", params(AssignmentQuery), responses(
+#[utoipa::path(get, path = LOOKUP_ROUTE, tag = "assignments", params(AssignmentQuery), responses(
     (status = 200, description = "The list, primary first.", content(
-        (schemas::Assignment = "application/json"),
+        (bodies::Assignment = "application/json"),
         (String = "text/plain", example = "tsdb-2,192.0.2.1:4242\n"),
     )),
 ))]
 pub async fn get_assignment(
     InPool(pool, producer): InPool<Id>,
-    query: AssignmentQuery,
+    Query(query): Query<AssignmentQuery>,
     reader: Reader,
 ) -> Result<Response, Problem> {
     let format = query.format.unwrap_or_default();
-    let subject =
-        Subject { media: format.media(), ..Subject::json(&pool, query.version, query.wait) };
+    let (media, topic) = (format.media(), &|| Topic::List(producer.clone()));
+    let subject = Subject { media, topic, ..Subject::json(&pool, query.when()?, query.wait) };
     reader
         .read(subject, |snapshot| {
-            ready(snapshot.assignment(&producer).map(|list| format.render(&list)))
+            ready(
+                snapshot
+                    .assignment(&producer)
+                    .map(|list| format.render(&list))
+                    .map_err(Problem::from),
+            )
         })
         .await
 }
@@ -54,7 +66,7 @@ pub async fn get_assignment(
 /// Lists by producer.
 #[derive(Serialize, ToSchema)]
 struct Assignments<'a> {
-    #[schema(value_type = BTreeMap<String, schemas::Assignment>)]
+    #[schema(value_type = BTreeMap<String, bodies::Assignment>)]
     assignments: Table<'a>,
 }
 
@@ -67,21 +79,23 @@ struct Assignments<'a> {
 pub async fn get_assignments(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    query: ReadQuery,
+    Query(query): Query<ReadQuery>,
     reader: Reader,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    fn table(snapshot: &Snapshot) -> Result<Body, Error> {
-        Body::json(&Assignments { assignments: snapshot.plan()?.table() })
+    fn table(snapshot: &Snapshot) -> Result<Assignments<'_>, Problem> {
+        Ok(Assignments { assignments: snapshot.plan()?.table() })
     }
-    let (media, kind, render): (_, _, fn(&Snapshot) -> _) = match accepts_gzip(&headers) {
-        true => {
-            (Media::CompressedJson, Kind::CompressedTable, |snapshot| table(snapshot)?.compressed())
+    let (media, kind, render): (_, _, Render) = match accepts_gzip(&headers) {
+        true => (Media::CompressedJson, Kind::CompressedTable, |snapshot, out| {
+            out.compressed_json(&table(snapshot)?)
+        }),
+        false => {
+            (Media::CompressibleJson, Kind::Table, |snapshot, out| out.json(&table(snapshot)?))
         }
-        false => (Media::CompressibleJson, Kind::Table, table),
     };
-    let subject = Subject { media, ..Subject::json(&pool, query.version, query.wait) };
-    reader.read(subject, |snapshot| app.bodies.get(&app.service, snapshot, kind, render)).await
+    let subject = Subject { media, ..Subject::json(&pool, query.when()?, query.wait) };
+    reader.read(subject, |snapshot| app.cached(snapshot, kind, render)).await
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
@@ -97,24 +111,28 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
 ///
 /// Each is answered as it would be alone. One that is unknown makes the whole answer 404.
 #[utoipa::path(post, path = "/v1/pools/{pool}/lookup", tag = "assignments", params(VersionQuery),
-    request_body = schemas::Lookup,
+    request_body = bodies::Lookup,
     responses((status = 200, description = "Each entry is that producer's own answer.", body = Assignments)),
 )]
 pub async fn lookup(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    query: VersionQuery,
+    Query(query): Query<VersionQuery>,
     reader: Reader,
     payload: Payload,
 ) -> Result<Response, Problem> {
+    let subject = Subject::json(&pool, query.when()?, None);
     let job = Arc::new(payload.parse(app, read_lookup).await?);
     let render = |snapshot: Arc<Snapshot>| {
         let job = job.clone();
-        app.service.compute(move || {
+        let cost = snapshot.plan().map_or(Cost::default(), |plan| {
+            Cost::of_lists(plan.document(), job.0.len(), plan.document().settings.answers_any_id())
+        });
+        app.render(cost, move |out| {
             let (producers, _ticket) = &*job;
             snapshot.check_answers(producers)?;
-            Body::json(&Assignments { assignments: snapshot.plan()?.table_of(producers) })
+            out.json(&Assignments { assignments: snapshot.plan()?.table_of(producers) })
         })
     };
-    reader.read(Subject::json(&pool, query.version, None), render).await
+    reader.read(subject, render).await
 }

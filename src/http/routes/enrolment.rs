@@ -1,78 +1,110 @@
 //! Producers that add themselves to a pool's roster.
 
-use axum::body::Body as RequestBody;
-use axum::http::HeaderValue;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use super::schemas;
-use super::writes::{Writer, Written, success};
-use crate::http::Format;
-use crate::http::parameters::{
-    ALLOW, Allow, DRY_RUN, FORMAT, IF_VERSION, REASON, Reason, WriteQuery,
-};
-use crate::http::path::InPool;
-use crate::http::problem::Problem;
-use crate::http::query::query;
-use crate::http::reading::ALLOT_STALE;
-use crate::pool::{Id, read_enrolment};
-use crate::service::{Edit, Enrolled, Error};
-use crate::store::Version;
+use super::writing::{BareWrite, Written, success};
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::Query;
+use crate::http::extract::write_intent::WriteIntent;
+use crate::http::extract::write_query::{WriteQuery, write_query};
+use crate::http::openapi::bodies;
+use crate::http::respond::conditional::ALLOT_STALE;
+use crate::http::respond::problem::Problem;
+use crate::http::{AppRef, Format};
+use crate::plan::Plan;
+use crate::pool::{Enrolment, Id};
+use crate::service::{Applicant, Edit, Enrolled, Error};
 
-query! {
-    pub struct EnrolQuery {
-        format: Format = FORMAT,
-        dry_run: bool = DRY_RUN,
-        reason: Reason = REASON,
-        allow: Allow = ALLOW,
-        if_version: Version = IF_VERSION,
-    }
-}
+pub const ENROLMENT_ROUTE: &str = "/v1/pools/{pool}/producers/{id}";
+
+write_query!(EnrolQuery {
+    /// `json`, the default; `lines`, one address a line; `csv`, the addresses joined by commas; or `env`, with `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
+    #[param(inline)]
+    format: Option<Format>,
+});
 
 /// Enrol a producer, and get its list
 ///
-/// The body is empty or `{}`. Nothing changes if the producer is in the roster already. Enrolments
-/// that arrive together share a generation.
-#[utoipa::path(put, path = "/v1/pools/{pool}/producers/{id}", tag = "assignments", params(EnrolQuery), responses(
+/// Enrolling again changes only the fields that the body has. Enrolments that arrive together share
+/// a commit. The header `Allot-Warning` names a producer that may be the same host, or says that the
+/// body was ignored because the document lists this producer.
+#[utoipa::path(put, path = ENROLMENT_ROUTE, tag = "assignments", params(EnrolQuery),
+    request_body = Option<bodies::Enrolment>, responses(
     (status = 200, description = "The producer's list.", content(
-        (schemas::Assignment = "application/json"),
+        (bodies::Assignment = "application/json"),
         (String = "text/plain"),
     )),
 ))]
 pub async fn enroll(
+    State(app): State<AppRef>,
     InPool(pool, producer): InPool<Id>,
-    query: EnrolQuery,
-    writer: Writer,
-    body: RequestBody,
+    Query(query): Query<EnrolQuery>,
+    intent: WriteIntent,
+    body: Body,
 ) -> Result<Response, Problem> {
-    let (app, EnrolQuery { format, dry_run, reason, allow, if_version }) = (writer.app, query);
-    read_enrolment(&app.intake.read_small(body).await?)?;
-    let query = WriteQuery { dry_run, reason, allow, if_version };
-    let order = writer.order(pool.clone(), Edit::Enroll(vec![producer.clone()]), query);
-    let Enrolled { version, plan, stale } = if order.is_unconditional() {
-        app.service.enrol(&pool, producer.clone(), order.origin).await?
+    let format = query.format.unwrap_or_default();
+    let enrolment = Enrolment::read(&app.intake.read_small(body).await?)?;
+    let mut request = intent.request(pool.clone(), Edit::Enroll(Vec::new()), query.into());
+    let applicant = Applicant {
+        producer: producer.clone(),
+        enrolment: enrolment.clone(),
+        origin: request.origin.clone(),
+    };
+    let Enrolled { version, plan, stale } = if request.is_unconditional() {
+        app.writer.enrol(&pool, applicant).await?
     } else {
-        app.service.write(order, app.intake.ticket()?).await?.0.into()
+        request.edit = Edit::Enroll(vec![applicant]);
+        let ticket = app.intake.ticket()?;
+        let outcome = match request.dry_run {
+            true => app.writer.dry_run(request, |outcome, _| Ok::<_, Error>(outcome)).await?,
+            false => app.writer.write(request, ticket).await?.0,
+        };
+        outcome.enrolled(&producer)?
     };
     let assignment = plan.as_ref().and_then(|plan| plan.assignment(&producer));
     let assignment = assignment
         .ok_or_else(|| Error::Bug(format!("`{producer}` was enrolled without a list")))?;
-    let format = format.unwrap_or_default();
     let mut response = success(format.render(&assignment), format.media(), version);
     response.headers_mut().extend(stale.then_some((ALLOT_STALE, HeaderValue::from_static("true"))));
+    let warning = plan.as_ref().and_then(|plan| warning(plan, &producer, &enrolment));
+    response.headers_mut().extend(warning);
     Ok(response)
+}
+
+/// The body is the list alone, so a warning goes in a header.
+fn warning(plan: &Plan, producer: &Id, enrolment: &Enrolment) -> Option<(HeaderName, HeaderValue)> {
+    let known = plan.description(producer);
+    let warning = if plan.document().lists(producer)
+        && enrolment.applied_to(producer, known) != *known
+    {
+        format!(
+            "`{producer}` is listed, so its zone, weight and address are those of the document; \
+             change them there (producer_listed)"
+        )
+    } else {
+        format!(
+            "`{producer}` is a producer beside `{}`, though they may be one host; \
+             if so, end the enrolment and use that id (similar_ids)",
+            plan.namesake(producer)?
+        )
+    };
+    let ascii = utf8_percent_encode(&warning, CONTROLS).to_string();
+    Some((HeaderName::from_static("allot-warning"), ascii.try_into().ok()?))
 }
 
 /// Undo an enrolment
 ///
 /// A producer that the document lists gives 409. One that is not in the roster changes nothing.
-#[utoipa::path(delete, path = "/v1/pools/{pool}/producers/{id}", tag = "assignments", params(WriteQuery),
+#[utoipa::path(delete, path = ENROLMENT_ROUTE, tag = "assignments", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn unenroll(
     InPool(pool, producer): InPool<Id>,
-    query: WriteQuery,
-    writer: Writer,
+    write: BareWrite,
 ) -> Result<Response, Problem> {
-    let ticket = writer.app.intake.ticket()?;
-    writer.write(pool, Edit::Unenroll(producer), query, ticket).await
+    write.carry_out(pool, Edit::Unenroll(producer)).await
 }

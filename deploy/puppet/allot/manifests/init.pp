@@ -1,7 +1,8 @@
 # @summary Keeps this node's list of consumers in a file.
 #
 # Puppet compares the file with allot's X-Checksum-Sha256 header, so it changes only when the list
-# does. If allot cannot be reached, the resource fails and the file stays as it is.
+# does. If allot cannot be reached, or a proxy's page comes instead of a list, the resource fails and
+# the file stays as it is.
 #
 # Puppet can send a token only as `user:token@` in the URL, which it logs. Serve with
 # `--public-read` instead, or use a token that may only read.
@@ -26,10 +27,23 @@ class allot (
   String[1]                           $producer = $trusted['certname'],
   Enum['env', 'csv', 'lines', 'json'] $format   = 'env',
 ) {
+  $segment = Array(Binary($producer, '%s')).map |$byte| {
+    $character = sprintf('%c', $byte)
+    if $character =~ /[A-Za-z0-9._-]/ { $character } else { sprintf('%%%02X', $byte) }
+  }.join
+
+  # Puppet cannot tell allot's answer from a proxy's, so each line must look like one of a list.
+  $line = $format ? {
+    'env'   => 'ALLOT_(CONSUMERS|PRIMARY)=[^<> ]+',
+    'json'  => '[{]"producer":[^<> ]+',
+    default => '[^<>{" ]+',
+  }
+
   file { $path:
-    ensure   => file,
-    source   => "${url}/v1/pools/${pool}/assignments/${producer}?format=${format}",
-    checksum => sha256,
-    mode     => '0644',
+    ensure       => file,
+    source       => "${url}/v1/pools/${pool}/assignments/${segment}?format=${format}",
+    checksum     => sha256,
+    mode         => '0644',
+    validate_cmd => "/usr/bin/env awk '!/^${line}\$/ { bad = 1 } END { exit bad || !NR }' %",
   }
 }

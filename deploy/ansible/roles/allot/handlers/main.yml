@@ -1,6 +1,7 @@
 ---
-- name: Run the command for a changed list
+# `allot_on_change` is no handler: Ansible forgets one that failed, and keeps one of each name.
+- name: Let the play's own handlers listen
   listen: allot list changed
-  ansible.builtin.command: "{{ allot_on_change }}"
-  changed_when: true
-  when: allot_on_change | length > 0
+  ansible.builtin.debug:
+    msg: The list has changed.
+    verbosity: 1

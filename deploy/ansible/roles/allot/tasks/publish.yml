@@ -3,7 +3,7 @@
   delegate_to: localhost
   run_once: true # noqa: run-once[task]
   become: false
-  # Under --check the write is a dry run, which gives the lists that the real one would.
+  # In a check the write is a dry run, which gives the lists that the real one would.
   check_mode: false
   module_defaults:
     ansible.builtin.uri:
@@ -12,11 +12,34 @@
       force_basic_auth: "{{ allot_token | length > 0 }}"
       ca_path: "{{ allot_ca_cert or omit }}"
   block:
+    - name: Try the lists that are to be adopted
+      ansible.builtin.uri:
+        url: "{{ allot_url }}/v1/pools/{{ allot_pool }}?dry_run=true"
+        method: PUT
+        body: "{{ lookup('ansible.builtin.template', 'pool.json.j2') }}"
+        body_format: json
+      register: allot_trial
+      until: allot_trial.status | default(0) not in [-1, 502, 503, 504]
+      retries: 5
+      delay: 2
+      when: allot_adopt | length > 0 and not allot_adopt_anyway | bool
+
+    - name: Stop unless every adopted list is kept
+      ansible.builtin.assert:
+        that: allot_losses | length == 0
+        fail_msg: >-
+          Nothing was published: {{ allot_losses | map(attribute='detail') | join('; ') }}.
+          Settings go in allot_settings. To let these lists change, set allot_adopt_anyway=true.
+        quiet: true
+      when: allot_trial is not skipped
+      vars:
+        allot_losses: "{{ allot_trial.json.warnings | selectattr('code', 'match', 'adopt_') | list }}"
+
     - name: Publish the pool
       ansible.builtin.uri:
         url: >-
           {{ allot_url }}/v1/pools/{{ allot_pool }}?{{
-            {'dry_run': ansible_check_mode, 'reason': allot_reason, 'allow': allot_allow} | urlencode }}
+            {'dry_run': allot_probe is skipped, 'reason': allot_reason, 'allow': allot_allow} | urlencode }}
         method: PUT
         body: "{{ lookup('ansible.builtin.template', 'pool.json.j2') }}"
         body_format: json
@@ -42,8 +65,11 @@
 
     - name: Keep the result for the other batches
       ansible.builtin.set_fact:
-        allot_run:
+        allot_runs: "{{ hostvars.localhost.allot_runs | default({}) | combine({allot_pool: allot_result}) }}"
+        allot_run: "{{ allot_result }}"
+      delegate_facts: true
+      vars:
+        allot_result:
           inputs: "{{ allot_inputs }}"
           written: "{{ allot_put.json | combine({'assignments': {}, 'report': {}}) }}"
           assignments: "{{ (allot_put if allot_put.json.dry_run else allot_get).json.assignments }}"
-      delegate_facts: true

@@ -1,0 +1,90 @@
+//! 100,000 producers that each check in once a minute, on two replicas and PostgreSQL.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
+
+use crate::support::{Api, Database, Server, read_answer, run};
+use crate::{ROUNDS, SCRIPT, measure, start_allot};
+
+const PRODUCERS: usize = 100_000;
+const CONNECTIONS: usize = 32;
+const MINUTE: Duration = Duration::from_secs(60);
+const MINUTES: usize = 8;
+
+static IS_SENDING: AtomicBool = AtomicBool::new(false);
+static SENT: AtomicUsize = AtomicUsize::new(0);
+
+pub fn measure_their_cost() {
+    // One replica has core 0. The other, the database, wrk and the senders share core 1.
+    run(std::process::Command::new("taskset").args(["-apc", "1", &std::process::id().to_string()]))
+        .ok();
+    let database = Database::postgres();
+    let (measured, other) =
+        (start_allot("allot", &database, PRODUCERS, &[]), Server::on(&database));
+    let (folder, replicas) =
+        (database.folder.path(), [Api::new(&measured.url), Api::clone(&other)]);
+    std::fs::write(folder.join("wrk.lua"), SCRIPT).unwrap();
+    spawn(move || keep_sending(replicas));
+    let a_minute = || {
+        let before = SENT.load(Relaxed);
+        IS_SENDING.store(true, Relaxed);
+        sleep(MINUTE);
+        let table = database.sql("SELECT pg_total_relation_size('pool_check_ins')").unwrap()[0];
+        let rows = database.sql("SELECT COUNT(*) FROM pool_check_ins").unwrap()[0];
+        println!(
+            "{} check-ins in a minute; {rows} rows, {} MiB",
+            SENT.load(Relaxed) - before,
+            table >> 20
+        );
+    };
+    a_minute();
+
+    let turn = |is_sending| {
+        IS_SENDING.store(is_sending, Relaxed);
+        // So that the last flush falls outside an idle turn.
+        sleep(Duration::from_millis(300));
+        let before = measured.process.processor_time();
+        let (rate, _) = measure(&measured, folder);
+        [rate, rate / (measured.process.processor_time() - before).as_secs_f64()]
+    };
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| [turn(false), turn(true)]).collect();
+    for (figure, what) in
+        ["a second", "for each second of the replica's processor"].iter().enumerate()
+    {
+        let mut pairs: Vec<_> = rounds.iter().map(|round| round.map(|turn| turn[figure])).collect();
+        pairs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
+        let [idle, busy] = pairs[ROUNDS / 2];
+        println!(
+            "look-ups {what}: {idle:.0} when idle, {busy:.0} beside check-ins: {:.2}×",
+            busy / idle
+        );
+    }
+
+    (1..MINUTES).for_each(|_| a_minute());
+    IS_SENDING.store(false, Relaxed);
+    println!("{}", other.get("/v1/pools/fleet/status").json()["producers"]);
+}
+
+/// It shares wrk's core, so it is as cheap as can be: one thread, and bare sockets.
+fn keep_sending(replicas: [Api; 2]) {
+    let mut connections = Vec::from_iter((0..CONNECTIONS).map(|n| replicas[n % 2].connect()));
+    let (pause, mut due) = (MINUTE * CONNECTIONS as u32 / PRODUCERS as u32, Instant::now());
+    loop {
+        due += pause;
+        sleep(due.saturating_duration_since(Instant::now()));
+        if !IS_SENDING.load(Relaxed) {
+            continue;
+        }
+        for connection in &mut connections {
+            let producer = 1 + SENT.fetch_add(1, Relaxed) * 104_729 % PRODUCERS;
+            let request = format!(
+                "PUT /v1/pools/fleet/producers/web-{producer}/status HTTP/1.1\r\n\
+                 Host: localhost\r\nContent-Length: 13\r\n\r\n{{\"version\":1}}"
+            );
+            connection.write_all(request.as_bytes()).unwrap();
+        }
+        connections.iter().for_each(|connection| drop(read_answer(connection).ok()));
+    }
+}

@@ -1,0 +1,39 @@
+//! Signals. Each is caught from the call on, which a process with the id 1 needs to get it at all.
+
+use std::io;
+
+/// Ends at SIGTERM or Ctrl-C.
+pub fn stop() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let [mut terminate, mut interrupt] = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]
+    };
+    #[cfg(windows)]
+    let (mut terminate, mut interrupt) =
+        (tokio::signal::windows::ctrl_shutdown()?, tokio::signal::windows::ctrl_c()?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+pub struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
+
+impl Hangups {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(
+            #[cfg(unix)]
+            tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?,
+        ))
+    }
+
+    pub async fn next(&mut self) {
+        #[cfg(unix)]
+        self.0.recv().await;
+        #[cfg(not(unix))]
+        std::future::pending().await
+    }
+}

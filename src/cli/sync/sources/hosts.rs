@@ -1,0 +1,37 @@
+//! A host list: the first word of each line.
+
+use std::net::Ipv6Addr;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Found;
+use crate::pool::{Id, decode, limits, read_names};
+
+pub fn read(bytes: &[u8]) -> Result<Vec<Found>> {
+    let mut found = Vec::new();
+    for (line, number) in decode(bytes)?.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+        let hosts = hosts_in(line).with_context(|| format!("line {number}"))?;
+        found.extend(hosts.into_iter().map(Found::new));
+        ensure!(found.len() <= limits::PRODUCERS, "it has more than {} hosts", limits::PRODUCERS);
+    }
+    Ok(found)
+}
+
+fn hosts_in(line: &str) -> Result<Vec<Id>> {
+    let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
+    let Some(first) = words.next() else { return Ok(Vec::new()) };
+    ensure!(
+        !first.ends_with(',') || words.next().is_none(),
+        "only the first word of a line counts, and this line has a list; give each host a line"
+    );
+    let hosts = read_names(first)?;
+    let is_heading = |id: &Id| {
+        let inside = id.as_str().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        inside.is_some_and(|inside| inside.parse::<Ipv6Addr>().is_err())
+    };
+    ensure!(
+        !hosts.iter().any(is_heading),
+        "`{first}` is a heading; for an inventory, use ansible:"
+    );
+    Ok(hosts)
+}

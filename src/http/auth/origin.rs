@@ -1,0 +1,56 @@
+//! Where a request comes from, as far as its headers tell.
+
+use std::net::IpAddr;
+use std::sync::Once;
+
+use axum::extract::Request;
+use axum::http::Version;
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::uri::Authority;
+
+/// Whether a host, with or without a port, is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let name = match host.rsplit_once(':') {
+        Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
+        _ => host,
+    };
+    let address = name.trim_start_matches('[').trim_end_matches(']').parse::<IpAddr>();
+    address.map_or_else(
+        |_| name.trim_end_matches('.').eq_ignore_ascii_case("localhost"),
+        |address| address.is_loopback(),
+    )
+}
+
+/// Browsers say where a request comes from. Other clients send neither header.
+pub fn is_cross_origin(request: &Request) -> bool {
+    let header =
+        |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    if let Some(site) = header("sec-fetch-site") {
+        return !matches!(site, "same-origin" | "none");
+    }
+    let authority = |text: &str| text.parse::<Authority>().ok();
+    header(ORIGIN.as_str()).is_some_and(|origin| {
+        let origin = origin.split_once("://").and_then(|(_, rest)| authority(rest));
+        origin.is_none() || origin != header(HOST.as_str()).and_then(authority)
+    })
+}
+
+/// A proxy connects from loopback and may rewrite `Host`, so it lets in whoever reaches it. That is
+/// not refused, because the proxy may do the authentication.
+pub fn warn_once_if_forwarded(request: &Request) {
+    static WARNING: Once = Once::new();
+    let is_a_proxys = |name: &str| {
+        name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "via" | "x-real-ip")
+    };
+    // Unless it is told to, nginx adds no header; but nobody else still speaks HTTP/1.0.
+    if request.version() == Version::HTTP_10
+        || request.headers().keys().any(|name| is_a_proxys(name.as_str()))
+    {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "a request seems to be forwarded by a proxy, and this server has no --tokens: \
+                 whoever can reach the proxy may write every pool, unless the proxy authenticates"
+            )
+        });
+    }
+}

@@ -1,0 +1,59 @@
+//! The entity tags in `If-None-Match` and `If-Match`.
+
+use axum::http::header::{IF_MATCH, IF_NONE_MATCH};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use headers::{ETag, Header, IfNoneMatch};
+
+use crate::http::respond::representation::{Checksum, GZIP_SUFFIX, checksum_of};
+use crate::service::DocumentCheck;
+
+/// What a client says that it has.
+pub struct KnownTags(IfNoneMatch);
+
+impl KnownTags {
+    pub fn of(headers: &HeaderMap) -> Option<Self> {
+        Self::decode(headers, IF_NONE_MATCH)
+    }
+
+    pub fn is_any(&self) -> bool {
+        self.0 == IfNoneMatch::any()
+    }
+
+    /// Compressed or not, by us or by a proxy that made the tag weak, it is the same answer.
+    pub fn include(&self, checksum: &Checksum) -> bool {
+        let tag =
+            |suffix| format!("\"{}{suffix}\"", str::from_utf8(checksum).ok()?).parse::<ETag>().ok();
+        ["", GZIP_SUFFIX].into_iter().filter_map(tag).any(|tag| !self.0.precondition_passes(&tag))
+    }
+
+    /// A tag may come without its quotes, which a shell easily eats.
+    fn decode(headers: &HeaderMap, name: HeaderName) -> Option<Self> {
+        let quoted = |value: &HeaderValue| match value.as_bytes() {
+            bare if bare != b"*" && !bare.contains(&b'"') => {
+                let bare = bare.strip_prefix(b"W/").unwrap_or(bare);
+                HeaderValue::from_bytes(&[b"\"", bare, b"\""].concat()).ok()
+            }
+            // A clone would keep the connection's read buffer for as long as the request waits.
+            tags => HeaderValue::from_bytes(tags).ok(),
+        };
+        let values: Vec<_> = headers.get_all(name).iter().filter_map(quoted).collect();
+        if values.is_empty() {
+            None
+        } else {
+            IfNoneMatch::decode(&mut values.iter()).ok().map(Self)
+        }
+    }
+}
+
+/// `If-Match`, as a condition on the document that a write finds. RFC 9110 lets no weak tag match,
+/// but ours is the document's SHA-256 whatever a proxy has put before it.
+pub fn document_check(headers: &HeaderMap) -> Option<DocumentCheck> {
+    let expected = KnownTags::decode(headers, IF_MATCH)?;
+    Some(Box::new(move |document| {
+        let document = document.ok_or("If-Match was sent, but the pool has no document")?;
+        match checksum_of(document).is_some_and(|present| expected.include(&present)) {
+            true => Ok(()),
+            false => Err("If-Match does not hold the document's present ETag".into()),
+        }
+    }))
+}

@@ -1,0 +1,10 @@
+//! The parts of a request, validated, as handlers take them.
+
+pub mod body;
+pub mod etags;
+pub mod path;
+pub mod query;
+pub mod query_values;
+pub mod read_query;
+pub mod write_intent;
+pub mod write_query;

@@ -1,0 +1,51 @@
+//! The query parameters that name the generation to read.
+
+use super::query_values::{Time, Wait};
+use crate::http::respond::problem::{Code, Problem};
+use crate::service::{At, When};
+
+/// Declares a query that has `version` and `at` before its own parameters.
+/// Serde cannot both flatten a struct into another and refuse unknown fields.
+macro_rules! read_query {
+    ($name:ident { $($own:tt)* }) => {
+        #[derive(serde::Deserialize, utoipa::IntoParams)]
+        #[serde(deny_unknown_fields)]
+        #[into_params(parameter_in = Query)]
+        pub struct $name {
+            /// The generation to read: a number, or `latest`, which is the default.
+            #[param(inline)]
+            version: Option<$crate::service::At>,
+            /// Instead of `version`: read the generation that was the newest at this time.
+            #[param(inline)]
+            at: Option<$crate::http::extract::query_values::Time>,
+            $($own)*
+        }
+
+        impl $name {
+            pub fn when(&self) -> Result<$crate::service::When, $crate::http::respond::problem::Problem> {
+                $crate::http::extract::read_query::when(self.version, self.at)
+            }
+        }
+    };
+}
+
+pub(in crate::http) use read_query;
+
+read_query!(VersionQuery {});
+
+read_query!(ReadQuery {
+    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    #[param(inline)]
+    pub wait: Option<Wait>,
+});
+
+pub fn when(version: Option<At>, at: Option<Time>) -> Result<When, Problem> {
+    match (version.unwrap_or_default(), at) {
+        (version, None) => Ok(When::Version(version)),
+        (At::Latest, Some(Time(time))) => Ok(When::Time(time)),
+        (At::Pinned(_), Some(_)) => {
+            let cure = "`version` and `at` both name a generation; keep one";
+            Err(Code::InvalidParameter.because(cure).at("at"))
+        }
+    }
+}

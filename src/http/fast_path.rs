@@ -1,0 +1,66 @@
+//! Takes a plain look-up past the router, whose boxed layers cost more than the look-up itself.
+//! It goes through the same middleware to the same handler.
+
+use std::convert::Infallible;
+
+use axum::extract::Request;
+use axum::http::{Method, StatusCode, header::CONTENT_LENGTH};
+use axum::response::{IntoResponse, Response};
+use axum::{RequestPartsExt, Router, body::Body};
+use hyper::body::Incoming;
+use tower::ServiceExt;
+
+use super::extract::path::InPool;
+use super::respond::problem::Problem;
+use super::{AppRef, middleware, routes};
+use crate::pool::Id;
+
+/// The look-up's route. Its handler is registered under this, and the access policy names it.
+pub const LOOKUP_ROUTE: &str = "/v1/pools/{pool}/assignments/{producer}";
+
+pub struct Dispatcher {
+    app: AppRef,
+    router: Router,
+    /// The text of [`LOOKUP_ROUTE`] before each of its two names.
+    literals: [&'static str; 2],
+}
+
+impl Dispatcher {
+    pub fn new(app: AppRef) -> &'static Self {
+        let mut literals = LOOKUP_ROUTE.split(['{', '}']).step_by(2);
+        let literals = [(); 2].map(|()| literals.next().unwrap_or_default());
+        Box::leak(Box::new(Self { app, router: app.router(), literals }))
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let Some(names) = self.plain_lookup(&request) else {
+            let Ok(mut response) = self.router.clone().oneshot(request).await;
+            // The router gives it that of the empty body, and not that of the answer it stands for.
+            if response.status() == StatusCode::NOT_MODIFIED {
+                response.headers_mut().remove(CONTENT_LENGTH);
+            }
+            return Ok(response);
+        };
+        let handle = |request| async { self.look_up(names, request).await.into_response() };
+        Ok(middleware::around(self.app, LOOKUP_ROUTE, request.map(|_| Body::empty()), handle).await)
+    }
+
+    /// The names in a GET of [`LOOKUP_ROUTE`], if they are valid as they stand.
+    fn plain_lookup(&self, request: &Request<Incoming>) -> Option<InPool<Id>> {
+        let rest = request.uri().path().strip_prefix(self.literals[0])?;
+        let (pool, rest) = rest.split_at(rest.find('/')?);
+        let producer = rest.strip_prefix(self.literals[1])?;
+        if request.method() != Method::GET || producer.contains(['/', '%']) {
+            return None;
+        }
+        Some(InPool(pool.parse().ok()?, producer.parse().ok()?))
+    }
+
+    async fn look_up(&self, names: InPool<Id>, request: Request) -> Result<Response, Problem> {
+        let (query, Ok(reader)) = {
+            let (mut parts, _) = request.into_parts();
+            (parts.extract().await?, parts.extract_with_state(&self.app).await)
+        };
+        routes::get_assignment(names, query, reader).await
+    }
+}

@@ -1,0 +1,95 @@
+//! What happens around every request: its id, access, the log and the counts.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderName, HeaderValue};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use tracing::{Instrument, Level, Span};
+
+use super::AppRef;
+use super::page::Visit;
+use super::respond::problem::Cause;
+use super::routes::CHECK_IN_ROUTE;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// Counts up from a random number, so that the ids of different servers do not meet.
+pub struct RequestIds(AtomicU64);
+
+impl Default for RequestIds {
+    fn default() -> Self {
+        Self(std::hash::RandomState::new().hash_one(()).into())
+    }
+}
+
+impl RequestIds {
+    /// The client's own id, if it sent one that is fit for a log. It is copied, or it would keep
+    /// the read buffer while a request waits.
+    fn for_request(&self, request: &Request) -> HeaderValue {
+        let is_plain = |id: &&HeaderValue| {
+            (1..=128).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
+        };
+        request
+            .headers()
+            .get(REQUEST_ID)
+            .filter(is_plain)
+            .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
+            .unwrap_or_else(|| self.0.fetch_add(1, Relaxed).into())
+    }
+}
+
+/// [`around`], as a layer of the router. A browser gets its errors as a page.
+pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
+    let matched = request.extensions_mut().remove::<MatchedPath>();
+    let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
+    let visit = Visit::by_browser(app, &request);
+    let response = around(app, route, request, |request| next.run(request)).await;
+    match visit {
+        Some(visit) => visit.explain_error(response),
+        None => response,
+    }
+}
+
+pub async fn around<F: Future<Output = Response>>(
+    app: AppRef,
+    route: &str,
+    mut request: Request,
+    handle: impl FnOnce(Request) -> F,
+) -> Response {
+    let began = Instant::now();
+    let id = app.request_ids.for_request(&request);
+    // The query may hold a secret, and the URI would keep the read buffer while a request waits.
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let span =
+        || tracing::error_span!("request", id = id.to_str().unwrap_or_default(), %method, path);
+    // A fleet reads and checks in all day, so those are logged at `debug` only if they go well.
+    let is_logged = !method.is_safe() && route != CHECK_IN_ROUTE || tracing::enabled!(Level::DEBUG);
+    let entered = if is_logged { span() } else { Span::none() };
+
+    let mut response = match app.access.admit(&request, route) {
+        Ok(caller) => {
+            if caller.took_token() {
+                request.extensions_mut().insert(caller);
+            }
+            handle(request).instrument(entered).await
+        }
+        Err(problem) => problem.into_response(),
+    };
+
+    let (status, elapsed) = (response.status().as_u16(), began.elapsed());
+    app.traffic.count(route, &response, elapsed);
+    if let Some(Cause(cause)) = response.extensions().get() {
+        span().in_scope(|| tracing::error!(status, cause, "failed"));
+    } else if is_logged || matches!(status, 401 | 403 | 503) {
+        span().in_scope(|| tracing::info!(status, ms = elapsed.as_millis() as u64, "answered"));
+    }
+    let headers = response.headers_mut();
+    headers.insert(REQUEST_ID, id);
+    headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache") });
+    response
+}

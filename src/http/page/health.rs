@@ -1,0 +1,71 @@
+//! The top of a pool's page: the verdict, the rollout, and what the producers run.
+
+use maud::{Markup, html};
+
+use super::parts::{in_natural_order, sentence};
+use super::view::View;
+use crate::plan::live::RolloutState;
+use crate::plan::{Plan, Verdict};
+use crate::pool::counted;
+use crate::service::{At, Status};
+
+/// Without a `status`, check-ins have had no part in it.
+pub fn verdict(view: &View, verdict: &Verdict, status: Option<&Status>) -> Markup {
+    html! {
+        section.verdict.healthy[verdict.healthy] {
+            @if !verdict.healthy {
+                strong { "This pool has " (counted(verdict.problems.len(), "problem")) "." }
+                ul {
+                    @for problem in &verdict.problems {
+                        li { (sentence(&problem.detail)) " " span.cure { (sentence(&problem.cure)) } }
+                    }
+                }
+            } @else if view.at != At::Latest {
+                strong { "The lists of this version were even." }
+            } @else if status.is_none() {
+                strong { "The lists are even." } " What producers run cannot be told now."
+            } @else if status.is_some_and(|status| status.rollout.is_some()) {
+                strong { "This pool is healthy." } " Its loads will be even once the rollout has ended."
+            } @else {
+                strong { "This pool is healthy." } " Each consumer is close to its share."
+            }
+        }
+    }
+}
+
+pub fn rollout(view: &View, plan: &Plan, status: Option<&Status>) -> Markup {
+    let (done, total) = plan.progress();
+    let status = status.and_then(|status| status.rollout.as_ref());
+    html! {
+        @if done < total {
+            h2 { "Rollout" @if let Some(status) = status { " " small { (status.state) } } }
+            p { progress value=(done) max=(total) {} " " (done) " of " (counted(total, "list")) " changed" }
+            @if let Some(status) = status {
+                @if status.state == RolloutState::Paused {
+                    p { "It goes on after " code { "allot rollout " (view.snapshot.pool) " resume" } "." }
+                }
+                @if !status.waiting_for.is_empty() {
+                    p { "It waits for these to confirm their lists:" }
+                    (view.visit.paged_names("blockers", &in_natural_order(&status.waiting_for), |id| view.links().producer(id)))
+                }
+            }
+        }
+    }
+}
+
+pub fn producers(view: &View, status: &Status) -> Markup {
+    let states = status.producers.by_state().into_iter().filter(|&(_, count)| count > 0);
+    html! {
+        @if !status.producers.is_silent() {
+            nav.pager {
+                span { "By their check-ins, producers are:" }
+                @for (state, count) in states {
+                    a href=(view.links().to("/producers", format_args!("state={state}"))) { (count) " " (state) }
+                }
+            }
+        }
+        @if status.overdue > 0 {
+            p.warning { (counted(status.overdue, "enrolled producer")) " stayed silent for longer than the lease." }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Links within one pool, which stay at the version that is being looked at.
+
+use std::fmt::Display;
+
+use maud::{Markup, html};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::pool::{Id, PoolName, Zone};
+use crate::service::At;
+use crate::store::{PastList, Version};
+
+#[derive(Clone, Copy)]
+pub struct Links<'a> {
+    pub root: &'a str,
+    pub pool: &'a PoolName,
+    pub at: At,
+}
+
+impl Links<'_> {
+    pub fn at(self, at: At) -> Self {
+        Self { at, ..self }
+    }
+
+    /// To a path below the pool's own, with a query that is encoded already.
+    pub fn to(self, path: impl Display, query: impl Display) -> String {
+        let version = match self.at {
+            At::Pinned(version) => format!("version={version}"),
+            At::Latest => String::new(),
+        };
+        let link = format!("{}pools/{}{path}?{version}&{query}", self.root, self.pool);
+        link.replacen("?&", "?", 1).trim_end_matches(['?', '&']).to_owned()
+    }
+
+    pub fn pool(self) -> String {
+        self.to("", "")
+    }
+
+    pub fn history(self, query: impl Display) -> String {
+        self.at(At::Latest).to("/history", query)
+    }
+
+    pub fn generation(self, version: Version) -> String {
+        self.at(At::Latest).to(format_args!("/history/{version}"), "")
+    }
+
+    pub fn consumer(self, id: &Id) -> Markup {
+        html! { a.name href=(self.to(format_args!("/consumers/{}", encoded(id.as_str())), "")) { (id) } }
+    }
+
+    pub fn producer(self, id: &Id) -> Markup {
+        html! { a.name href=(self.to(format_args!("/producers/{}", encoded(id.as_str())), "")) { (id) } }
+    }
+
+    pub fn zone(self, zone: &Zone) -> Markup {
+        let link = self.to("", format_args!("zone={}#consumers", encoded(zone.as_str())));
+        html! { a.name href=(link) { bdi { (zone) } } }
+    }
+
+    pub fn list(self, list: &PastList) -> Markup {
+        self.marked_list(list, None, "")
+    }
+
+    /// Two cells. Each marks what the other lacks, and the second says what is new in it.
+    pub fn before_and_after(
+        [old, new]: [Self; 2],
+        [before, after]: [Option<&PastList>; 2],
+    ) -> Markup {
+        let cell = |links: Self, label, list: Option<&PastList>, other, age| {
+            html! {
+                td data-label=(label) {
+                    @match list {
+                        Some(list) => (links.marked_list(list, other, age)),
+                        None => span.quiet { "not in the roster" },
+                    }
+                }
+            }
+        };
+        html! { (cell(old, "Before", before, after, "old")) (cell(new, "After", after, before, "new")) }
+    }
+
+    fn marked_list(self, list: &PastList, other: Option<&PastList>, age: &str) -> Markup {
+        let members = list.consumers.iter().zip(&list.addresses).enumerate();
+        html! {
+            ol.list {
+                @for (rank, (id, address)) in members {
+                    @let there = other.map(|it| (it, it.consumers.iter().position(|known| known == id)));
+                    @let is_alone = there.is_some_and(|(_, place)| place.is_none());
+                    @let leads_alone = rank == 0 && there.is_some_and(|(_, place)| place != Some(0));
+                    @let has_moved = there.is_some_and(|(it, place)| place.is_some_and(|place| it.addresses[place] != *address));
+                    li.differs[is_alone || leads_alone || has_moved] {
+                        (self.consumer(id))
+                        @if address != id.as_str() || has_moved { " " small.name { (address) } }
+                        @if leads_alone { " " em { (age) " primary" } }
+                        @if has_moved { " " em { (age) " address" } }
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn trail(self, last: Option<&dyn Display>) -> Markup {
+        html! { a href=(self.pool()) { (self.pool) } @if let Some(last) = last { span { (last) } } }
+    }
+}
+
+pub fn encoded(text: &str) -> impl Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}

@@ -1,0 +1,215 @@
+//! Each consumer's load and primaries against its shares, and the traffic between zones.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use super::pager::{FEW, MANY};
+use super::parts::{table, tenths};
+use super::view::View;
+use crate::plan::{ConsumerReport, Leeway, Plan, Report};
+use crate::pool::{Id, Zone, natural_key};
+
+type Row<'a> = (&'a Id, &'a ConsumerReport);
+
+#[derive(Clone, Copy)]
+enum Measure {
+    Load,
+    Primaries,
+}
+
+impl Measure {
+    /// What a consumer has, and its share.
+    fn of(self, row: &ConsumerReport) -> (f64, f64) {
+        match self {
+            Self::Load => (row.carries(), row.share),
+            Self::Primaries => (row.leads(), row.primary_share),
+        }
+    }
+
+    /// Puts the one that is furthest from its share first, and of two the one above it.
+    fn sort(self, rows: &mut [Row]) {
+        rows.sort_by_cached_key(|(_, row)| {
+            let (amount, share) = self.of(row);
+            std::cmp::Reverse((((amount - share).abs() * 1000.0).round() as i64, amount > share))
+        });
+    }
+}
+
+pub struct Loads<'a> {
+    view: &'a View,
+    plan: &'a Plan,
+    /// By zone and name.
+    rows: Vec<Row<'a>>,
+    leeway: Leeway,
+    /// By measure, what a bar's whole width stands for.
+    scales: [f64; 2],
+}
+
+fn zone_key(zone: Option<&Zone>) -> Option<(Vec<u8>, &Zone)> {
+    zone.map(|zone| (natural_key(zone.as_str()), zone))
+}
+
+impl<'a> Loads<'a> {
+    pub fn new(view: &'a View, plan: &'a Plan, report: &'a Report) -> Self {
+        let mut rows: Vec<_> = report.consumers.iter().collect();
+        rows.sort_by_cached_key(|&(id, row)| {
+            (zone_key(row.zone.as_ref()), natural_key(id.as_str()))
+        });
+        let scales = [Measure::Load, Measure::Primaries].map(|measure| {
+            let widths = rows.iter().map(|(_, row)| measure.of(row));
+            1.1 * widths.map(|(amount, share)| amount.max(share)).fold(1.0, f64::max)
+        });
+        Self { view, plan, rows, leeway: Leeway::of(plan), scales }
+    }
+
+    pub fn worst(&self) -> Markup {
+        const SHOWN: usize = 3;
+        let top = |measure: Measure, title| {
+            let mut rows = self.rows.clone();
+            measure.sort(&mut rows);
+            let rows = html! {
+                @for &(id, row) in rows.iter().take(SHOWN) {
+                    tr { td { (self.name((id, row), true)) } td { (self.bar(measure, row)) } }
+                }
+            };
+            table("loads", &["Consumer", title], rows)
+        };
+        html! {
+            h2 { "Furthest from their share" " " small { a href="#consumers" { "all consumers" } } }
+            div.pair { (top(Measure::Load, "Load / share")) (top(Measure::Primaries, "Primaries / share")) }
+            p.quiet {
+                "Load counts the lists that hold a consumer, and primaries those that start with it. "
+                "Its share, the tick on the bar, is what is fair for its weight. "
+                span.key.even { "Blue" } " is close to it, " span.key.over { "red" } " too far above, and "
+                span.key.under { "amber" } " too far below."
+            }
+        }
+    }
+
+    pub fn all(&self) -> Markup {
+        let (visit, mut rows) = (&self.view.visit, self.rows.clone());
+        let (zone, order) = (visit.text("zone"), visit.text("sort").unwrap_or_default());
+        rows.retain(|(_, row)| zone.is_none() || row.zone.as_ref().map(Zone::as_str) == zone);
+        let is_by_zone = !matches!(order, "name" | "load" | "primaries");
+        match order {
+            "name" => rows.sort_by_cached_key(|(id, _)| natural_key(id.as_str())),
+            "load" => Measure::Load.sort(&mut rows),
+            "primaries" => Measure::Primaries.sort(&mut rows),
+            _ => {}
+        }
+        let mut zones: Vec<_> = self.rows.iter().flat_map(|(_, row)| &row.zone).collect();
+        zones.dedup();
+        let choice = |name, value: &str, label: &str| {
+            let link = visit.with(&[(name, value), ("page", "")]);
+            let is_chosen = visit.text(name).unwrap_or_default() == value;
+            html! { a.name href={ (link) "#consumers" } aria-current=[is_chosen.then_some("true")] { bdi { (label) } } }
+        };
+        let show = |rows: &[Row]| {
+            html! {
+                @for rows in rows.chunk_by(|a, b| !is_by_zone || a.1.zone == b.1.zone) {
+                    @if is_by_zone && !zones.is_empty() { (self.zone_heading(&rows[0].1.zone)) }
+                    (table("loads", &["Consumer", "Load / share", "Primaries / share"], html! {
+                        @for &(id, row) in rows {
+                            tr {
+                                td { (self.name((id, row), !is_by_zone)) }
+                                td { (self.bar(Measure::Load, row)) }
+                                td { (self.bar(Measure::Primaries, row)) }
+                            }
+                        }
+                    }))
+                }
+            }
+        };
+        html! {
+            h2 #consumers { "Consumers" }
+            nav.pager {
+                span.quiet { "Sort by" }
+                @if zones.is_empty() { (choice("sort", "", "name")) }
+                @else { (choice("sort", "", "zone")) (choice("sort", "name", "name")) }
+                (choice("sort", "load", "load off its share"))
+                (choice("sort", "primaries", "primaries off their share"))
+            }
+            @if !zones.is_empty() {
+                (visit.paged("zones", FEW, &zones, |zones| html! {
+                    nav.pager {
+                        span.quiet { "Zone" }
+                        (choice("zone", "", "all"))
+                        @for zone in zones { (choice("zone", zone.as_str(), zone.as_str())) }
+                    }
+                }))
+            }
+            @if rows.is_empty() { p { "No consumer is in this zone." } }
+            (visit.paged("page", MANY, &rows, show))
+        }
+    }
+
+    fn zone_heading(&self, zone: &Option<Zone>) -> Markup {
+        let members = self.rows.iter().filter(|(_, row)| row.zone == *zone);
+        let (load, share) = members
+            .fold((0.0, 0.0), |(load, share), (_, row)| (load + row.carries(), share + row.share));
+        html! {
+            h3 {
+                @match zone { Some(zone) => { "Zone " bdi { (zone) } }, None => "No zone" }
+                " " small { "load " (tenths(load)) " / " (tenths(share)) " in all" }
+            }
+        }
+    }
+
+    /// For each zone that has producers, the zones of their primaries.
+    pub fn traffic(&self) -> Markup {
+        let (consumers, links) = (&self.plan.document().consumers, self.view.links());
+        let mut flows = BTreeMap::<_, BTreeMap<_, u64>>::new();
+        for ((_, list), (_, producer)) in self.plan.lists().zip(self.plan.producers_described()) {
+            let (from, to) = (producer.zone.as_ref(), consumers[list[0].index()].1.zone.as_ref());
+            *flows.entry(from).or_default().entry(to).or_default() += producer.weight.thousandths();
+        }
+        let mut flows = Vec::from_iter(flows);
+        flows.sort_by_cached_key(|&(from, _)| zone_key(from));
+        let name =
+            |zone: Option<&Zone>| zone.map_or_else(|| html! { "no zone" }, |it| links.zone(it));
+        let row = |from, to: &BTreeMap<Option<&Zone>, u64>| {
+            let mut to = Vec::from_iter(to);
+            to.sort_by_key(|&(_, weight)| std::cmp::Reverse(weight));
+            html! {
+                tr {
+                    td { (name(from)) }
+                    td { ul.names { @for (&zone, &weight) in to {
+                        li.differs[from.is_some() && zone != from] { (weight as f64 / 1000.0) " to " (name(zone)) }
+                    } } }
+                }
+            }
+        };
+        html! {
+            @if flows.iter().any(|(from, _)| from.is_some()) {
+                h2 { "Traffic from zone to zone" }
+                (self.view.visit.paged("flows", FEW, &flows, |flows| table(
+                    "",
+                    &["Producers in", "Send, by weight, to their primaries"],
+                    html! { @for (from, to) in flows { (row(*from, to)) } },
+                )))
+            }
+        }
+    }
+
+    fn name(&self, (id, row): Row, with_zone: bool) -> Markup {
+        html! {
+            (self.view.links().consumer(id))
+            @if let Some(zone) = row.zone.as_ref().filter(|_| with_zone) { " " small.name { bdi { (zone) } } }
+            @if row.drained || row.weight.thousandths() == 0 { " " small { "drained" } }
+            @else if !row.weight.is_default() { " " small { "×" (row.weight) } }
+        }
+    }
+
+    fn bar(&self, measure: Measure, row: &ConsumerReport) -> Markup {
+        let (amount, share) = measure.of(row);
+        let percent = |value: f64| format!("{:.1}%", 100.0 * value / self.scales[measure as usize]);
+        let is_off = self.leeway.is_passed(amount, share);
+        html! {
+            div.gauge.over[is_off && amount > share].under[is_off && amount < share] {
+                div.track { i style={ "width:" (percent(amount)) } {} b style={ "left:" (percent(share)) } {} }
+                span { (tenths(amount)) small { " / " (tenths(share)) } }
+            }
+        }
+    }
+}

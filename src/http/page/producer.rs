@@ -1,0 +1,145 @@
+//! One producer: its list, what it runs and each change. And the producers that are in one state.
+
+use axum::extract::State;
+use axum::response::Response;
+use maud::{Markup, html};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::links::{Links, encoded};
+use super::pager::{FEW, MANY};
+use super::parts::{facts, in_natural_order, table, utc};
+use super::view::View;
+use super::{Visit, history};
+use crate::http::AppRef;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query_values::{Number, StateFilter};
+use crate::http::respond::problem::Problem;
+use crate::http::routes::rfc_3339;
+use crate::plan::Plan;
+use crate::pool::{Address, Id, Zone};
+use crate::service::{At, Excerpt, ProducerState, Search, Survey};
+use crate::store::Selection;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Parameters {
+    #[param(inline)]
+    before: Option<Number>,
+    #[param(inline)]
+    state: Option<StateFilter>,
+}
+
+pub async fn show(
+    State(app): State<AppRef>,
+    InPool(pool, id): InPool<Id>,
+    visit: Visit,
+) -> Result<Response, Problem> {
+    let before = visit.parameters::<Parameters>()?.before.map(Number::get);
+    let view = View::open(app, visit, &pool).await?;
+    let survey = view.survey(app).await;
+    let selection = Selection { producer: Some(id.clone()), ..Selection::default() };
+    let search = Search { at: view.at, before, selection, limit: FEW, ..Search::default() };
+    let changes = match view.standing.stale {
+        true => None,
+        false => app.inspector.timelines.search(&pool, search).await.ok(),
+    };
+    app.render(changes.as_ref().map(Excerpt::cost).unwrap_or_default(), move |_| {
+        let (links, is_in_roster) = (view.links(), view.snapshot.is_in_roster(&id));
+        let has_past = before.is_some() || changes.as_ref().is_some_and(|it| !it.is_empty());
+        let list = match view.snapshot.assignment(&id) {
+            Err(error) if !has_past && view.at == At::Latest => return Err(error.into()),
+            list => list.ok(),
+        };
+        let content = html! {
+            @if let Some(survey) = survey.as_ref().filter(|_| is_in_roster) { (running(survey, &id)) }
+            @match list {
+                Some(list) => {
+                    @if is_in_roster { (description(list.plan, &id)) }
+                    @else { p.warning { "It is not in the roster. If it asks, it gets this hashed list." } }
+                    h2 { "Consumers, primary first" }
+                    (links.list(&(&list).into()))
+                    @if let Some(turn) = list.plan.live().rollout.turn_of(&id) {
+                        p { "The rollout will change it to:" }
+                        ol.list { @for consumer in &turn.list { li { (links.consumer(consumer)) } } }
+                    }
+                }
+                None => p { "It is not in the roster of this version." },
+            }
+            h2 { "Changes " small { a href=(links.history(format_args!("producer={}", encoded(id.as_str())))) { "filter them" } } }
+            @match changes {
+                Some(changes) => (history::rows(&view.visit, links, changes)),
+                None => p { "The history cannot be read now." },
+            }
+        };
+        Ok(view.page(Some(&id), content))
+    })
+    .await
+}
+
+fn description(plan: &Plan, id: &Id) -> Markup {
+    let producer = plan.description(id);
+    facts(&[
+        ("Source", &if plan.document().lists(id) { "listed" } else { "enrolled" }),
+        ("Zone", &producer.zone.as_ref().map_or("none", Zone::as_str)),
+        ("Weight", &producer.weight),
+        ("Address", &producer.address.as_ref().map_or("none", Address::as_str)),
+    ])
+}
+
+fn running(survey: &Survey, id: &Id) -> Markup {
+    let state = survey.state_of(id);
+    let summary = match state {
+        ProducerState::Current => "It runs its list.",
+        ProducerState::Behind => "It is behind: it runs an older list.",
+        ProducerState::Failed => "It could not apply a list.",
+        ProducerState::Unknown => "It has never checked in, so what it runs is unknown.",
+    };
+    html! {
+        section.verdict.healthy[state == ProducerState::Current].plain[state == ProducerState::Unknown] {
+            strong { (summary) } " " (last_check_in(survey, id))
+            @if let Some(said) = survey.attendance.check_in(id).filter(|_| state == ProducerState::Behind)
+                && let Some(list) = survey.timeline.lists.at(id, said.version)
+            {
+                ol.list { @for consumer in &list.consumers { li.name { (consumer) } } }
+            }
+        }
+    }
+}
+
+fn last_check_in(survey: &Survey, id: &Id) -> Markup {
+    html! {
+        @if let Some(said) = survey.attendance.check_in(id) {
+            "It checked in for version " (said.version) " at " (utc(&rfc_3339(said.at))) "."
+            @if let Some(error) = &said.error { div.reason { (error) } }
+        }
+    }
+}
+
+pub async fn list(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    visit: Visit,
+) -> Result<Response, Problem> {
+    let state = visit.parameters::<Parameters>()?.state.map(|StateFilter(state)| state);
+    let survey = app.inspector.survey(&pool).await?;
+    app.render(survey.snapshot.cost(), move |_| {
+        let links = Links { root: &visit.root, pool: &pool, at: At::Latest };
+        let roster = survey.plan.roster().iter();
+        let ids = in_natural_order(roster.filter(|id| state.is_none_or(|it| it == survey.state_of(id))));
+        let show = |ids: &[&Id]| {
+            let rows = html! {
+                @for id in ids {
+                    tr { td { (links.producer(id)) } td { (survey.state_of(id)) } td { (last_check_in(&survey, id)) } }
+                }
+            };
+            table("stacked", &["Producer", "State", "Last check-in"], rows)
+        };
+        let content = html! {
+            h1 { "Producers " small { (ids.len()) @if let Some(state) = state { " " (state) } } }
+            (visit.paged("page", MANY, &ids, show))
+        };
+        Ok(visit.page(format_args!("{pool} producers"), links.trail(Some(&"producers")), content))
+    })
+    .await
+}

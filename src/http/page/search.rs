@@ -1,0 +1,101 @@
+//! Finds producers, consumers and zones by any part of a name or an address.
+
+use maud::{Markup, html};
+
+use super::pager::FEW;
+use super::parts::table;
+use super::view::View;
+use crate::plan::Plan;
+use crate::pool::{Address, Id, Zone, folded, natural_key};
+use crate::service::At;
+
+pub fn section(view: &View, plan: &Plan) -> Markup {
+    let typed = view.visit.text("producer");
+    html! {
+        form role="search" {
+            @if let At::Pinned(version) = view.at { input type="hidden" name="version" value=(version); }
+            input type="search" name="producer" aria-label="Name, address or zone"
+                placeholder="Find a name, address or zone" value=[typed];
+            button { "Find" }
+        }
+        @if let Some(typed) = typed { (matches(view, plan, typed)) }
+    }
+}
+
+struct Member<'a> {
+    id: &'a Id,
+    address: Option<&'a Address>,
+    zone: Option<&'a Zone>,
+}
+
+/// The one with exactly this name comes first.
+fn matching<'a>(wanted: &str, members: impl Iterator<Item = Member<'a>>) -> Vec<Member<'a>> {
+    let is_match = |Member { id, address, zone }: &Member| {
+        let texts = [Some(id.as_str()), address.map(Address::as_str), zone.map(Zone::as_str)];
+        texts.into_iter().flatten().any(|text| folded(text).contains(wanted))
+    };
+    let mut found: Vec<_> = members.filter(is_match).collect();
+    found.sort_by_cached_key(|it| (folded(it.id.as_str()) != wanted, natural_key(it.id.as_str())));
+    found
+}
+
+fn matches(view: &View, plan: &Plan, typed: &str) -> Markup {
+    let (visit, links, wanted) = (&view.visit, view.links(), folded(typed));
+    let producers = plan.producers_described();
+    let producers = matching(
+        &wanted,
+        producers.map(|(id, it)| Member {
+            id,
+            address: it.address.as_ref(),
+            zone: it.zone.as_ref(),
+        }),
+    );
+    let consumers = plan.document().consumers.iter();
+    let consumers = matching(
+        &wanted,
+        consumers.map(|(id, it)| Member {
+            id,
+            address: it.address.as_ref(),
+            zone: it.zone.as_ref(),
+        }),
+    );
+    let mut zones: Vec<_> = consumers.iter().filter_map(|consumer| consumer.zone).collect();
+    zones.retain(|zone| folded(zone.as_str()).contains(wanted.as_str()));
+    zones.sort_by_cached_key(|&zone| (natural_key(zone.as_str()), zone));
+    zones.dedup();
+    let is_known = |id: &Id| view.snapshot.is_in_roster(id) || view.snapshot.consumer(id).is_ok();
+    let stranger = typed.parse().ok().filter(|id| plan.rendezvous().is_some() && !is_known(id));
+
+    let about = |Member { address, zone, .. }: &Member| {
+        html! {
+            @if let Some(address) = address { " " small.name { (address) } }
+            @if let Some(zone) = zone { " " small.name { bdi { (zone) } } }
+        }
+    };
+    let list = |id| html! { @if let Ok(list) = view.snapshot.assignment(id) { (links.list(&(&list).into())) } };
+    html! {
+        @if !zones.is_empty() {
+            h2 { "Matching zones " small { (zones.len()) } }
+            (visit.paged_names("matching-zones", &zones, |zone| links.zone(zone)))
+        }
+        @if !consumers.is_empty() {
+            h2 { "Matching consumers " small { (consumers.len()) } }
+            (visit.paged("matching-consumers", FEW, &consumers, |found| html! {
+                ul.names { @for it in found { li { (links.consumer(it.id)) (about(it)) } } }
+            }))
+        }
+        @if !producers.is_empty() {
+            h2 { "Matching producers " small { (producers.len()) } }
+            (visit.paged("matching-producers", FEW, &producers, |found| table(
+                "stacked",
+                &["Producer", "Consumers, primary first"],
+                html! { @for it in found { tr { td { (links.producer(it.id)) (about(it)) } td { (list(it.id)) } } } },
+            )))
+        }
+        @if producers.is_empty() && consumers.is_empty() { p { "No member matches " q { (typed) } "." } }
+        @if let Some(stranger) = &stranger {
+            p { "No producer in the roster is called " (links.producer(stranger)) ". One that asked would get this hashed list:" }
+            (list(stranger))
+        }
+    }
+}

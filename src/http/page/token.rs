@@ -1,0 +1,15 @@
+//! Lets a person change the token that the browser sends.
+
+use axum::response::Redirect;
+
+use super::Visit;
+use crate::http::respond::problem::{Code, Problem};
+
+/// A browser asks for a password only once the one that it has is refused.
+pub async fn change(visit: Visit) -> Result<Redirect, Problem> {
+    match visit.token.as_deref() {
+        Some(name) if Some(name) == visit.text("from") => Err(Code::Unauthorized
+            .because(format_args!("token `{name}` is the one to be replaced; send another"))),
+        _ => Ok(Redirect::to(&visit.root)),
+    }
+}

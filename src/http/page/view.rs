@@ -1,0 +1,96 @@
+//! A pool at the version that a page asks for.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::Visit;
+use super::links::Links;
+use super::parts::prose;
+use crate::http::AppRef;
+use crate::http::extract::read_query::VersionQuery;
+use crate::http::respond::problem::Problem;
+use crate::pool::PoolName;
+use crate::service::{At, Error, Freshness, Snapshot, Standing, Survey};
+use crate::store::Version;
+
+pub struct View {
+    pub visit: Visit,
+    pub at: At,
+    pub snapshot: Arc<Snapshot>,
+    /// The pool as it is now.
+    pub standing: Standing,
+}
+
+impl View {
+    pub async fn open(app: AppRef, visit: Visit, pool: &PoolName) -> Result<Self, Problem> {
+        let at = app.pools.resolve(pool, visit.parameters::<VersionQuery>()?.when()?).await?;
+        // A page is worth a question to the database, and what is in memory is better than none.
+        if !app.pools.is_database_away() {
+            app.pools.find(pool, At::Latest, Freshness::Confirmed).await.ok();
+        }
+        let snapshot = app.pools.snapshot(pool, at).await?;
+        let standing = app.pools.standing(pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
+        Ok(Self { visit, at, snapshot, standing })
+    }
+
+    /// Whether check-ins can say something about it.
+    pub fn is_live(&self) -> bool {
+        self.at == At::Latest && !self.standing.stale && self.snapshot.plan().is_ok()
+    }
+
+    /// `None` also if the database fails, so that the rest of the page is still shown.
+    pub async fn survey(&self, app: AppRef) -> Option<Survey> {
+        if self.is_live() { app.inspector.survey(&self.snapshot.pool).await.ok() } else { None }
+    }
+
+    pub fn links(&self) -> Links<'_> {
+        Links { root: &self.visit.root, pool: &self.snapshot.pool, at: self.at }
+    }
+
+    /// The page of the pool, or of one `member`.
+    pub fn page(&self, member: Option<&dyn Display>, content: Markup) -> Response {
+        let (links, version) = (self.links(), self.snapshot.version());
+        let title = member.unwrap_or(links.pool);
+        let content = html! {
+            @if let At::Pinned(_) = self.at {
+                (version_notice(&self.standing, version, |at| {
+                    let version = if let At::Pinned(version) = at { version.to_string() } else { String::new() };
+                    self.visit.with(&[("version", &version), ("at", "")])
+                }))
+            } @else if let Some(fault) = &self.standing.fault {
+                p.warning { "This is version " (version) ", which may not be the present: " (prose(&fault.to_string())) "." }
+            } @else if self.standing.stale { (stale_notice()) }
+            h1 {
+                (title) " "
+                small {
+                    a href=(links.generation(version)) { "version " (version) }
+                    " · " a href=(links.history("")) { "history" }
+                }
+            }
+            (content)
+        };
+        self.visit.page(title, links.trail(member), content)
+    }
+}
+
+pub fn stale_notice() -> Markup {
+    html! { p.warning { "This server cannot tell whether a newer version exists. This is what it last knew." } }
+}
+
+/// Says that a page is of one version, and links to the same page of the others.
+pub fn version_notice(now: &Standing, version: Version, link: impl Fn(At) -> String) -> Markup {
+    let newest = now.snapshot.as_ref().map_or(0, |snapshot| snapshot.version());
+    html! {
+        nav.warning.pager {
+            @if version < newest { span { "This is the old version " (version) ". The pool has moved on to " (newest) "." } }
+            @else if now.stale { span { "This is version " (version) ". There may be a newer one." } }
+            @else { span { "This is version " (version) ", which is the newest for now." } }
+            @if version > 1 { a href=(link(At::Pinned(version - 1))) { "Previous version" } }
+            @if version < newest { a href=(link(At::Pinned(version + 1))) { "Next version" } }
+            a href=(link(At::Latest)) { "The present" }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The difference between any two versions: whole, a page at a time, or summed up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use itertools::Itertools;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::history::agreed;
+use crate::http::AppRef;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::Query;
+use crate::http::extract::query_values::{DiffFormat, Limit, Lists, Member, Number};
+use crate::http::extract::read_query::read_query;
+use crate::http::openapi::bodies;
+use crate::http::respond::conditional::{Reader, Subject};
+use crate::http::respond::problem::Problem;
+use crate::http::respond::representation::{Media, Renderer, Representation};
+use crate::plan::{Amendments, Assignment, Changes, Fields, Plan, Shift, Tally};
+use crate::pool::Id;
+use crate::service::{At, Cost, Snapshot};
+use crate::store::Version;
+
+read_query!(DiffQuery {
+    /// The older version; the one before `to` if left out. 0 is the time before the pool.
+    #[param(inline)]
+    from: Option<Number>,
+    /// The newer version, which `version` or `at` may name instead; the current one if left out.
+    #[param(inline)]
+    to: Option<At>,
+    /// `json`, the default; `lines`, the ids of the added and changed producers; or `summary`, with counts in place of ids.
+    #[param(inline)]
+    format: Option<DiffFormat>,
+    /// Tell of at most this many producers. A summary counts them all.
+    #[param(inline)]
+    limit: Option<Limit>,
+    /// Tell only of the producers whose id sorts after this one.
+    #[param(inline)]
+    after: Option<Member>,
+    /// A number: give `lists` for at most so many of the changed producers.
+    #[param(inline)]
+    lists: Option<Lists>,
+});
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum DiffAnswer<'a> {
+    Diff(Diff<'a>),
+    Summary(DiffSummary),
+}
+
+/// What differs between two versions.
+#[derive(Serialize, ToSchema)]
+struct Diff<'a> {
+    from: i64,
+    to: i64,
+    /// The settings that differ, by name.
+    settings: BTreeMap<String, Shift>,
+    /// The consumers whose fields differ, by id.
+    #[schema(value_type = BTreeMap<String, Fields>)]
+    consumers: BTreeMap<Id, Fields>,
+    /// The producers whose fields differ, by id.
+    #[schema(value_type = BTreeMap<String, Fields>)]
+    producers: BTreeMap<Id, Fields>,
+    changes: &'a Changes,
+    /// For each of `changes.producers_changed`.
+    #[schema(value_type = BTreeMap<String, ListChange>)]
+    lists: BTreeMap<&'a Id, ListChange<'a>>,
+    /// If there are more producers: the `after` that gives them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_after: Option<Id>,
+}
+
+/// How much differs between two versions.
+#[derive(Serialize, ToSchema)]
+struct DiffSummary {
+    from: i64,
+    to: i64,
+    /// The settings that differ, by name.
+    settings: BTreeMap<String, Shift>,
+    changes: Tally,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ListChange<'a> {
+    #[schema(value_type = bodies::Assignment)]
+    before: Assignment<'a>,
+    #[schema(value_type = bodies::Assignment)]
+    after: Assignment<'a>,
+}
+
+/// Compare two versions
+///
+/// With no parameters, it shows the last change.
+#[utoipa::path(get, path = "/v1/pools/{pool}/diff", tag = "history", params(DiffQuery), responses(
+    (status = 200, description = "The changes, and each changed list before and after.", content(
+        (DiffAnswer = "application/json"),
+        (String = "text/plain", example = "web-02\nweb-19\n"),
+    )),
+))]
+pub async fn get_diff(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    Query(query): Query<DiffQuery>,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let to = agreed(query.to.unwrap_or_default(), query.when()?)?;
+    let media = if query.format == Some(DiffFormat::Lines) { Media::Text } else { Media::Json };
+    let query = Arc::new(query);
+    let render = |newer: Arc<Snapshot>| {
+        let query = query.clone();
+        async move {
+            let (from, to) = (query.from.map_or(newer.version() - 1, Number::get), newer.version());
+            let before = app.pools.plan_at(&newer.pool, from).await?;
+            let cost = newer.cost().max(Cost::of_reading(before.as_deref()));
+            app.render(cost, move |out| {
+                query.answer(out, (from, before.as_deref()), (to, newer.state.plan.as_deref()))
+            })
+            .await
+        }
+    };
+    reader.read(Subject { media, ..Subject::json(&pool, to, None) }, render).await
+}
+
+type Side<'a> = (Version, Option<&'a Plan>);
+
+impl DiffQuery {
+    fn answer(
+        &self,
+        out: Renderer,
+        (from, before): Side,
+        (to, after): Side,
+    ) -> Result<Representation, Problem> {
+        let mut changes = Changes::between(before, after);
+        let Amendments { settings, consumers, mut producers } = Amendments::between(before, after);
+        match self.format.unwrap_or_default() {
+            DiffFormat::Summary => {
+                let summary = DiffSummary { from, to, settings, changes: Tally::from(&changes) };
+                out.json(&DiffAnswer::Summary(summary))
+            }
+            DiffFormat::Lines => {
+                let ids = changes.producers_added.iter().merge(&changes.producers_changed);
+                out.lines(Vec::from_iter(self.page_of(ids)).iter())
+            }
+            DiffFormat::Json => {
+                let next_after = self.keep_one_page(&mut changes, &mut producers);
+                let most =
+                    if let Some(Lists::Changed(most)) = self.lists { most } else { usize::MAX };
+                let lists = changes.producers_changed.iter().take(most).filter_map(|id| {
+                    let (before, after) = (before?.assignment(id)?, after?.assignment(id)?);
+                    Some((id, ListChange { before, after }))
+                });
+                let (lists, changes) = (lists.collect(), &changes);
+                let diff =
+                    Diff { from, to, settings, consumers, producers, changes, lists, next_after };
+                out.json(&DiffAnswer::Diff(diff))
+            }
+        }
+    }
+
+    fn is_past_the_start(&self, id: &Id) -> bool {
+        self.after.as_ref().is_none_or(|Member(after)| after < id)
+    }
+
+    fn page_of<'a>(&self, sorted: impl Iterator<Item = &'a Id>) -> impl Iterator<Item = &'a Id> {
+        let most = self.limit.as_ref().map_or(usize::MAX, |&Limit(most)| most);
+        sorted.filter(|id| self.is_past_the_start(id)).take(most)
+    }
+
+    /// Gives the page's last producer, if more follow.
+    fn keep_one_page(
+        &self,
+        changes: &mut Changes,
+        amended: &mut BTreeMap<Id, Fields>,
+    ) -> Option<Id> {
+        let Changes { producers_added, producers_removed, producers_changed, .. } = changes;
+        let kinds = [producers_added, producers_removed, producers_changed];
+        let all = || kinds.iter().map(|ids| ids.iter()).kmerge().merge(amended.keys()).dedup();
+        let last = self.page_of(all()).last().filter(|&last| Some(last) != all().last()).cloned();
+        let is_on_it =
+            |id: &Id| self.is_past_the_start(id) && last.as_ref().is_none_or(|last| id <= last);
+        kinds.into_iter().for_each(|ids| ids.retain(is_on_it));
+        amended.retain(|id, _| is_on_it(id));
+        last
+    }
+}

@@ -1,0 +1,104 @@
+//! Which pools there are, and how each is.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::http::AppRef;
+use crate::http::auth::policy::Caller;
+use crate::http::extract::query::NoQuery;
+use crate::http::respond::conditional::Reader;
+use crate::http::respond::problem::Problem;
+use crate::http::respond::representation::Media;
+use crate::plan::Verdict;
+use crate::pool::{Document, PoolName, Strategy};
+use crate::service::{Inspector, Standing, When};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[schema(as = Pools)]
+pub struct Index {
+    #[schema(value_type = BTreeMap<String, PoolSummary>)]
+    pub pools: BTreeMap<PoolName, PoolSummary>,
+    /// The pools of which too little can be read to sum them up.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, Verdict>)]
+    pub unreadable: BTreeMap<PoolName, Verdict>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PoolSummary {
+    /// With the problem `pool_unreadable`, the last that can be read.
+    pub version: i64,
+    #[schema(value_type = Strategy)]
+    pub strategy: String,
+    pub fanout: usize,
+    pub consumers: usize,
+    /// Listed and enrolled.
+    pub producers: usize,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+/// The pools
+///
+/// Retired pools, and those that the token is not for, are left out. What check-ins add to a verdict
+/// is a few seconds old, unless the request says `Cache-Control: no-cache`.
+#[utoipa::path(get, path = "/v1/pools", tag = "pools", responses(
+    (status = 200, description = "The pools by name.", body = Index),
+    (status = 304, description = "The answer has not changed."),
+))]
+pub async fn list_pools(
+    State(app): State<AppRef>,
+    _: NoQuery,
+    caller: Caller,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let mut is_confirmed = reader.asks_for_the_newest();
+    loop {
+        if is_confirmed {
+            app.pools.confirm_all().await?;
+        }
+        let mut pools = app.pools.standings();
+        pools.retain(|standing| caller.sees(&standing.pool));
+        if is_confirmed {
+            app.inspector.review(&pools).await;
+        }
+        let stale = pools.iter().any(|it| it.fault.is_some() || it.stale && !is_confirmed);
+        // To say that there are no pools is a kind of 404.
+        let is_empty = pools.iter().flat_map(|it| &it.snapshot).all(|it| it.plan().is_err());
+        let cost = Standing::cost_of_judging(&pools);
+        let body = app.render(cost, move |out| out.json(&Index::of(&pools, app.inspector))).await;
+        if is_confirmed || !is_empty && !reader.could_flip_back(&body) {
+            return Ok(reader.respond(body?, Media::Json, When::NOW, None, stale));
+        }
+        is_confirmed = true;
+    }
+}
+
+impl Index {
+    fn of(pools: &[Standing], inspector: &Inspector) -> Self {
+        let mut index = Self::default();
+        for standing in pools {
+            let (name, verdict) = (standing.pool.clone(), inspector.verdict(standing));
+            let readable = standing.snapshot.as_ref().and_then(|it| Some((it, it.plan().ok()?)));
+            let Some((snapshot, plan)) = readable else {
+                index.unreadable.extend((!verdict.healthy).then_some((name, verdict)));
+                continue;
+            };
+            let Document { settings, consumers, .. } = &**plan.document();
+            let summary = PoolSummary {
+                version: snapshot.version(),
+                strategy: settings.strategy.to_string(),
+                fanout: settings.fanout,
+                consumers: consumers.len(),
+                producers: plan.roster().len(),
+                verdict,
+            };
+            index.pools.insert(name, summary);
+        }
+        index
+    }
+}

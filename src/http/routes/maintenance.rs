@@ -1,0 +1,154 @@
+//! The writes that are not about the document: drains, evening out, steering a rollout, and expiry.
+
+use axum::response::Response;
+
+use super::writing::{BareWrite, Written};
+use crate::http::extract::path::InPool;
+use crate::http::extract::query_values::Members;
+use crate::http::extract::write_query::{WriteQuery, write_query};
+use crate::http::respond::problem::{Code, Problem};
+use crate::pool::{Id, Zone};
+use crate::service::{Control, Edit, Machines};
+
+/// Drain a consumer
+///
+/// It leaves every list and keeps its weight. No `PUT`, `PATCH` or rollback undoes this.
+#[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn drain(InPool(pool, id): InPool<Id>, write: BareWrite) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Drain(Machines::Named([id].into()))).await
+}
+
+/// Bring a drained consumer back
+///
+/// Once all drains are undone, and if nothing else has changed, every list is as it was.
+#[utoipa::path(delete, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn undrain(InPool(pool, id): InPool<Id>, write: BareWrite) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Undrain(Machines::Named([id].into()))).await
+}
+
+write_query!(DrainQuery {
+    /// Required: the consumers' ids, separated by commas.
+    #[param(inline)]
+    consumers: Option<Members>,
+});
+
+/// Drain several consumers
+///
+/// It is one generation, so no list moves to a consumer that is about to be drained too.
+#[utoipa::path(put, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn drain_several(
+    InPool(pool, ()): InPool,
+    mut write: BareWrite<DrainQuery>,
+) -> Result<Response, Problem> {
+    let machines = write.query.take_machines()?;
+    write.carry_out(pool, Edit::Drain(machines)).await
+}
+
+/// Bring several drained consumers back
+#[utoipa::path(delete, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn undrain_several(
+    InPool(pool, ()): InPool,
+    mut write: BareWrite<DrainQuery>,
+) -> Result<Response, Problem> {
+    let machines = write.query.take_machines()?;
+    write.carry_out(pool, Edit::Undrain(machines)).await
+}
+
+impl DrainQuery {
+    fn take_machines(&mut self) -> Result<Machines, Problem> {
+        let missing = "`consumers` is missing; name them, separated by commas";
+        let machines = self.consumers.take().map(|Members(ids)| Machines::Named(ids));
+        machines.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
+    }
+}
+
+/// Drain a zone
+///
+/// The consumers that are in it now are drained, in one generation.
+#[utoipa::path(put, path = "/v1/pools/{pool}/zones/{zone}/drain", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn drain_zone(
+    InPool(pool, zone): InPool<Zone>,
+    write: BareWrite,
+) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Drain(Machines::In(zone))).await
+}
+
+/// Bring a zone's drained consumers back
+#[utoipa::path(delete, path = "/v1/pools/{pool}/zones/{zone}/drain", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn undrain_zone(
+    InPool(pool, zone): InPool<Zone>,
+    write: BareWrite,
+) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Undrain(Machines::In(zone))).await
+}
+
+/// Even a pool out
+///
+/// It is done once, whatever the setting `rebalance` says.
+#[utoipa::path(post, path = "/v1/pools/{pool}/rebalance", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn rebalance(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Rebalance).await
+}
+
+/// Pause a rollout
+///
+/// No step is taken until it is resumed. To abort it, roll back.
+#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/pause", tag = "fleet", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn pause_rollout(
+    InPool(pool, ()): InPool,
+    write: BareWrite,
+) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Rollout(Control::Pause)).await
+}
+
+/// Resume a rollout
+///
+/// It also stops waiting for the producers that block it now.
+#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/resume", tag = "fleet", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn resume_rollout(
+    InPool(pool, ()): InPool,
+    write: BareWrite,
+) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Rollout(Control::Resume)).await
+}
+
+/// Finish a rollout
+///
+/// All the lists that remain change at once.
+#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/finish", tag = "fleet", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn finish_rollout(
+    InPool(pool, ()): InPool,
+    write: BareWrite,
+) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Rollout(Control::Finish)).await
+}
+
+/// End every overdue enrolment
+///
+/// More than would expire by themselves in one lease need `allow=mass_removal`.
+#[utoipa::path(post, path = "/v1/pools/{pool}/expire", tag = "fleet", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn expire(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Expire).await
+}

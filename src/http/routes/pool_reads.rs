@@ -1,0 +1,144 @@
+//! Looking at one pool: its document, roster and loads.
+
+use std::collections::BTreeMap;
+
+use axum::RequestPartsExt;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use axum::response::Response;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::status::surveyed;
+use crate::http::AppRef;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::Query;
+use crate::http::extract::query_values::{StateFilter, Wait};
+use crate::http::extract::read_query::{ReadQuery, read_query};
+use crate::http::openapi::bodies;
+use crate::http::respond::cache::{Kind, Render};
+use crate::http::respond::conditional::{Reader, Subject};
+use crate::http::respond::problem::{Code, Problem};
+use crate::plan::{Plan, Report};
+use crate::pool::{Id, PoolName, Producer};
+use crate::service::When;
+
+/// A read whose body depends on the generation alone, and so can be kept.
+pub struct WholeRead {
+    app: AppRef,
+    pool: PoolName,
+    when: When,
+    wait: Option<Wait>,
+    reader: Reader,
+}
+
+impl FromRequestParts<AppRef> for WholeRead {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Problem> {
+        let InPool(pool, ()) = parts.extract().await?;
+        let Query::<ReadQuery>(query) = parts.extract().await?;
+        let Ok(reader) = parts.extract_with_state(app).await;
+        Ok(Self { app, pool, when: query.when()?, wait: query.wait, reader })
+    }
+}
+
+impl WholeRead {
+    async fn answer(self, kind: Kind, render: Render) -> Result<Response, Problem> {
+        let Self { app, pool, when, wait, reader } = self;
+        let subject = Subject::json(&pool, when, wait);
+        reader.read(subject, |snapshot| app.cached(snapshot, kind, render)).await
+    }
+}
+
+/// A pool's document
+///
+/// It is in canonical form, which `PUT` takes back unchanged. Enrolled producers are not in it.
+#[utoipa::path(get, path = "/v1/pools/{pool}", tag = "pools", params(ReadQuery), responses(
+    (status = 200, description = "The canonical document.", body = bodies::Document),
+))]
+pub async fn get_pool(read: WholeRead) -> Result<Response, Problem> {
+    read.answer(Kind::Document, |snapshot, out| out.json(snapshot.plan()?.document())).await
+}
+
+#[derive(Serialize, ToSchema)]
+struct Roster<'a> {
+    #[schema(value_type = BTreeMap<String, RosterEntry>)]
+    producers: BTreeMap<&'a Id, RosterEntry<'a>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RosterEntry<'a> {
+    source: Source,
+    #[serde(flatten)]
+    description: &'a Producer,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    Listed,
+    Enrolled,
+}
+
+read_query!(RosterQuery {
+    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    #[param(inline)]
+    wait: Option<Wait>,
+    /// Only the producers that are in this state now, by their check-ins. It goes with none of the others.
+    #[param(inline)]
+    state: Option<StateFilter>,
+});
+
+/// A pool's roster
+///
+/// The producers that the document lists, and those that enrolled themselves.
+#[utoipa::path(get, path = "/v1/pools/{pool}/producers", tag = "pools", params(RosterQuery), responses(
+    (status = 200, description = "The producers by id.", body = Roster),
+))]
+pub async fn get_producers(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    Query(query): Query<RosterQuery>,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let (when, wait) = (query.when()?, query.wait);
+    let Some(StateFilter(state)) = query.state else {
+        let read = WholeRead { app, pool, when, wait, reader };
+        return read
+            .answer(Kind::Producers, |snapshot, out| {
+                out.json(&Roster::of(snapshot.plan()?, |_| true))
+            })
+            .await;
+    };
+    if when != When::NOW || wait.is_some() {
+        let cure = "`state` is about the present; leave `version`, `at` and `wait` out";
+        return Err(Code::InvalidParameter.because(cure).at("state"));
+    }
+    surveyed(app, &pool, reader, move |survey, out| {
+        out.json(&Roster::of(&survey.plan, |id| survey.state_of(id) == state))
+    })
+    .await
+}
+
+impl<'a> Roster<'a> {
+    fn of(plan: &'a Plan, is_wanted: impl Fn(&Id) -> bool) -> Self {
+        let all = plan.sources().zip(plan.producers_described());
+        let wanted =
+            all.filter(|((id, _), _)| is_wanted(id)).map(|((id, enrolled), (_, description))| {
+                let source = if enrolled { Source::Enrolled } else { Source::Listed };
+                (id, RosterEntry { source, description })
+            });
+        Self { producers: wanted.collect() }
+    }
+}
+
+/// How a pool is loaded
+///
+/// Only producers in the roster are counted.
+#[utoipa::path(get, path = "/v1/pools/{pool}/report", tag = "pools", params(ReadQuery), responses(
+    (status = 200, description = "Each consumer's load against its share.", body = Report),
+))]
+pub async fn get_report(read: WholeRead) -> Result<Response, Problem> {
+    read.answer(Kind::Report, |snapshot, out| out.json(snapshot.report()?)).await
+}

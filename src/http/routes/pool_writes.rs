@@ -1,0 +1,141 @@
+//! Changing pools, and planning without one.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+
+use super::writing::{BareWrite, Detail, Written, write};
+use crate::http::AppRef;
+use crate::http::extract::body::Payload;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::{NoQuery, Query};
+use crate::http::extract::query_values::{Flag, Number};
+use crate::http::extract::write_intent::WriteIntent;
+use crate::http::extract::write_query::{WriteQuery, write_query};
+use crate::http::openapi::bodies;
+use crate::http::respond::problem::{Code, Problem};
+use crate::http::respond::representation::Media;
+use crate::pool::Patch;
+use crate::service::{Cost, Edit, Preview};
+
+/// Create a pool, or replace its document
+///
+/// Enrolled producers stay. The write is durable before it is answered.
+#[utoipa::path(put, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery), request_body = bodies::Submission,
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn put_pool(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    Query(query): Query<WriteQuery>,
+    intent: WriteIntent,
+    payload: Payload,
+) -> Result<Response, Problem> {
+    let (submission, ticket) = payload.submission(app).await?;
+    let detail = Detail::of(&query);
+    write(app, intent.request(pool, Edit::Put(submission), query), detail, ticket).await
+}
+
+pub const PLAN_ROUTE: &str = "/v1/pools/{pool}/plan";
+
+write_query!(PlanQuery {
+    /// Add the canonical `document` that the pool would have.
+    #[param(inline)]
+    document: Option<Flag>,
+});
+
+/// Show what a `PUT` would do
+///
+/// It is the dry run of a `PUT`, for clients that can only POST, and needs only the role `read`.
+#[utoipa::path(post, path = PLAN_ROUTE, tag = "pools", params(PlanQuery), request_body = bodies::Submission,
+    responses((status = 200, description = "What would change.", body = Written)),
+)]
+pub async fn plan_pool(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    Query(mut query): Query<PlanQuery>,
+    intent: WriteIntent,
+    payload: Payload,
+) -> Result<Response, Problem> {
+    if let Some(Flag(false)) = query.dry_run.replace(Flag(true)) {
+        let cure = "this route is always a dry run; to publish, PUT the pool";
+        return Err(Code::InvalidParameter.because(cure).at("dry_run"));
+    }
+    let document = query.document.is_some_and(|Flag(is_wanted)| is_wanted);
+    let detail = Detail { document, lists: query.lists.unwrap_or_default() };
+    let (submission, ticket) = payload.submission(app).await?;
+    write(app, intent.request(pool, Edit::Put(submission), query.into()), detail, ticket).await
+}
+
+/// Change part of a pool's document
+///
+/// Concurrent patches queue, and none is lost.
+#[utoipa::path(patch, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery), request_body = bodies::Patch,
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn patch_pool(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    Query(query): Query<WriteQuery>,
+    intent: WriteIntent,
+    payload: Payload,
+) -> Result<Response, Problem> {
+    let (patch, ticket) = payload.parse(app, Patch::read).await?;
+    let detail = Detail::of(&query);
+    write(app, intent.request(pool, Edit::Patch(patch), query), detail, ticket).await
+}
+
+/// Retire a pool
+///
+/// It needs `allow=mass_removal`. History and pinned reads stay, and a later `PUT` goes on counting.
+#[utoipa::path(delete, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn retire_pool(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+    write.carry_out(pool, Edit::Retire).await
+}
+
+write_query!(RollbackQuery {
+    /// Required: the version to return to.
+    #[param(inline)]
+    to: Option<Number>,
+});
+
+/// Return to an earlier version
+///
+/// A new generation gets that version's document and exactly its lists. Producers that enrolled
+/// since keep theirs, mended if need be.
+#[utoipa::path(post, path = "/v1/pools/{pool}/rollback", tag = "history", params(RollbackQuery),
+    responses((status = 200, description = "What changed.", body = Written)),
+)]
+pub async fn rollback(
+    InPool(pool, ()): InPool,
+    write: BareWrite<RollbackQuery>,
+) -> Result<Response, Problem> {
+    let Number(to) = write.query.to.ok_or_else(|| {
+        Code::InvalidParameter.because("`to` is missing; name the version to return to").at("to")
+    })?;
+    write.carry_out(pool, Edit::Rollback(to)).await
+}
+
+/// Plan a document, and store nothing
+///
+/// With no pool to remember the last lists, `balanced` starts from `adopt` or from nothing.
+#[utoipa::path(post, path = "/v1/plan", tag = "pools", request_body = bodies::Submission,
+    responses((status = 200, description = "The lists and their loads.", body = bodies::Plan)),
+)]
+pub async fn plan(
+    State(app): State<AppRef>,
+    _: NoQuery,
+    payload: Payload,
+) -> Result<Response, Problem> {
+    let (submission, ticket) = payload.submission(app).await?;
+    let cost = Cost::of_planning(&submission.document, submission.document.producers.len());
+    let body = app.render(cost, move |out| {
+        let _ticket = ticket;
+        out.json(&Preview::of(submission, out.interrupt)?.answer())
+    });
+    Ok(([(CONTENT_TYPE, Media::Json.content_type())], Body::from(body.await?.content))
+        .into_response())
+}

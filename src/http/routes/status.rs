@@ -1,0 +1,151 @@
+//! Check-ins, and what can be told from them.
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::Response;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::writing::success;
+use crate::http::AppRef;
+use crate::http::extract::path::InPool;
+use crate::http::extract::query::NoQuery;
+use crate::http::openapi::bodies;
+use crate::http::respond::conditional::Reader;
+use crate::http::respond::problem::Problem;
+use crate::http::respond::representation::{Media, Renderer, Representation};
+use crate::plan::live::{Attendance, Millis};
+use crate::pool::{Id, PoolName, read_check_in};
+use crate::service::{Cost, ProducerState, Status, Survey, When};
+
+pub const CHECK_IN_ROUTE: &str = "/v1/pools/{pool}/producers/{id}/status";
+
+#[derive(Serialize, ToSchema)]
+struct Noted {
+    /// When to check in again: in a minute, or in a third of the pool's lease if that is sooner.
+    repeat_seconds: f64,
+}
+
+/// Check in
+///
+/// It makes no generation, and every replica sees it within two seconds. The latest one counts, even
+/// if its version is lower.
+#[utoipa::path(put, path = CHECK_IN_ROUTE, tag = "fleet", request_body = bodies::CheckIn,
+    responses((status = 200, description = "It is noted.", body = Noted)),
+)]
+pub async fn check_in(
+    State(app): State<AppRef>,
+    InPool(pool, producer): InPool<Id>,
+    _: NoQuery,
+    body: Body,
+) -> Result<Response, Problem> {
+    let (version, error) = read_check_in(&app.intake.read_small(body).await?)?;
+    let snapshot = app.inspector.check_ins.check_in(&pool, &producer, version, error).await?;
+    let lease = snapshot.plan()?.document().settings.lease;
+    let patience = lease.map_or(Attendance::ALIVE, |lease| lease.millis().min(Attendance::ALIVE));
+    let body = serde_json::to_string(&Noted { repeat_seconds: (patience / 3) as f64 / 1000.0 });
+    let body = Representation::small((body.unwrap_or_default() + "\n").into());
+    Ok(success(body, Media::Json, snapshot.version()))
+}
+
+/// How a pool is doing
+///
+/// A pool that cannot be read is answered too, with that as its problem.
+#[utoipa::path(get, path = "/v1/pools/{pool}/status", tag = "fleet", responses(
+    (status = 200, description = "The verdict, the producers by state, and any rollout.", body = Status),
+))]
+pub async fn get_status(
+    State(app): State<AppRef>,
+    InPool(pool, ()): InPool,
+    _: NoQuery,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let status = app.inspector.status(&pool).await?;
+    let version = status.version;
+    let body = app.render(Cost::default(), move |out| out.json(&status)).await?;
+    Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
+}
+
+/// Answers from the pool as it is now, with all check-ins.
+pub async fn surveyed(
+    app: AppRef,
+    pool: &PoolName,
+    reader: Reader,
+    render: impl FnOnce(&Survey, Renderer) -> Result<Representation, Problem> + Send + 'static,
+) -> Result<Response, Problem> {
+    let survey = app.inspector.survey(pool).await?;
+    let (version, cost) = (survey.snapshot.version(), survey.snapshot.cost());
+    let body = app.render(cost, move |out| render(&survey, out)).await?;
+    Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
+}
+
+/// The last three are `null` if it has never checked in.
+#[derive(Serialize, ToSchema)]
+struct ProducerStatus<'a> {
+    producer: &'a Id,
+    state: ProducerState,
+    #[schema(required)]
+    version: Option<i64>,
+    #[schema(required, format = DateTime)]
+    time: Option<String>,
+    #[schema(required)]
+    error: Option<&'a str>,
+}
+
+/// One producer's last check-in
+#[utoipa::path(get, path = CHECK_IN_ROUTE, tag = "fleet", responses(
+    (status = 200, description = "What it runs.", body = ProducerStatus),
+))]
+pub async fn get_producer_status(
+    State(app): State<AppRef>,
+    InPool(pool, producer): InPool<Id>,
+    _: NoQuery,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let render = move |survey: &Survey, out: Renderer| {
+        survey.snapshot.check_in_roster(&producer)?;
+        let said = survey.attendance.check_in(&producer);
+        out.json(&ProducerStatus {
+            producer: &producer,
+            state: survey.state_of(&producer),
+            version: said.map(|said| said.version),
+            time: said.map(|said| rfc_3339(said.at)),
+            error: said.and_then(|said| said.error.as_deref()),
+        })
+    };
+    surveyed(app, &pool, reader, render).await
+}
+
+pub fn rfc_3339(time: Millis) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(time).unwrap_or_default())
+}
+
+#[derive(Serialize, ToSchema)]
+struct Holders<'a> {
+    /// Whether it is safe to switch off. That is never so in a pool that answers unlisted ids.
+    idle: bool,
+    /// Those whose list names it, or has named it and has not since been confirmed without it.
+    holders: Vec<&'a Id>,
+}
+
+/// Who may still use a consumer
+///
+/// It answers for a consumer that has been removed, too.
+#[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}/holders", tag = "fleet", responses(
+    (status = 200, description = "Its holders.", body = Holders),
+))]
+pub async fn get_holders(
+    State(app): State<AppRef>,
+    InPool(pool, consumer): InPool<Id>,
+    _: NoQuery,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let render = move |survey: &Survey, out: Renderer| {
+        let holders = survey.holders(&consumer)?;
+        out.json(&Holders {
+            idle: holders.is_empty() && !survey.has_unseen_users(&consumer),
+            holders,
+        })
+    };
+    surveyed(app, &pool, reader, render).await
+}

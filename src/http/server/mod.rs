@@ -1,0 +1,10 @@
+//! Sockets, TLS and files that are followed. Nothing here knows a route.
+
+mod capacity;
+mod guest;
+pub mod listener;
+pub mod reload;
+mod socket;
+pub mod tls;
+
+pub use capacity::{Capacity, Overflow};

@@ -1,0 +1,206 @@
+//! A client's connection: cut off if it stalls, and closed so that it gets to read the last answer.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::capacity::Patience;
+
+/// How long a client may take none of its answer.
+const WRITE_PATIENCE: Duration = Duration::from_secs(30);
+/// Up to this many bytes, a copy and a `send` cost less than a `writev`.
+const SMALL_ANSWER: usize = 1024;
+
+/// Where a connection is between requests, which only the server above the socket can tell.
+#[derive(Default)]
+pub struct Conversation {
+    has_head: AtomicBool,
+    is_idle: AtomicBool,
+    has_unsent: AtomicBool,
+}
+
+impl Conversation {
+    pub fn head_arrived(&self) {
+        self.has_head.store(true, Relaxed);
+        self.is_idle.store(false, Relaxed);
+    }
+
+    pub fn answered(&self) {
+        self.is_idle.store(true, Relaxed);
+    }
+
+    pub fn has_sent_all(&self) -> bool {
+        !self.has_unsent.load(Relaxed)
+    }
+}
+
+/// Runs only while the client keeps us waiting, so a prompt one costs no timer.
+#[derive(Default)]
+struct Stall(Option<Pin<Box<Sleep>>>);
+
+impl Stall {
+    fn poll<T>(&mut self, cx: &mut Context, patience: Duration) -> Poll<io::Result<T>> {
+        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(patience))).poll_unpin(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn watch_write<T>(
+        &mut self,
+        cx: &mut Context,
+        write: Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        if write.is_pending() {
+            return self.poll(cx, WRITE_PATIENCE);
+        }
+        self.0 = None;
+        write
+    }
+}
+
+pub struct Socket<S> {
+    stream: S,
+    /// It is read before the stream.
+    unread: Bytes,
+    conversation: Arc<Conversation>,
+    patience: Patience,
+    head: Stall,
+    writing: Stall,
+    flushing: Stall,
+    shutdown: CancellationToken,
+    lingering: Option<BoxFuture<'static, Option<()>>>,
+}
+
+impl<S> Socket<S> {
+    pub fn new(
+        stream: S,
+        conversation: Arc<Conversation>,
+        patience: Patience,
+        shutdown: CancellationToken,
+    ) -> Self {
+        let (unread, head, writing, flushing, lingering) = Default::default();
+        Self {
+            stream,
+            unread,
+            conversation,
+            patience,
+            head,
+            writing,
+            flushing,
+            shutdown,
+            lingering,
+        }
+    }
+
+    /// These bytes are read next.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        self.unread = [bytes, &self.unread].concat().into();
+    }
+}
+
+impl<S: AsyncRead + Unpin> Socket<S> {
+    /// Returns if the client leaves before it sends anything more.
+    pub async fn hang_up(&mut self) {
+        if self.unread.is_empty() {
+            let Ok(byte) = self.stream.read_u8().await else { return };
+            self.put_back(&[byte]);
+        }
+        std::future::pending().await
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let Self { stream, unread, conversation, patience, head, .. } = self.get_mut();
+        if !unread.is_empty() {
+            buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
+            return Poll::Ready(Ok(()));
+        }
+        let read = Pin::new(stream).poll_read(cx, buffer);
+        if read.is_ready() && conversation.is_idle.load(Relaxed) {
+            // The next request begins.
+            conversation.is_idle.store(false, Relaxed);
+            conversation.has_head.store(false, Relaxed);
+            head.0 = None;
+        }
+        if read.is_pending() && !conversation.has_head.load(Relaxed) {
+            return head.poll(cx, patience.head);
+        }
+        read
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+        parts: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        self.conversation.has_unsent.store(true, Relaxed);
+        let (stream, mut room) = (Pin::new(&mut self.stream), [0; SMALL_ANSWER]);
+        let write = match joined(parts, &mut room) {
+            Some(bytes) => stream.poll_write(cx, bytes),
+            None => stream.poll_write_vectored(cx, parts),
+        };
+        self.writing.watch_write(cx, write)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        let flush = Pin::new(&mut self.stream).poll_flush(cx);
+        self.conversation.has_unsent.store(flush.is_pending(), Relaxed);
+        self.flushing.watch_write(cx, flush)
+    }
+
+    /// Closing while a refused body is still arriving resets the connection, and many clients would
+    /// then report that instead of the answer. So what still comes is read and dropped, for a while.
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        let Self { stream, shutdown, lingering, patience, writing, .. } = self.get_mut();
+        if lingering.is_none() {
+            let closing = Pin::new(&mut *stream).poll_shutdown(cx);
+            ready!(writing.watch_write(cx, closing))?;
+        }
+        let lingering = lingering.get_or_insert_with(|| {
+            shutdown.clone().run_until_cancelled_owned(sleep(patience.linger)).boxed()
+        });
+        let mut scratch = [0; 8192];
+        while lingering.poll_unpin(cx).is_pending() {
+            let mut discarded = ReadBuf::new(&mut scratch);
+            ready!(Pin::new(&mut *stream).poll_read(cx, &mut discarded))?;
+            if discarded.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// `None` if they do not fit.
+fn joined<'a>(parts: &[IoSlice], room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let mut end = 0;
+    for part in parts {
+        room.get_mut(end..end + part.len())?.copy_from_slice(part);
+        end += part.len();
+    }
+    Some(&room[..end])
+}

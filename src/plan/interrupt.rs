@@ -1,0 +1,17 @@
+//! Lets a caller end a plan that nobody waits for any more.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Long loops look at this, and stop short once it is raised. What they leave is thrown away.
+#[derive(Default)]
+pub struct Interrupt(AtomicBool);
+
+impl Interrupt {
+    pub fn raise(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}

@@ -1,0 +1,136 @@
+//! Searches a pool's audit trail. The rows come from the database, and what they do not say
+//! themselves from the pool's timeline.
+
+mod generation;
+mod timelines;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+pub use generation::{Generation, ListShift};
+use jiff::{SignedDuration, Timestamp};
+pub use timelines::Timelines;
+
+use super::{At, Cost, Error};
+use crate::pool::{Id, PoolName};
+use crate::store::{self, Entry, Run, Selection, Timeline, Version};
+
+#[derive(Default)]
+pub struct Search {
+    pub at: At,
+    pub before: Option<Version>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub selection: Selection,
+    /// Whether a run of routine generations counts as one. It does not in a selection.
+    pub folds: bool,
+    pub limit: usize,
+}
+
+/// Some generations, newest first.
+pub struct Excerpt {
+    /// What the search's `at` stood for.
+    pub version: Version,
+    /// The `before` that gives the next ones, if there are any.
+    pub next: Option<Version>,
+    rows: Vec<(Entry, Option<Run>)>,
+    timeline: Arc<Timeline>,
+    producer: Option<Id>,
+}
+
+impl Timelines {
+    pub async fn search(&'static self, pool: &PoolName, search: Search) -> Result<Excerpt, Error> {
+        let version = self.pools.version(pool, search.at).await?;
+        let within = self.range(pool, version, &search).await?;
+        let timeline = match self.newest(pool).await {
+            Ok((_, timeline)) => timeline,
+            // The rows that are sound must stay readable, to find out what happened to the others.
+            Err(error) if error.is_damage() && search.selection.is_all() => Arc::default(),
+            Err(error) => return Err(error),
+        };
+        let (producer, limit) = (search.selection.producer.clone(), search.limit);
+        let past = timeline.clone();
+        let choose = move |_: &_| Ok::<_, Error>(search.choose(&past, within));
+        let chosen = self.pools.workers.run(Cost::of_ids(version as usize / 16), choose).await?;
+        let versions: Vec<_> = chosen.iter().take(limit).map(|&(version, _)| version).collect();
+        let entries = self.pools.store.entries(pool, &versions).await?;
+
+        let mut chosen = chosen.into_iter();
+        let rows = entries.into_iter().filter_map(|entry| {
+            let (_, run) = chosen.find(|&(version, _)| version == entry.version)?;
+            Some((entry, run))
+        });
+        let rows = rows.collect();
+        let next = chosen.next().map(|(version, _)| version + 1);
+        Ok(Excerpt { version, next, rows, timeline, producer })
+    }
+
+    pub async fn generation(&'static self, pool: &PoolName, at: At) -> Result<Excerpt, Error> {
+        let excerpt = self.search(pool, Search { at, limit: 1, ..Search::default() }).await?;
+        match excerpt.is_empty() {
+            true => Err(store::Error::missing(pool, excerpt.version).into()),
+            false => Ok(excerpt),
+        }
+    }
+
+    async fn range(
+        &self,
+        pool: &PoolName,
+        version: Version,
+        search: &Search,
+    ) -> Result<RangeInclusive<Version>, Error> {
+        let store = &self.pools.store;
+        let mut last = search.before.map_or(version, |before| version.min(before - 1));
+        if let Some(until) = search.until {
+            last = store.version_at(pool, until, last).await?;
+        }
+        let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_nanos(1)).ok();
+        Ok(match search.since.and_then(just_before) {
+            Some(time) => store.version_at(pool, time, last).await? + 1..=last,
+            None => 1..=last,
+        })
+    }
+}
+
+impl Search {
+    /// One more than the limit, if there are that many.
+    fn choose(
+        &self,
+        timeline: &Timeline,
+        within: RangeInclusive<Version>,
+    ) -> Vec<(Version, Option<Run>)> {
+        let (folds, oldest) = (self.folds && self.selection.is_all(), *within.start());
+        let (mut chosen, mut folded_from) = (Vec::new(), Version::MAX);
+        for version in timeline.select(&self.selection, within) {
+            if chosen.len() > self.limit {
+                break;
+            } else if version < folded_from {
+                let run = folds.then(|| timeline.journal.run(version, oldest)).flatten();
+                folded_from = run.as_ref().map_or(version, |run| run.first);
+                chosen.push((version, run));
+            }
+        }
+        chosen
+    }
+}
+
+impl Excerpt {
+    /// Of going through [`Self::generations`].
+    pub fn cost(&self) -> Cost {
+        Cost::of_bytes(self.rows.iter().map(|(entry, _)| entry.changes.len()).sum())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn generations(self) -> impl Iterator<Item = Result<Generation, Error>> {
+        let Self { rows, timeline, producer, .. } = self;
+        rows.into_iter().map(move |(entry, run)| Generation::new(entry, run, &timeline, &producer))
+    }
+
+    /// What [`Timelines::generation`] found.
+    pub fn only(self) -> Result<Generation, Error> {
+        self.generations().next().unwrap_or_else(|| Err(Error::Bug("no generation".into())))
+    }
+}

@@ -1,0 +1,74 @@
+//! Reads a pool's history into a timeline when it is first needed, and extends it from then on.
+
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashMap;
+use tokio::sync::Mutex as AsyncMutex;
+
+use crate::pool::PoolName;
+use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
+use crate::store::{self, Lane, Timeline};
+use crate::sync::lock;
+
+pub struct Timelines {
+    pub(super) pools: &'static Pools,
+    held: Mutex<HashMap<PoolName, Arc<AsyncMutex<Arc<Timeline>>>>>,
+}
+
+impl Timelines {
+    pub fn new(pools: &'static Pools) -> Self {
+        Self { pools, held: Mutex::default() }
+    }
+
+    /// The pool's newest generation, confirmed, and the timeline that ends at it.
+    pub async fn newest(
+        &'static self,
+        pool: &PoolName,
+    ) -> Result<(Arc<Snapshot>, Arc<Timeline>), Error> {
+        // No entry is made for a pool that does not exist.
+        self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
+        let (pool, held) =
+            (pool.clone(), lock(&self.held).entry(pool.clone()).or_default().clone());
+        // Others wait for this too, so it must not end when our client leaves.
+        let catch_up = async move {
+            let mut held = held.lock().await;
+            let snapshot = self.pools.snapshot(&pool, At::Latest).await?;
+            while held.digest.as_ref() != Some(&snapshot.state.digest) {
+                let (timeline, result) = self.extend(std::mem::take(&mut held), &snapshot).await?;
+                *held = timeline;
+                result?;
+            }
+            Ok((snapshot, held.clone()))
+        };
+        tokio::spawn(catch_up).await?
+    }
+
+    /// Adds a page of rows, or starts again if the timeline is of a history that a restore has lost.
+    async fn extend(
+        &self,
+        mut timeline: Arc<Timeline>,
+        snapshot: &Snapshot,
+    ) -> Result<(Arc<Timeline>, Result<(), Error>), Error> {
+        let (store, pool, version) = (&self.pools.store, &snapshot.pool, snapshot.version());
+        if timeline.version >= version {
+            return Ok((Arc::default(), Ok(())));
+        }
+        let route = store.page(pool, timeline.version + 1, version).await?;
+        let worker = self.pools.workers.hire(Cost::of_bytes(route.bytes)).await;
+        let records = store.rows(Lane::Read, pool, route).await?;
+        let (pool, head) = (pool.clone(), snapshot.state.digest.clone());
+        let add = move |_: &_| {
+            if timeline.version > 0 && !records.iter().take(1).all(|first| timeline.leads_to(first))
+            {
+                return Ok((Arc::default(), Ok(())));
+            }
+            let extended = Arc::make_mut(&mut timeline);
+            let mut result = records.iter().try_for_each(|record| extended.add(record));
+            if extended.version == version && extended.digest != Some(head) {
+                result = Err(store::Error::unvouched(&pool, version));
+            }
+            Ok((timeline, result.map_err(Error::from)))
+        };
+        worker.run(add).await
+    }
+}

@@ -1,0 +1,245 @@
+//! Turns stored rows into snapshots: each pool's head, and old versions on demand.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use moka::future::Cache;
+use tokio::sync::Semaphore;
+
+use super::slot::Fault;
+use super::{PoolState, Pools, Slot};
+use crate::pool::PoolName;
+use crate::service::{Cost, Error, Snapshot};
+use crate::store::{self, Commit, Head, Lane, Record, State, Version};
+
+/// Old versions of any but small pools that may be loading, or waiting to, at once.
+const LARGE_LOADS: usize = 4;
+
+pub struct OldVersions {
+    /// By pool, lineage and version.
+    cache: Cache<(PoolName, u64, Version), Arc<Snapshot>>,
+    large_loads: Semaphore,
+}
+
+impl OldVersions {
+    pub fn new(bytes: u64) -> Self {
+        let weigh =
+            |_: &_, snapshot: &Arc<Snapshot>| snapshot.size().try_into().unwrap_or(u32::MAX);
+        let cache = Cache::builder().max_capacity(bytes).weigher(weigh).build();
+        Self { cache, large_loads: Semaphore::new(LARGE_LOADS) }
+    }
+}
+
+impl Pools {
+    /// What the pool is once the head that was last polled has been loaded.
+    pub(super) async fn catch_up(&'static self, slot: Arc<Slot>) -> Result<Arc<PoolState>, Error> {
+        if slot.is_behind() {
+            // Others wait for this load too, so it must not end when our client leaves.
+            let slot = slot.clone();
+            tokio::spawn(async move { self.load_head(&slot).await }).await??;
+        }
+        Ok(slot.held.load_full())
+    }
+
+    pub(super) async fn load_head(&self, slot: &Slot) -> Result<(), Error> {
+        let arrived = Instant::now();
+        let mut last = slot.loading.lock().await;
+        if !slot.needs_loading() {
+            return Ok(());
+        }
+        if let Some((_, result)) = last.as_ref().filter(|(serves_until, _)| *serves_until > arrived)
+        {
+            return result.clone();
+        }
+        let (began, held) = (Instant::now(), slot.held.load_full());
+        let result = self.advance(&slot.name, &held, slot.polled_head()).await.map(|state| {
+            log_fault(&slot.name, &held, &state);
+            slot.publish(state);
+        });
+        if let Err(error) = &result
+            && last.as_ref().is_none_or(|(_, before)| before.is_ok())
+        {
+            tracing::error!(pool = %slot.name, %error, "this pool is stale here until it can be loaded");
+        }
+        *last = Some((if result.is_ok() { began } else { Instant::now() }, result.clone()));
+        result
+    }
+
+    /// The state for `head`, with a fault if its rows are bad. An error is the database's own.
+    async fn advance(
+        &self,
+        pool: &PoolName,
+        held: &PoolState,
+        head: Option<Head>,
+    ) -> Result<PoolState, Error> {
+        let began = Instant::now();
+        let newest = match &head {
+            Some(head) => head.version.max(head.last_row),
+            None => self.store.last_row(pool).await?,
+        };
+        let base = match &held.snapshot {
+            Some(ours) if self.store.has(pool, ours.version(), &ours.state.digest).await? => {
+                Some(ours)
+            }
+            _ => None,
+        };
+        let (readable, mut cause) = self.load_readable(pool, base, newest).await?;
+        if newest == 0 {
+            cause = Some(Error::Vanished(pool.clone()));
+        } else if cause.is_none() && readable.as_ref().map(|readable| readable.state.head()) != head
+        {
+            cause = Some(store::Error::unvouched(pool, newest).into());
+        }
+
+        let Some(cause) = cause else {
+            let is_another_history = held.snapshot.is_some() && base.is_none();
+            if is_another_history {
+                tracing::warn!(%pool, "the database holds another history of this pool; dropping ours");
+            }
+            let lineage = held.lineage + u64::from(base.is_none());
+            return Ok(PoolState { head, lineage, snapshot: readable, fault: None });
+        };
+        // Nothing but a sound history is a reason to go back.
+        let snapshot = match base {
+            Some(_) => readable,
+            None => held.snapshot.clone().or(readable),
+        };
+        let retry_at = Instant::now() + Duration::from_secs(1).max(10 * began.elapsed());
+        Ok(PoolState {
+            head,
+            lineage: held.lineage,
+            snapshot,
+            fault: Some(Fault { cause, retry_at }),
+        })
+    }
+
+    /// The newest snapshot up to `version` that can be read, and why it is not that one.
+    async fn load_readable(
+        &self,
+        pool: &PoolName,
+        base: Option<&Arc<Snapshot>>,
+        mut version: Version,
+    ) -> Result<(Option<Arc<Snapshot>>, Option<Error>), Error> {
+        /// Each attempt may read two checkpoints' worth.
+        const ATTEMPTS: usize = 16;
+        let mut cause = None;
+        for _ in 0..ATTEMPTS {
+            if version <= base.map_or(0, |base| base.version()) {
+                break;
+            }
+            let error = match self.load(Lane::Follow, pool, base, version).await {
+                Ok(snapshot) => return Ok((Some(snapshot), cause)),
+                Err(Error::Store(error)) => error,
+                Err(error) => return Err(error),
+            };
+            let Some(mut bad) = error.bad_version() else { return Err(error.into()) };
+            if matches!(error, store::Error::TooNew { .. }) {
+                bad = self.store.first_too_new(pool).await?.unwrap_or(bad);
+            }
+            version = bad.min(version) - 1;
+            cause.get_or_insert(error.into());
+        }
+        Ok((base.cloned(), cause))
+    }
+
+    /// Loads a version once for all who ask, and keeps it while there is room.
+    pub(super) async fn old_version(
+        &self,
+        pool: &PoolName,
+        lineage: u64,
+        version: Version,
+    ) -> Result<Arc<Snapshot>, Error> {
+        let load = self.load(Lane::Read, pool, None, version);
+        let snapshot =
+            self.old_versions.cache.try_get_with((pool.clone(), lineage, version), load).await;
+        self.old_versions.cache.run_pending_tasks().await;
+        snapshot.map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Reads a version that the pool is known to have, from an earlier one if that is quicker.
+    async fn load(
+        &self,
+        lane: Lane,
+        pool: &PoolName,
+        base: Option<&Arc<Snapshot>>,
+        version: Version,
+    ) -> Result<Arc<Snapshot>, Error> {
+        let route =
+            self.store.route(lane, pool, base.map_or(0, |base| base.version()), version).await?;
+        let cost =
+            Cost::of_bytes(route.bytes).max(base.map(|base| base.cost()).unwrap_or_default());
+        let is_for_a_request = matches!(lane, Lane::Read);
+        let admission = (is_for_a_request && !cost.is_small())
+            .then(|| self.old_versions.large_loads.try_acquire());
+        let _admission = admission.transpose().map_err(|_| {
+            Error::Busy(format!("{LARGE_LOADS} old versions of large pools are being loaded"))
+        })?;
+        // No row is fetched until a worker is free to take it.
+        let worker =
+            if is_for_a_request { &self.workers } else { &self.following }.hire(cost).await;
+        let records = self.store.rows(lane, pool, route).await?;
+        let (pool, base) = (pool.clone(), base.cloned());
+        let replay = move |_: &_| {
+            let state = State::replay(base.as_ref().map(|base| &base.state), &records)?;
+            drop(records);
+            let state = state.ok_or_else(|| store::Error::missing(&pool, version))?;
+            Ok(Arc::new(Snapshot::new(pool, state, base.as_deref())))
+        };
+        worker.run(replay).await
+    }
+
+    /// Commits the rows that lead to `snapshot`, and makes it the pool's newest without loading them.
+    pub(in crate::service) async fn commit(
+        &self,
+        records: &[Record],
+        snapshot: Snapshot,
+    ) -> Result<Commit, Error> {
+        let pool = snapshot.pool.clone();
+        let known = self.slot(&pool);
+        let loading = match &known {
+            Some(slot) => Some(slot.loading.lock().await),
+            None => None,
+        };
+        let commit = self.store.commit(records).await?;
+        if commit != Commit::Stored {
+            return Ok(commit);
+        }
+        self.add_slots([&pool]);
+        let slot = self.slots.load()[&pool].clone();
+        let _loading = match loading {
+            Some(loading) => loading,
+            None => slot.loading.lock().await,
+        };
+        let (held, head) = (slot.held.load_full(), snapshot.state.head());
+        // A new pool had no lock to hold, so the follower may have got here first, or further.
+        if known.is_some() || held.snapshot.is_none() {
+            slot.observe_own(head.clone());
+            let lineage = held.lineage + u64::from(held.fault.is_some());
+            slot.publish(PoolState {
+                head: Some(head),
+                lineage,
+                snapshot: Some(snapshot.into()),
+                fault: None,
+            });
+        }
+        Ok(commit)
+    }
+}
+
+/// Says once why a pool is stale, and once that it no longer is.
+fn log_fault(pool: &PoolName, before: &PoolState, after: &PoolState) {
+    let [before, after] =
+        [before, after].map(|state| state.fault.as_ref().map(|fault| &fault.cause));
+    let kind = |cause: &Error| match cause {
+        // Every write by a newer replica would name another version.
+        Error::Store(store::Error::TooNew { .. }) => String::new(),
+        other => other.to_string(),
+    };
+    match after {
+        _ if before.map(kind) == after.map(kind) => {}
+        Some(error) => {
+            tracing::error!(%pool, %error, "this pool is stale here, and cannot be written")
+        }
+        None => tracing::info!(%pool, "this pool can be read again"),
+    }
+}

@@ -1,0 +1,197 @@
+//! Finds the snapshot or the history that a read asks for.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{PoolState, Pools, Slot};
+use crate::plan::Plan;
+use crate::pool::PoolName;
+use crate::service::{Cost, Error, Snapshot};
+use crate::store::Version;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum At {
+    #[default]
+    Latest,
+    Pinned(Version),
+}
+
+/// The two ways to name a generation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Version(At),
+    Time(Timestamp),
+}
+
+impl When {
+    pub const NOW: Self = Self::Version(At::Latest);
+
+    /// Whether it names the same generation for ever. A time may not have passed on every clock.
+    pub fn is_fixed(self) -> bool {
+        matches!(self, Self::Version(At::Pinned(_)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    /// What is in memory will do.
+    Held,
+    /// The database is asked first.
+    Confirmed,
+}
+
+/// A snapshot, and whether a newer one may exist that this replica cannot get.
+pub struct Found {
+    pub snapshot: Arc<Snapshot>,
+    pub stale: bool,
+}
+
+pub struct Standing {
+    pub pool: PoolName,
+    /// `None` if no version of it could be read yet.
+    pub snapshot: Option<Arc<Snapshot>>,
+    pub stale: bool,
+    /// Why its newest generation cannot be read.
+    pub fault: Option<Error>,
+}
+
+impl Standing {
+    /// Of a verdict on each.
+    pub fn cost_of_judging(all: &[Self]) -> Cost {
+        let snapshots = all.iter().flat_map(|standing| &standing.snapshot);
+        snapshots.map(|snapshot| snapshot.cost_of_judging()).max().unwrap_or_default()
+    }
+}
+
+impl Pools {
+    /// The snapshot, if it is the newest in memory. This is all that a common look-up runs.
+    pub fn in_memory(&self, pool: &PoolName, at: At) -> Option<Found> {
+        let slots = self.slots.load();
+        let slot = slots.get(pool)?;
+        let stale = at == At::Latest && self.is_stale(slot);
+        let snapshot = slot.held.load().snapshot.clone()?;
+        (at == At::Latest || at == At::Pinned(snapshot.version()))
+            .then_some(Found { snapshot, stale })
+    }
+
+    pub async fn find(
+        &'static self,
+        pool: &PoolName,
+        at: At,
+        freshness: Freshness,
+    ) -> Result<Found, Error> {
+        if let Some(found) = self.in_memory(pool, at).filter(|_| freshness == Freshness::Held) {
+            return Ok(found);
+        }
+        let held = self.held_up_to(pool, at, freshness).await?;
+        if at == At::Latest && freshness == Freshness::Confirmed {
+            held.check_confirmed(pool)?;
+        }
+        let snapshot = match (at, &held.snapshot, &held.fault) {
+            (At::Latest, Some(newest), _) => newest.clone(),
+            (At::Latest, None, Some(fault)) => return Err(fault.cause.clone()),
+            (At::Latest, None, None) => return Err(Error::PoolNotFound(pool.clone())),
+            (At::Pinned(version), Some(newest), _) if version == newest.version() => newest.clone(),
+            // Rows that have vanished may be on their way back.
+            (At::Pinned(_), _, Some(fault)) if matches!(fault.cause, Error::Vanished(_)) => {
+                return Err(fault.cause.clone());
+            }
+            (At::Pinned(version), ..) => self.old_version(pool, held.lineage, version).await?,
+        };
+        Ok(Found { snapshot, stale: at == At::Latest && held.fault.is_some() })
+    }
+
+    pub async fn snapshot(&'static self, pool: &PoolName, at: At) -> Result<Arc<Snapshot>, Error> {
+        Ok(self.find(pool, at, Freshness::Held).await?.snapshot)
+    }
+
+    /// The plan of a version; `None` for version 0 and for a retirement.
+    pub async fn plan_at(
+        &'static self,
+        pool: &PoolName,
+        version: Version,
+    ) -> Result<Option<Arc<Plan>>, Error> {
+        match version {
+            0 => Ok(None),
+            _ => Ok(self.snapshot(pool, At::Pinned(version)).await?.state.plan.clone()),
+        }
+    }
+
+    /// What is held of every pool, retired ones included, in order of name.
+    pub fn standings(&self) -> Vec<Standing> {
+        let mut all: Vec<_> =
+            self.slots.load().values().map(|slot| self.standing_of(slot)).collect();
+        all.sort_by(|a, b| a.pool.cmp(&b.pool));
+        all
+    }
+
+    pub fn standing(&self, pool: &PoolName) -> Option<Standing> {
+        self.slot(pool).map(|slot| self.standing_of(&slot))
+    }
+
+    fn standing_of(&self, slot: &Slot) -> Standing {
+        let (stale, held) = (self.is_stale(slot), slot.held.load());
+        let fault = held.check_confirmed(&slot.name).err();
+        Standing { pool: slot.name.clone(), snapshot: held.snapshot.clone(), stale, fault }
+    }
+
+    /// The newest snapshot of each pool that is wanted, and not stale.
+    pub fn fresh_snapshots(&self, is_wanted: impl Fn(&Snapshot) -> bool) -> Vec<Arc<Snapshot>> {
+        let wanted = |slot: &Arc<Slot>| {
+            let held = slot.held.load();
+            held.snapshot
+                .as_ref()
+                .filter(|snapshot| is_wanted(snapshot) && !self.is_stale(slot))
+                .cloned()
+        };
+        self.slots.load().values().filter_map(wanted).collect()
+    }
+
+    /// The version that `at` stands for, confirmed, even if it cannot be read.
+    pub async fn version(&'static self, pool: &PoolName, at: At) -> Result<Version, Error> {
+        let held = self.held_up_to(pool, at, Freshness::Confirmed).await?;
+        if held.head.is_none() {
+            held.check_confirmed(pool)?;
+        }
+        Ok(if let At::Pinned(version) = at { version } else { newest_known(&held) })
+    }
+
+    pub async fn resolve(&'static self, pool: &PoolName, when: When) -> Result<At, Error> {
+        let time = match when {
+            When::Version(at) => return Ok(at),
+            When::Time(time) => time,
+        };
+        match self.store.version_at(pool, time, self.version(pool, At::Latest).await?).await? {
+            0 => Err(Error::TooEarly { pool: pool.clone(), time }),
+            version => Ok(At::Pinned(version)),
+        }
+    }
+
+    /// Nothing is said not to exist without asking the database.
+    async fn held_up_to(
+        &'static self,
+        pool: &PoolName,
+        at: At,
+        freshness: Freshness,
+    ) -> Result<Arc<PoolState>, Error> {
+        let lacks = |held: &PoolState| match at {
+            At::Pinned(version) if !(1..=newest_known(held)).contains(&version) => Some(version),
+            _ => None,
+        };
+        let will_do = |held: &Arc<PoolState>| held.snapshot.is_some() && lacks(held).is_none();
+        let held = self.slot(pool).map(|slot| slot.held.load_full());
+        if let Some(held) = held.filter(will_do).filter(|_| freshness == Freshness::Held) {
+            return Ok(held);
+        }
+        let held = self.confirm(pool).await?.ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
+        let Some(version) = lacks(&held) else { return Ok(held) };
+        held.check_confirmed(pool)?;
+        Err(Error::VersionNotFound { pool: pool.clone(), version, newest: newest_known(&held) })
+    }
+}
+
+fn newest_known(held: &PoolState) -> Version {
+    let stored = held.head.as_ref().map(|head| head.version.max(head.last_row));
+    stored.max(held.snapshot.as_ref().map(|snapshot| snapshot.version())).unwrap_or(0)
+}

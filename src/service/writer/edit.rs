@@ -1,0 +1,60 @@
+//! The kinds of write.
+
+use std::collections::BTreeSet;
+
+use super::Applicant;
+use crate::pool::{Id, Patch, Submission, Zone};
+use crate::store::{Action, Version};
+
+pub enum Edit {
+    Put(Submission),
+    Patch(Patch),
+    Enroll(Vec<Applicant>),
+    Unenroll(Id),
+    Rollback(Version),
+    Retire,
+    Drain(Machines),
+    Undrain(Machines),
+    Rebalance,
+    Rollout(Control),
+    /// Ends every enrolment that is overdue.
+    Expire,
+    /// The rollout's next step, if one is due.
+    Step,
+    /// Ends the enrolments that are due to end.
+    Sweep,
+}
+
+#[derive(Clone, Copy)]
+pub enum Control {
+    Pause,
+    Resume,
+    Finish,
+}
+
+/// The consumers that a drain is for.
+pub enum Machines {
+    Named(BTreeSet<Id>),
+    In(Zone),
+}
+
+impl Edit {
+    pub(super) fn action(&self) -> Action {
+        match self {
+            Self::Put(_) => Action::Put,
+            Self::Patch(_) => Action::Patch,
+            Self::Enroll(_) => Action::Enroll,
+            Self::Unenroll(_) => Action::Unenroll,
+            Self::Rollback(_) => Action::Rollback,
+            Self::Retire => Action::Retire,
+            Self::Drain(_) => Action::Drain,
+            Self::Undrain(_) => Action::Undrain,
+            Self::Rebalance => Action::Rebalance,
+            Self::Rollout(Control::Pause) => Action::Pause,
+            Self::Rollout(Control::Resume) => Action::Resume,
+            Self::Rollout(Control::Finish) => Action::Finish,
+            Self::Step => Action::Step,
+            Self::Expire | Self::Sweep => Action::Expire,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! PostgreSQL: finding the primary, and transactions that cannot hold others up for long.
+//!
+//! Nothing is set on a session, so that a pooler may hand each transaction to another backend.
+
+use std::convert::Infallible;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row};
+use tokio::time::{sleep, timeout};
+
+use super::Terms;
+use crate::store::Error;
+
+/// Within this time, every host is being tried.
+const FAN_OUT: Duration = Duration::from_secs(1);
+/// Shorter than a write's deadline: a backend that waits for a lock never sees its client leave.
+const LOCK_WAIT: Duration = Duration::from_secs(3);
+/// The longest that a replica which froze or vanished in mid-commit keeps its locks.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+pub struct Postgres {
+    /// In order of preference.
+    pub(super) hosts: Vec<PgConnectOptions>,
+    pub(super) root_certificates: Option<PathBuf>,
+    /// The host that last took a connection.
+    pub(super) primary: AtomicUsize,
+}
+
+impl Postgres {
+    /// Each host has a head start on the next, so that one which hangs holds nothing up.
+    pub(super) async fn connect(&self, terms: Terms) -> Result<PgConnection, Error> {
+        let attempts = self.hosts.iter().zip(0..).map(|(host, index)| {
+            Box::pin(async move {
+                if index > 0 {
+                    sleep(FAN_OUT * index / self.hosts.len() as u32).await;
+                }
+                let mut connection = host.connect().await?;
+                begin(&mut connection, terms).await?;
+                self.primary.store(index as usize, Relaxed);
+                Ok(connection)
+            })
+        });
+        select_ok(attempts).await.map(|(connection, _)| connection)
+    }
+
+    pub(super) async fn listen(&self, hint: impl Fn(&str)) -> Infallible {
+        /// A connection that hangs would never say so; a quiet one is replaced.
+        const QUIET: Duration = Duration::from_secs(60);
+        const PATIENCE: Duration = Duration::from_secs(2);
+        loop {
+            let host = self.hosts[self.primary.load(Relaxed)].clone();
+            let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(PATIENCE);
+            if let Ok(mut listener) = PgListener::connect_with(&pool.connect_lazy_with(host)).await
+                && let Ok(Ok(())) = timeout(PATIENCE, listener.listen("allot")).await
+            {
+                listener.eager_reconnect(false);
+                while let Ok(Ok(Some(notice))) = timeout(QUIET, listener.try_recv()).await {
+                    hint(notice.payload());
+                }
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+/// Fails on a read-only server, unless it is an unhurried read: what a standby says may be old.
+pub(super) async fn begin(connection: &mut PgConnection, terms: Terms) -> Result<(), Error> {
+    let mut sql = String::from("BEGIN ISOLATION LEVEL READ COMMITTED;");
+    if let Some(limit) = terms.limit {
+        let silence = (limit + Duration::from_secs(1)).min(LONGEST_SILENCE);
+        for (name, time) in [
+            ("statement_timeout", limit),
+            ("lock_timeout", LOCK_WAIT),
+            ("idle_in_transaction_session_timeout", silence),
+        ] {
+            let _ = write!(sql, "SET LOCAL {name} = {};", time.as_millis());
+        }
+    }
+    if terms.writes {
+        // Any other value is at least as durable on the primary, and is the operator's choice.
+        sql += "SELECT set_config('synchronous_commit', 'on', TRUE)
+                WHERE current_setting('synchronous_commit') = 'off';";
+    }
+    sql += "SHOW transaction_read_only";
+    let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?;
+    let is_read_only =
+        rows.last().is_some_and(|row| row.try_get(0).is_ok_and(|on: &str| on == "on"));
+    if is_read_only && (terms.writes || terms.limit.is_some()) {
+        return Err(Error::Unavailable(
+            "it is read-only, as a standby or a demoted primary is".into(),
+        ));
+    }
+    Ok(())
+}

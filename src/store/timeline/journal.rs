@@ -1,0 +1,134 @@
+//! What each generation did, in few enough bytes to search all of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::plan::{Amendments, Changes, Tally};
+use crate::pool::Id;
+use crate::store::delta::Delta;
+use crate::store::{Action, Entry, Version};
+
+#[derive(Clone, Default)]
+pub struct Journal {
+    /// From version 1 on. The action is `None` if only a newer release knows it.
+    lines: Vec<(Option<Action>, Tally)>,
+    amendments: HashMap<Version, Arc<Amendments>>,
+    /// The versions that added, changed or removed each consumer.
+    consumers: HashMap<Id, Vec<Version>>,
+    causes: Vec<Cause>,
+    /// The producers that the rollout has still to reach.
+    pending: HashSet<Id>,
+}
+
+/// The write that planned a rollout.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Cause {
+    pub version: i64,
+    pub actor: String,
+    pub action: String,
+    pub reason: Option<String>,
+}
+
+/// Enrolments, expiries and steps that follow one another.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Run {
+    /// The version of the oldest.
+    pub first: i64,
+    /// How many have each action.
+    pub actions: BTreeMap<String, usize>,
+    /// The sum of their changes.
+    pub changes: Tally,
+}
+
+impl Journal {
+    pub(super) fn add(
+        &mut self,
+        entry: &Entry,
+        delta: Option<&Delta>,
+        changes: &Changes,
+        amendments: Amendments,
+    ) {
+        let (version, action) = (entry.version, entry.action.parse().ok());
+        self.lines.push((action, changes.into()));
+        if !amendments.is_empty() {
+            self.amendments.insert(version, amendments.into());
+        }
+        let touched =
+            [&changes.consumers_added, &changes.consumers_changed, &changes.consumers_removed];
+        for id in touched.into_iter().flatten() {
+            self.consumers.entry(id.clone()).or_default().push(version);
+        }
+
+        let plans_anew = self.pending.is_empty()
+            || touched.iter().any(|ids| !ids.is_empty())
+            || matches!(action, Some(Action::Rollback | Action::Rebalance));
+        if entry.checkpoint {
+            self.pending.clear();
+        }
+        for (id, turn) in delta.iter().flat_map(|delta| &delta.notes.pending) {
+            match turn {
+                Some(_) => self.pending.insert(id.clone()),
+                None => self.pending.remove(id),
+            };
+        }
+        if plans_anew && !self.pending.is_empty() {
+            let (actor, action) = (entry.actor.clone(), entry.action.clone());
+            self.causes.push(Cause { version, actor, action, reason: entry.reason.clone() });
+        }
+    }
+
+    fn line(&self, version: Version) -> Option<&(Option<Action>, Tally)> {
+        self.lines.get(usize::try_from(version - 1).ok()?)
+    }
+
+    pub(super) fn action(&self, version: Version) -> Option<Action> {
+        self.line(version)?.0
+    }
+
+    pub(super) fn versions_of(&self, consumer: &Id) -> &[Version] {
+        self.consumers.get(consumer).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn amendments(&self, version: Version) -> Arc<Amendments> {
+        self.amendments.get(&version).cloned().unwrap_or_default()
+    }
+
+    /// For a generation that only carries a rollout on.
+    pub fn cause(&self, version: Version) -> Option<&Cause> {
+        let earlier = &self.causes[..self.causes.partition_point(|cause| cause.version < version)];
+        earlier
+            .last()
+            .filter(|_| matches!(self.action(version), Some(Action::Step | Action::Finish)))
+    }
+
+    /// The run that ends at `last` and begins at `oldest` or later, if it has several generations.
+    pub fn run(&self, last: Version, oldest: Version) -> Option<Run> {
+        let (mut first, mut changes, mut counts) = (last, Tally::default(), Vec::new());
+        for version in (oldest..=last).rev() {
+            let Some(&(Some(action), tally)) = self.line(version) else { break };
+            if !action.is_routine() {
+                break;
+            }
+            match counts.iter_mut().find(|(known, _)| *known == action) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((action, 1)),
+            }
+            changes += tally;
+            first = version;
+        }
+        let actions = counts.into_iter().map(|(action, count)| (action.to_string(), count));
+        (first < last).then(|| Run { first, actions: actions.collect(), changes })
+    }
+}
+
+impl Run {
+    /// Such as `12 enroll, 3 unenroll`.
+    pub fn actions_in_words(&self) -> String {
+        let counts = self.actions.iter().map(|(action, count)| format!("{count} {action}"));
+        counts.collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,147 @@
+//! Every list that each producer of a pool has had.
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::plan::{Assignment, Changes};
+use crate::pool::{Address, Id};
+use crate::store::Version;
+use crate::store::delta::Delta;
+
+/// A consumer at one address. Two lists read the same if their numbers are the same.
+type Member = u32;
+
+#[derive(Clone, Default)]
+pub struct Lists {
+    /// The last generation that it holds.
+    version: Version,
+    members: Vec<(Id, Option<Address>)>,
+    numbers: HashMap<(Id, Option<Address>), Member>,
+    /// Each consumer that the pool has had, at its last address.
+    consumers: HashMap<Id, Member>,
+    producers: HashMap<Id, Vec<Stint>>,
+}
+
+/// The list that a producer has from one version on. It is empty while the producer is not in the roster.
+#[derive(Clone)]
+struct Stint {
+    since: Version,
+    list: Box<[Member]>,
+}
+
+/// A list, apart from any plan.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PastList {
+    pub consumers: Vec<Id>,
+    pub addresses: Vec<String>,
+}
+
+impl From<&Assignment<'_>> for PastList {
+    fn from(list: &Assignment) -> Self {
+        let addresses = list.addresses().map(str::to_owned).collect();
+        Self { consumers: list.consumers().cloned().collect(), addresses }
+    }
+}
+
+impl Lists {
+    pub(super) fn add(&mut self, since: Version, delta: Option<&Delta>, changes: &Changes) {
+        let mut stored = HashMap::new();
+        if let Some(delta) = delta {
+            for id in changes.consumers_added.iter().chain(&changes.consumers_changed) {
+                if let Some(Some(consumer)) = delta.consumers.get(id) {
+                    self.locate(id, consumer.address.clone());
+                }
+            }
+            // A checkpoint has every list, and few of them are new.
+            stored.extend(changes.producers_added.iter().map(|id| (id, None)));
+            stored.extend(changes.producers_changed.iter().map(|id| (id, None)));
+            for (id, edit) in delta.edits() {
+                if let Some(wanted) = stored.get_mut(id) {
+                    *wanted = edit.map(|(_, list)| (list, &delta.names));
+                }
+            }
+        }
+        for id in changes.producers_added.iter().chain(&changes.producers_changed) {
+            let stints = self.producers.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
+            let member = |name: &Id| self.consumers.get(name).copied();
+            let list = match stored.get(id).copied().flatten() {
+                Some((list, names)) => {
+                    list.iter().filter_map(|&name| member(names.get(name as usize)?)).collect()
+                }
+                // Only an address has changed.
+                None => (stints.last().into_iter().flat_map(|last| &last.list))
+                    .filter_map(|&old| member(&self.members[old as usize].0))
+                    .collect(),
+            };
+            stints.push(Stint { since, list });
+        }
+        for id in &changes.producers_removed {
+            self.producers
+                .entry(id.clone())
+                .or_default()
+                .push(Stint { since, list: Box::default() });
+        }
+        self.version = since;
+    }
+
+    fn locate(&mut self, consumer: &Id, address: Option<Address>) {
+        let member =
+            *self.numbers.entry((consumer.clone(), address)).or_insert_with_key(|member| {
+                self.members.push(member.clone());
+                self.members.len() as Member - 1
+            });
+        self.consumers.insert(consumer.clone(), member);
+    }
+
+    pub fn has_had(&self, consumer: &Id) -> bool {
+        self.consumers.contains_key(consumer)
+    }
+
+    /// Whether a version gave a producer the answer that it has now.
+    pub fn is_current(&self, producer: &Id, version: Version) -> bool {
+        let stints = self.stints_from(producer, version);
+        let [then, now] = [stints.first().filter(|first| first.since <= version), stints.last()];
+        version <= self.version && then.zip(now).is_some_and(|(then, now)| then.list == now.list)
+    }
+
+    /// Whether a producer's list has named a consumer in this version or a later one.
+    pub fn has_named(&self, producer: &Id, consumer: &Id, from: Version) -> bool {
+        // A version that a restore has taken away says nothing about this history.
+        let stints = self.stints_from(producer, if from > self.version { 0 } else { from });
+        stints
+            .iter()
+            .flat_map(|stint| &stint.list)
+            .any(|&member| self.members[member as usize].0 == *consumer)
+    }
+
+    /// The versions that added, changed or removed a producer's list, oldest first.
+    pub fn versions_of(&self, producer: &Id) -> impl DoubleEndedIterator<Item = Version> {
+        self.stints(producer).iter().map(|stint| stint.since)
+    }
+
+    /// `None` if the producer was not in the roster then.
+    pub fn at(&self, producer: &Id, version: Version) -> Option<PastList> {
+        let stints = self.stints(producer);
+        let stint = stints[..stints.partition_point(|stint| stint.since <= version)].last()?;
+        let members = stint.list.iter().map(|&member| &self.members[member as usize]);
+        let (consumers, addresses) = members
+            .map(|(id, address)| {
+                (id.clone(), address.as_ref().map_or(id.as_str(), Address::as_str).to_owned())
+            })
+            .unzip();
+        (!stint.list.is_empty()).then_some(PastList { consumers, addresses })
+    }
+
+    fn stints(&self, producer: &Id) -> &[Stint] {
+        self.producers.get(producer).map_or(&[], Vec::as_slice)
+    }
+
+    /// A producer that was out of the roster in this version went on with the list that it had.
+    fn stints_from(&self, producer: &Id, version: Version) -> &[Stint] {
+        let stints = self.stints(producer);
+        let running =
+            stints.iter().rposition(|stint| stint.since <= version && !stint.list.is_empty());
+        &stints[running.unwrap_or(0)..]
+    }
+}

@@ -1,0 +1,89 @@
+//! A pool's past, gathered from its generations without rebuilding any of them.
+//!
+//! `lists` has every list that each producer has had, `journal` what each generation did, and
+//! `fields` the values that the next generation may change.
+
+mod fields;
+mod journal;
+mod lists;
+
+use std::ops::RangeInclusive;
+
+use fields::Fields;
+use itertools::Either;
+use journal::Journal;
+pub use journal::{Cause, Run};
+use lists::Lists;
+pub use lists::PastList;
+
+use super::{Action, Error, Record, Version};
+use crate::pool::Id;
+
+#[derive(Clone, Default)]
+pub struct Timeline {
+    /// The last generation that it holds.
+    pub version: Version,
+    pub digest: Option<String>,
+    pub lists: Lists,
+    pub journal: Journal,
+    fields: Fields,
+}
+
+/// Which generations are wanted. All that is given must hold.
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Those that added, changed or removed its list.
+    pub producer: Option<Id>,
+    /// Those that added, changed or removed it.
+    pub consumer: Option<Id>,
+    /// Those with one of these, unless there is none.
+    pub actions: Vec<Action>,
+}
+
+impl Selection {
+    pub fn is_all(&self) -> bool {
+        self.producer.is_none() && self.consumer.is_none() && self.actions.is_empty()
+    }
+}
+
+impl Timeline {
+    pub fn leads_to(&self, record: &Record) -> bool {
+        record.entry.parent_digest == self.digest
+    }
+
+    /// Takes in the next generation. After an error it is as it was.
+    pub fn add(&mut self, record: &Record) -> Result<(), Error> {
+        let entry = &record.entry;
+        record.check_digest()?;
+        if !self.leads_to(record) || entry.version != self.version + 1 {
+            return Err(entry.corrupt("it does not follow the generation before it"));
+        }
+        let (changes, delta) = (entry.changes()?, record.delta()?);
+        let amendments = self.fields.amend(delta.as_ref(), entry.checkpoint, &changes);
+        self.journal.add(entry, delta.as_ref(), &changes, amendments);
+        self.lists.add(entry.version, delta.as_ref(), &changes);
+        (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
+        Ok(())
+    }
+
+    /// The versions that are wanted, newest first.
+    pub fn select<'a>(
+        &'a self,
+        wanted: &'a Selection,
+        within: RangeInclusive<Version>,
+    ) -> impl Iterator<Item = Version> {
+        let of_consumer = wanted.consumer.as_ref().map(|id| self.journal.versions_of(id));
+        let candidates = match (&wanted.producer, of_consumer) {
+            (Some(producer), _) => Either::Left(self.lists.versions_of(producer)),
+            (None, Some(versions)) => Either::Right(Either::Left(versions.iter().copied())),
+            (None, None) => Either::Right(Either::Right(within.clone())),
+        };
+        candidates.rev().filter(move |version| {
+            let action = self.journal.action(*version);
+            within.contains(version)
+                && of_consumer.is_none_or(|versions| versions.binary_search(version).is_ok())
+                && (wanted.actions.is_empty()
+                    || wanted.actions.iter().any(|&it| Some(it) == action))
+        })
+    }
+}

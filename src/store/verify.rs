@@ -1,0 +1,115 @@
+//! Proves that the stored history is whole.
+
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+
+use super::connection::{Connection, Terms, either};
+use super::{Error, Record, State, Store, Version};
+use crate::plan::Changes;
+
+/// Where a pool's chain should end, and where it does.
+#[derive(sqlx::FromRow)]
+pub struct Extent {
+    pub pool: String,
+    pub(super) head_version: Version,
+    head_digest: String,
+    pub last_version: Version,
+}
+
+/// Judges generations as they come, pool after pool and oldest first.
+#[derive(Default)]
+pub struct Auditor {
+    pool: String,
+    state: Option<State>,
+}
+
+impl Auditor {
+    pub fn judge(&mut self, record: &Record) -> Result<(), Error> {
+        let entry = &record.entry;
+        if entry.pool != self.pool {
+            *self = Self { pool: entry.pool.clone(), state: None };
+        }
+        if entry.version != self.version() + 1 {
+            return Err(self.missing_next());
+        }
+        let parent = self.state.as_ref();
+        let state = State::replay(parent, std::slice::from_ref(record))?;
+        if entry.parent_digest.as_ref() != parent.map(|parent| &parent.digest) {
+            return Err(entry.corrupt("it does not follow the generation before it"));
+        }
+        let [before, after] = [parent, state.as_ref()].map(|state| state?.plan.as_deref());
+        if !entry.records(&Changes::between(before, after))? {
+            return Err(entry.corrupt("its lists do not show the changes that it records"));
+        }
+        self.state = state;
+        Ok(())
+    }
+
+    fn version(&self) -> Version {
+        self.state.as_ref().map_or(0, |state| state.version)
+    }
+
+    fn missing_next(&self) -> Error {
+        Error::missing(&self.pool, self.version() + 1)
+    }
+}
+
+/// A connection of its own, for going through the whole history.
+pub struct Archive(Connection);
+
+impl Store {
+    pub async fn archive(&self) -> Result<Archive, Error> {
+        self.database.connect(Terms::READ.unhurried()).await.map(Archive)
+    }
+}
+
+impl Archive {
+    pub async fn close(self) {
+        self.0.close().await;
+    }
+
+    /// Every pool's extent at one moment. Generations never change, so reading up to there is
+    /// consistent while servers go on writing.
+    pub async fn extents(&mut self) -> Result<Vec<Extent>, Error> {
+        let sql = "SELECT pool, version AS head_version, digest AS head_digest, COALESCE(
+                 (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0) AS last_version
+             FROM pool_heads h
+             UNION ALL SELECT pool, 0, '', MAX(version) FROM pool_generations
+             WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool";
+        let mut extents: Vec<Extent> =
+            either!(&mut self.0, |connection| sqlx::query_as(sql).fetch_all(connection).await)?;
+        extents.sort_by(|a, b| a.pool.cmp(&b.pool));
+        Ok(extents)
+    }
+
+    pub(super) fn records<'a>(
+        &'a mut self,
+        extent: &'a Extent,
+    ) -> BoxStream<'a, sqlx::Result<Record>> {
+        let sql =
+            "SELECT * FROM pool_generations WHERE pool = $1 AND version <= $2 ORDER BY version";
+        either!(&mut self.0, |connection| sqlx::query_as(sql)
+            .bind(&extent.pool)
+            .bind(extent.last_version)
+            .fetch(connection))
+    }
+
+    /// Rebuilds and checks every version of a pool. The error names the first bad one.
+    pub async fn verify(&mut self, extent: &Extent, progress: impl Fn()) -> Result<(), Error> {
+        let mut auditor = Auditor { pool: extent.pool.clone(), state: None };
+        let mut records = self.records(extent);
+        while let Some(record) = (records.try_next().await)
+            .map_err(|error| Error::from(error).at(&extent.pool, auditor.version() + 1))?
+        {
+            auditor.judge(&record)?;
+            let entry = &record.entry;
+            if entry.version > extent.head_version
+                || entry.version == extent.head_version && entry.digest != extent.head_digest
+            {
+                return Err(Error::unvouched(&entry.pool, entry.version));
+            }
+            progress();
+        }
+        if auditor.version() < extent.head_version { Err(auditor.missing_next()) } else { Ok(()) }
+    }
+}

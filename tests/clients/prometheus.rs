@@ -1,0 +1,87 @@
+//! Real Prometheus servers that share a fleet's targets.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Api, Background, eventually, free_port, impostor, run};
+use crate::{Site, TSDB};
+
+/// The producers that a server scrapes with success, with its rank for each.
+fn scraped(prometheus: &Api) -> Vec<(String, String)> {
+    let answer = prometheus.try_send("GET", "/api/v1/targets?state=active", b"").ok();
+    let mut answer = answer.filter(|it| it.status == 200).map(|it| it.json()).unwrap_or_default();
+    let targets: Vec<Value> =
+        serde_json::from_value(answer["data"]["activeTargets"].take()).unwrap_or_default();
+    let label = |target: &Value, name: &str| target["labels"][name].as_str().unwrap().to_owned();
+    let up = targets.iter().filter(|target| target["health"] == "up");
+    up.map(|target| (label(target, "producer"), label(target, "rank"))).collect()
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn each_target_is_scraped_by_exactly_fanout_servers() {
+    let site = Site::new(&[]);
+    let exporters =
+        Vec::from_iter((0..12).map(|_| impostor("200 OK\r\nContent-Type: text/plain", "x 1\n")));
+    let producers = exporters.iter().enumerate().map(|(n, exporter)| {
+        (format!("web-{n}"), json!({"address": exporter.trim_start_matches("http://")}))
+    });
+    let consumers = json!({"one": {"weight": 2}, "two": {}});
+    site.api()
+        .put(
+            TSDB,
+            json!({"fanout": 1, "consumers": consumers, "producers": Value::from_iter(producers)}),
+        )
+        .ok();
+
+    // One asks allot itself, and the other reads what `fetch` keeps.
+    let by_http = json!({"http_sd_configs": [{
+        "url": format!("{}{TSDB}/consumers/one?format=prometheus", site.server.url),
+        "refresh_interval": "1s", "authorization": {"type": "Bearer", "credentials": site.token},
+    }]});
+    let by_file =
+        json!({"file_sd_configs": [{"files": ["targets.json"], "refresh_interval": "1s"}]});
+    let mut fetch = site.command(env!("CARGO_BIN_EXE_allot"));
+    fetch.args("fetch tsdb --consumer two --format prometheus -o targets.json --watch".split(' '));
+    let _watcher = Background::start(&mut fetch);
+    let servers = [("one", by_http), ("two", by_file)].map(|(name, mut job)| {
+        (job["job_name"], job["scrape_interval"]) = ("fleet".into(), "1s".into());
+        job["relabel_configs"] =
+            json!([{"action": "labelmap", "regex": "__meta_allot_(producer|rank)"}]);
+        fs::write(site.path(name), json!({"scrape_configs": [job]}).to_string()).unwrap();
+        let address = format!("127.0.0.1:{}", free_port());
+        let flags = format!(
+            "--config.file={name} --storage.tsdb.path={name}.data --web.listen-address={address}"
+        );
+        (site.start(&format!("prometheus {flags}")), Api::new(&format!("http://{address}")))
+    });
+    let settle = |loads: [usize; 2], ranks: &[&str]| {
+        eventually("each target is scraped as often as it should be", || {
+            let all = servers.each_ref().map(|(_, api)| scraped(api));
+            let mut by_producer = BTreeMap::<_, Vec<_>>::new();
+            all.iter()
+                .flatten()
+                .for_each(|(id, rank)| by_producer.entry(id).or_default().push(rank.as_str()));
+            by_producer.values_mut().for_each(|ranks| ranks.sort());
+            all.each_ref().map(Vec::len) == loads
+                && by_producer.len() == 12
+                && by_producer.values().all(|it| it == ranks)
+        })
+    };
+    settle([8, 4], &["1"]);
+    site.api().put(&format!("{TSDB}/consumers/two/drain"), "").ok();
+    settle([12, 0], &["1"]);
+    site.api().delete(&format!("{TSDB}/consumers/two/drain")).ok();
+    site.api().patch(TSDB, json!({"fanout": 2})).ok();
+    settle([12, 12], &["1", "2"]);
+
+    // The file that Prometheus reads is also a source.
+    let copy = ["sync", "copy", "--consumers", "file-sd:targets.json"];
+    assert!(
+        run(site.command(env!("CARGO_BIN_EXE_allot")).args(copy))
+            .ok()
+            .contains("12 consumers added")
+    );
+}

@@ -1,0 +1,164 @@
+//! Writers, readers and real watchers on two replicas, while everything around them fails.
+//!
+//! What the clients saw is then checked against the history that survived. `ALLOT_TEST_FAULTS` sets
+//! the number of faults; many are dealt in rounds, several at once, each on a database of its own.
+
+mod clients;
+mod fleet;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+use std::thread::sleep;
+use std::time::Duration;
+
+use clients::{Clients, Sighting, Watcher};
+use fastrand::Rng;
+use fleet::{Fault, Fleet};
+use serde_json::{Value, json};
+
+use crate::support::{Database, Server, eventually, names, pool, run};
+use crate::{TABLE, TSDB};
+
+const ROUND: usize = 50;
+const ROUNDS_AT_ONCE: usize = 6;
+
+#[test]
+fn nothing_is_lost_and_nobody_goes_back_on_sqlite() {
+    deal_faults(|| vec![Database::sqlite()], &Fault::ANYWHERE);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn nothing_is_lost_and_nobody_goes_back_on_postgres() {
+    let with_standby = || {
+        let primary = Database::postgres();
+        let standby = primary.standby();
+        vec![primary, standby]
+    };
+    deal_faults(with_standby, &[&Fault::ANYWHERE[..], &Fault::OF_A_SERVER].concat());
+}
+
+fn deal_faults(databases: fn() -> Vec<Database>, kinds: &[Fault]) {
+    let count = std::env::var("ALLOT_TEST_FAULTS").map_or(2 * kinds.len(), |n| n.parse().unwrap());
+    let mut faults: Vec<_> = kinds.iter().copied().cycle().take(count).collect();
+    Rng::with_seed(0).shuffle(&mut faults);
+    let (rounds, tally) = (Mutex::new(faults.chunks(ROUND).zip(0..)), Mutex::new(BTreeMap::new()));
+    let next_round = || rounds.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..ROUNDS_AT_ONCE {
+            scope.spawn(|| {
+                while let Some((faults, seed)) = next_round() {
+                    for (what, count) in round(Fleet::on(databases()), faults, seed) {
+                        *tally.lock().unwrap().entry(what).or_insert(0) += count;
+                    }
+                }
+            });
+        }
+    });
+    println!("{count} faults of {} kinds: {:?}", kinds.len(), tally.into_inner().unwrap());
+}
+
+fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize); 6] {
+    let clients = &Clients::of(fleet.ports);
+    let mut document = pool(20, 6);
+    (document["rollout"], document["lease"]) =
+        (json!({"batch": 2, "interval": "200ms"}), "5s".into());
+    clients.replicas[0].put(TSDB, document).ok();
+    // A replica that has never seen a pool cannot know that it is missing from emptied tables.
+    clients.replicas[1].get(TSDB).ok();
+    let watchers = ["web-1", "web-2"].map(|producer| Watcher::start(producer, fleet.ports));
+    let (writes, reads) = std::thread::scope(|scope| {
+        let finish = clients.until_dropped();
+        let writers = [1, 2, 3].map(|seed| scope.spawn(move || clients.write(seed)));
+        let readers = [4, 5].map(|seed| scope.spawn(move || clients.read(seed)));
+        let mut rng = Rng::with_seed(seed);
+        for &fault in faults {
+            fleet.suffer(fault, &mut rng);
+            let before = clients.newest();
+            eventually(&format!("a write succeeds after {fault:?}"), || clients.newest() > before);
+        }
+        eventually("a step is taken, and an enrolment expires", || {
+            sleep(Duration::from_millis(200));
+            let actions = "SELECT COUNT(DISTINCT action) FROM pool_generations WHERE action IN ('step', 'expire')";
+            fleet.database().sql(actions).unwrap() == [2]
+        });
+        drop(finish);
+        (
+            writers.map(|writer| writer.join().unwrap()).concat(),
+            readers.map(|reader| reader.join().unwrap()).concat(),
+        )
+    });
+
+    let database = fleet.database();
+    run(&mut database.command("verify")).ok();
+    let survivor = Server::on(database);
+    // No step or sweep may come between the reads below.
+    survivor.patch(TSDB, json!({"rollout": null, "lease": null})).ok();
+    let history: Vec<Value> =
+        database.export().lines().map(|row| serde_json::from_str(row).unwrap()).collect();
+    let [steps, sweeps] = ["step", "expire"].map(|action| generations_of(&history, action));
+    assert_none_is_lost(&survivor, &writes, &assert_none_expired_early(&history, &sweeps));
+    assert!(
+        steps
+            .iter()
+            .all(|(_, changes)| (1..=2).contains(&names(&changes["producers_changed"]).len()))
+    );
+    assert!(steps.array_windows().all(|[(first, _), (second, _)]| second - first >= 200));
+    assert_each_version_has_one_answer(&survivor, &reads);
+    let followed = watchers.map(|watcher| watcher.assert_never_went_back(&survivor));
+    assert!(writes.len() >= faults.len() && !reads.is_empty());
+    [
+        ("acknowledged writes", writes.len()),
+        ("generations", survivor.get(TSDB).version() as usize),
+        ("steps", steps.len()),
+        ("sweeps", sweeps.len()),
+        ("reads", reads.len()),
+        ("lists that watchers got", followed.iter().sum()),
+    ]
+}
+
+/// The time in milliseconds, and the changes, of each generation with this action.
+fn generations_of(history: &[Value], action: &str) -> Vec<(i64, Value)> {
+    let describe = |row: &Value| {
+        let time: jiff::Timestamp = row["created_at"].as_str().unwrap().parse().unwrap();
+        (time.as_millisecond(), serde_json::from_str(row["changes"].as_str().unwrap()).unwrap())
+    };
+    history.iter().filter(|row| row["action"] == action).map(describe).collect()
+}
+
+/// Gives those that expired. Each had enrolled, and none expired twice.
+fn assert_none_expired_early(history: &[Value], sweeps: &[(i64, Value)]) -> Vec<String> {
+    let of = |field| {
+        move |(time, changes): &(i64, Value)| {
+            Vec::from_iter(names(&changes[field]).into_iter().map(|id| (id, *time)))
+        }
+    };
+    let mut enrolled: BTreeMap<_, _> =
+        generations_of(history, "enroll").iter().flat_map(of("producers_added")).collect();
+    let expired = sweeps.iter().flat_map(of("producers_removed")).map(|(id, time)| {
+        assert!(time - enrolled.remove(&id).unwrap() >= 5_000, "{id} expired early");
+        id
+    });
+    expired.collect()
+}
+
+fn assert_none_is_lost(survivor: &Server, writes: &[(String, u64)], expired: &[String]) {
+    let roster = survivor.get(&format!("{TSDB}/producers")).json();
+    for (id, version) in writes {
+        survivor.get(&format!("{TABLE}/{id}?version={version}")).ok();
+        assert!(
+            roster["producers"].get(id).is_some() || expired.contains(id),
+            "{id} was acknowledged and is gone"
+        );
+    }
+}
+
+fn assert_each_version_has_one_answer(survivor: &Server, reads: &[Sighting]) {
+    let mut answers = BTreeMap::<_, BTreeSet<_>>::new();
+    for (path, version, body) in reads {
+        answers.entry(format!("{path}?version={version}")).or_default().insert(body);
+    }
+    for (path, bodies) in answers {
+        assert_eq!(bodies, [&survivor.get(&path).ok().body].into(), "{path}");
+    }
+}
