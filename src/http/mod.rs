@@ -19,6 +19,7 @@ pub use app::{App, AppRef};
 pub use auth::origin::is_loopback;
 pub use auth::policy::Access;
 pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
+pub use extract::path::encoded;
 pub use openapi::document as openapi;
 pub use respond::list::Format;
 pub use routes::{ConsumerFormat, Index};

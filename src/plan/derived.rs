@@ -43,8 +43,11 @@ impl Plan {
 
     /// What answers for producers outside the roster, if the pool answers them.
     pub(crate) fn rendezvous(&self) -> Option<&Rendezvous> {
-        let new = || Rendezvous::new(&self.document, self.topology());
-        self.document.settings.answers_any_id().then(|| self.derived.rendezvous.get_or_init(new))
+        self.document.settings.answers_any_id().then(|| self.hasher())
+    }
+
+    pub(super) fn hasher(&self) -> &Rendezvous {
+        self.derived.rendezvous.get_or_init(|| Rendezvous::new(&self.document, self.topology()))
     }
 
     /// How long the ids are in all: of the consumers, and of the producers that are not plain.

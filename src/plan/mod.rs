@@ -43,7 +43,7 @@ use strategy::balanced::KeptCounts;
 pub use transition::{PlanError, Transition};
 pub use turnover::Turnover;
 
-use crate::pool::{Document, Id, Producer, folded};
+use crate::pool::{Document, Id, Producer, find, folded};
 
 /// Stored with each generation. Raise it with any change to the lists that `balanced` makes.
 pub const PLANNER: &str = "allot/2";
@@ -146,10 +146,10 @@ impl Plan {
     }
 
     pub(crate) fn description(&self, producer: &Id) -> &Producer {
-        let listed = &self.document.described;
-        let found =
-            listed.binary_search_by(|(id, _)| id.cmp(producer)).ok().map(|at| &listed[at].1);
-        found.or_else(|| self.enrolments.get(producer.as_str())?.first()).unwrap_or(Producer::PLAIN)
+        let listed = find(&self.document.described, producer);
+        listed
+            .or_else(|| self.enrolments.get(producer.as_str())?.first())
+            .unwrap_or(Producer::PLAIN)
     }
 
     pub(crate) fn described(&self) -> usize {

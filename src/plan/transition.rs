@@ -9,7 +9,6 @@ use hashbrown::HashMap;
 use super::check::{self, Violation};
 use super::drains::{Cause, DrainMemory};
 use super::model::{Model, Position, Topology, pair_up};
-use super::strategy::hash::Rendezvous;
 use super::strategy::rotation;
 use super::{Enrolments, Interrupt, Plan, Roster};
 use crate::pool::{
@@ -310,7 +309,7 @@ impl<'a> Transition<'a> {
         let known = (!matches!(self.kind, Kind::Rollback(_))
             && self.has_same_consumers(Consumer::is_active))
         .then(|| self.starting_lists(&HashMap::new()));
-        let rendezvous = Rendezvous::new(&self.next.document, topology);
+        let rendezvous = self.next.hasher();
         let mut lists = Vec::with_capacity(self.next.roster.len() * topology.fanout);
         for (index, producer) in self.next.roster.iter().enumerate() {
             match known.as_ref().map(|known| &known[index]) {

@@ -28,6 +28,6 @@ pub use parse::{
 pub use percent::Percent;
 pub use period::Period;
 pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
-pub use sorted::spliced;
+pub use sorted::{find, spliced};
 pub use warning::{Cases, Warning, counted};
 pub use weight::Weight;

@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::history::in_words;
-use crate::cli::client::{Client, Pin, segment};
+use crate::cli::client::{Client, Pin};
 use crate::cli::comparison::Display;
 use crate::cli::terminal::one_line;
 use crate::cli::time::local;
+use crate::http::encoded;
 use crate::plan::ConsumerReport;
 use crate::pool::{Id, counted};
 use crate::service::{Generation, ProducerState};
@@ -101,7 +102,7 @@ impl Inquiry<'_> {
     }
 
     fn path(&self, kind: &str, rest: &str) -> String {
-        format!("/{kind}/{}{rest}", segment(self.id.as_str()))
+        format!("/{kind}/{}{rest}", encoded(self.id.as_str()))
     }
 
     fn now<T: DeserializeOwned>(&self, path: &str, absent: &str) -> Result<Option<T>> {

@@ -11,10 +11,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::member::CheckIn;
-use crate::cli::client::{Client, Connection, segment, understood};
+use crate::cli::client::{Client, Connection, understood};
 use crate::cli::comparison::Display;
 use crate::cli::terminal::{GREEN, RED, one_line};
 use crate::cli::{ATTENTION, print, terminal};
+use crate::http::encoded;
 use crate::pool::{Id, PoolName, counted};
 use crate::service::{self, ProducerState};
 
@@ -85,7 +86,7 @@ impl Status {
             let failed = those(ProducerState::Failed)?;
             writeln!(text, "  failed: {}", self.display.names(&failed))?;
             for id in failed.iter().take(self.display.rows()) {
-                let request = client.get(&format!("/producers/{}/status", segment(id.as_str())));
+                let request = client.get(&format!("/producers/{}/status", encoded(id.as_str())));
                 let said = request.json_unless::<CheckIn>("producer_not_found")?;
                 if let Some(error) = said.and_then(|said| said.error) {
                     writeln!(text, "    {id}: {}", one_line(&error))?;

@@ -12,7 +12,6 @@ use clap::Args;
 use connection::Credentials;
 pub use connection::{Connection, agent, read_token, trusting};
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, CACHE_CONTROL, IF_NONE_MATCH};
@@ -22,12 +21,6 @@ use super::time::parse_time;
 
 /// Enough for the largest pool to be sent, planned and stored.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
-/// A name as it stands in a path. A usual one stays as it is, and so takes the server's fast path.
-pub fn segment(name: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(name, RESERVED).to_string()
-}
 
 pub fn understood<T: DeserializeOwned>(answer: &[u8]) -> Result<T> {
     serde_json::from_slice(answer)

@@ -11,8 +11,9 @@ use super::Fetch;
 use super::check_in::CheckIn;
 use super::file::File;
 use super::list::{FormatFlag, Kind, List};
-use crate::cli::client::{Answer, Client, Failure, Pin, Request, Server, segment};
+use crate::cli::client::{Answer, Client, Failure, Pin, Request, Server};
 use crate::cli::terminal;
+use crate::http::encoded;
 use crate::sync::lock;
 
 /// Half of the 50 s after which HAProxy cuts a silent request.
@@ -64,7 +65,7 @@ impl Source {
             Some(Sighting { version: version.parse().ok()?, server })
         };
         Ok(Self {
-            segment: segment(options.member()?.as_str()),
+            segment: encoded(options.member()?.as_str()),
             kind,
             format: options.format,
             pin: options.pin,

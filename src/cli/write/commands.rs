@@ -9,8 +9,9 @@ use itertools::Itertools;
 use ureq::http::Method;
 
 use super::Write;
-use crate::cli::client::{Client, Request, segment};
+use crate::cli::client::{Client, Request};
 use crate::cli::pool_file::read_document;
+use crate::http::encoded;
 use crate::plan::Report;
 use crate::pool::{Id, PoolName, Zone};
 
@@ -124,7 +125,7 @@ impl Drain {
     fn request<'a>(&self, client: &'a Client, method: Method) -> Request<'a> {
         match &self.zone {
             Some(zone) => {
-                client.request(method, &format!("/zones/{}/drain", segment(zone.as_str())))
+                client.request(method, &format!("/zones/{}/drain", encoded(zone.as_str())))
             }
             None => client
                 .request(method, "/drain")

@@ -9,9 +9,10 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::cli::ask::Holders;
-use crate::cli::client::{Client, Failure, Request, segment};
+use crate::cli::client::{Client, Failure, Request};
 use crate::cli::terminal;
 use crate::cli::time::parse_duration;
+use crate::http::encoded;
 use crate::plan::live::RolloutState;
 use crate::pool::{Cases, Id, counted};
 use crate::service::Status;
@@ -70,7 +71,7 @@ impl Waiting {
         self.until(|| {
             let (mut all, mut is_idle) = (BTreeSet::new(), true);
             for id in consumers {
-                let path = format!("/consumers/{}/holders", segment(id.as_str()));
+                let path = format!("/consumers/{}/holders", encoded(id.as_str()));
                 let Holders { idle, holders } = brief(client.get(&path)).json()?;
                 is_idle &= idle;
                 all.extend(holders);

@@ -2,11 +2,18 @@
 
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::query_values::QueryValue;
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, PoolName, Zone, quoted};
 use crate::service::At;
+
+/// A name as it stands in a URL. A usual one stays as it is, and so takes the fast path.
+pub fn encoded(name: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(name, RESERVED).to_string()
+}
 
 /// The pool that a path names, and the segment after it if the route has one.
 pub struct InPool<T = ()>(pub PoolName, pub T);

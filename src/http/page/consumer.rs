@@ -5,13 +5,12 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::Visit;
-use super::links::encoded;
 use super::pager::{FEW, MANY};
 use super::parts::{facts, in_natural_order, table, tenths};
 use super::view::View;
-use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
+use crate::http::{AppRef, encoded};
 use crate::plan::{Plan, Position, Report};
 use crate::pool::{Id, counted};
 use crate::service::{At, Error, Survey};
@@ -47,7 +46,7 @@ fn safety(view: &View, survey: &Survey, id: &Id) -> Result<Markup, Error> {
     let consumers = &survey.plan.document().consumers;
     let is_active =
         survey.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
-    let is_idle = holders.is_empty() && !survey.has_unseen_users(id);
+    let is_idle = survey.is_idle(id, &holders);
     Ok(html! {
         section.verdict.healthy[is_idle && !is_active].plain[is_active] {
             @if is_idle && is_active {

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use maud::{Markup, html};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::http::encoded;
 use crate::pool::{Id, PoolName, Zone};
 use crate::service::At;
 use crate::store::{PastList, Version};
@@ -101,9 +101,4 @@ impl Links<'_> {
     pub fn trail(self, last: Option<&dyn Display>) -> Markup {
         html! { a href=(self.pool()) { (self.pool) } @if let Some(last) = last { span { (last) } } }
     }
-}
-
-pub fn encoded(text: &str) -> impl Display {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(text, RESERVED)
 }

@@ -6,16 +6,16 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::links::{Links, encoded};
+use super::links::Links;
 use super::pager::{FEW, MANY};
 use super::parts::{facts, in_natural_order, table, utc};
 use super::view::View;
 use super::{Visit, history};
-use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
 use crate::http::routes::rfc_3339;
+use crate::http::{AppRef, encoded};
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone};
 use crate::service::{At, Excerpt, ProducerState, Search, Survey};

@@ -11,12 +11,11 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
-use super::links::encoded;
 use super::parts::prose;
-use crate::http::AppRef;
 use crate::http::extract::query::Query;
 use crate::http::respond::conditional::items;
 use crate::http::respond::problem::{Code, Problem};
+use crate::http::{AppRef, encoded};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
 

@@ -142,10 +142,7 @@ pub async fn get_holders(
 ) -> Result<Response, Problem> {
     let render = move |survey: &Survey, out: Renderer| {
         let holders = survey.holders(&consumer)?;
-        out.json(&Holders {
-            idle: holders.is_empty() && !survey.has_unseen_users(&consumer),
-            holders,
-        })
+        out.json(&Holders { idle: survey.is_idle(&consumer, &holders), holders })
     };
     surveyed(app, &pool, reader, render).await
 }

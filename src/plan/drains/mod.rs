@@ -2,7 +2,7 @@
 
 use super::model::{Position, pair_up};
 use super::{Plan, Roster};
-use crate::pool::{Id, spliced};
+use crate::pool::{Id, find, spliced};
 
 /// It is empty while no consumer is drained.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,8 +72,7 @@ impl DrainMemory {
     }
 
     fn former_list(&self, producer: &Id) -> Option<&[Id]> {
-        let found = self.former_lists.binary_search_by(|(id, _)| id.cmp(producer));
-        found.ok().map(|index| &*self.former_lists[index].1)
+        find(&self.former_lists, producer).map(Vec::as_slice)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Facts, Millis};
 use crate::plan::{Plan, Position, Version};
-use crate::pool::Id;
+use crate::pool::{Id, find};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rollout {
@@ -69,13 +69,11 @@ impl Rollout {
     }
 
     pub fn turn_of(&self, producer: &Id) -> Option<&Turn> {
-        let found = self.pending.binary_search_by(|(id, _)| id.cmp(producer));
-        found.ok().map(|index| &self.pending[index].1)
+        find(&self.pending, producer)
     }
 
     fn excuses(&self, producer: &Id) -> bool {
-        let found = self.waits.binary_search_by(|(id, _)| id.cmp(producer));
-        found.is_ok_and(|index| self.waits[index].1 == Wait::Excused)
+        find(&self.waits, producer) == Some(&Wait::Excused)
     }
 
     /// Takes note that these producers' lists change now.

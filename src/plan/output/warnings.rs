@@ -23,8 +23,7 @@ impl Plan {
         {
             consumer.zone.iter().for_each(|zone| _ = wanted.remove(zone));
         }
-        let mut unknown = Cases::default();
-        wanted.into_iter().for_each(|zone| unknown.add(format_args!("`{zone}`")));
+        let unknown = Cases::of_names(wanted);
         let what = "no consumer is in these producers' zones, so none gets a local primary; check the spelling";
         warnings.extend(unknown.warning("zone_without_consumers", what));
         warnings

@@ -67,7 +67,8 @@ impl Inspector {
         let is_kept = is_attended(&survey.attendance) || survey.plan.document().settings.is_live();
         let cost = survey.snapshot.cost();
         let judge = move |_: &_| {
-            let (status, from_check_ins) = (survey.status().into(), survey.troubles());
+            let from_check_ins = survey.troubles();
+            let status = survey.status(&from_check_ins).into();
             Ok::<_, Error>(Finding { status, from_check_ins })
         };
         let finding = self.pools.workers.run(cost, judge).await?;

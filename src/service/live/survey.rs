@@ -43,11 +43,13 @@ impl Survey {
         Ok(self.plan.roster().iter().filter(holds).collect())
     }
 
-    /// Whether a consumer may get traffic even if it has no holder.
-    pub fn has_unseen_users(&self, consumer: &Id) -> bool {
+    /// Whether nobody can be using a consumer that has these `holders`. Even without any, it may get
+    /// traffic from outside the roster, or from a list that is yet to come.
+    pub fn is_idle(&self, consumer: &Id, holders: &[&Id]) -> bool {
         let mut pending = self.plan.live().rollout.pending.iter();
-        self.plan.document().settings.answers_any_id()
-            || pending.any(|(_, turn)| turn.list.contains(consumer))
+        holders.is_empty()
+            && !self.plan.document().settings.answers_any_id()
+            && !pending.any(|(_, turn)| turn.list.contains(consumer))
     }
 
     fn facts(&self) -> Facts<'_> {
@@ -87,7 +89,8 @@ impl Survey {
         halt.into_iter().chain(failures).collect()
     }
 
-    pub fn status(&self) -> Status {
+    /// `from_check_ins` are its [`Self::troubles`].
+    pub(super) fn status(&self, from_check_ins: &[Trouble]) -> Status {
         let (plan, facts) = (&self.plan, self.facts());
         let mut producers = Counts::default();
         for producer in plan.roster().iter() {
@@ -105,7 +108,7 @@ impl Survey {
             waiting_for: blockers.all(),
         });
         let (pool, overdue) = (self.snapshot.pool.clone(), plan.overdue(facts).len());
-        let verdict = self.snapshot.troubles().iter().cloned().chain(self.troubles()).collect();
+        let verdict = self.snapshot.troubles().iter().chain(from_check_ins).cloned().collect();
         Status { pool, version: facts.version, verdict, producers, overdue, rollout }
     }
 }

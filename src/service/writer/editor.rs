@@ -162,8 +162,7 @@ impl<'a> Editor<'a> {
         } else if self.snapshot()?.is_in_roster(producer) {
             self.run_for(Enrolments::End(&[producer]))
         } else {
-            let mut absent = Cases::default();
-            absent.add(format_args!("`{producer}`"));
+            let absent = Cases::of_names([producer]);
             Ok(self.unchanged(Vec::from_iter(nothing_to_remove(absent))))
         }
     }
@@ -180,9 +179,8 @@ impl<'a> Editor<'a> {
     }
 
     fn retire(&self) -> Result<Edited, Error> {
-        let mut ended = Cases::default();
         let enrolled = self.snapshot()?.plan().into_iter().flat_map(|plan| plan.enrolled());
-        enrolled.for_each(|id| ended.add(format_args!("`{id}`")));
+        let ended = Cases::of_names(enrolled);
         let what = "a rollback brings these enrolments back, and a new PUT does not";
         let warnings = Vec::from_iter(ended.warning("enrolments_ended", what));
         Ok(Edited { warnings, ..Edited::default() })

@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::Found;
 use super::web::{Api, variable};
-use crate::cli::client::{read_token, segment};
+use crate::cli::client::read_token;
+use crate::http::encoded;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -52,7 +53,7 @@ struct Check {
 
 pub fn read(service: &str) -> Result<Vec<Found>> {
     let (headers, instances): (_, Vec<Instance>) =
-        api()?.get(&format!("/v1/health/service/{}", segment(service)))?;
+        api()?.get(&format!("/v1/health/service/{}", encoded(service)))?;
     ensure!(
         headers.get("x-consul-results-filtered-by-acls").is_none_or(|it| it != "true"),
         "the token hides some instances; let it read the service and all its nodes"

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::web::{Api, variable};
 use super::{Found, Places};
-use crate::cli::client::{read_token, segment};
+use crate::cli::client::read_token;
+use crate::http::encoded;
 
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -60,8 +61,8 @@ pub fn read(namespace: &str, service: &str, places: &Places) -> Result<Vec<Found
         service.split_once(':').map_or((service, None), |(name, port)| (name, Some(port)));
     let (_, Slices { mut items }) = api(places)?.get(&format!(
         "/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices?labelSelector=kubernetes.io/service-name%3D{}",
-        segment(namespace),
-        segment(service)
+        encoded(namespace),
+        encoded(service)
     ))?;
     // An endpoint may be in several slices. The first counts, and so IPv4 before IPv6.
     items.sort_by(|a, b| a.address_type.cmp(&b.address_type));
