@@ -2,16 +2,16 @@
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
-COPY Cargo.toml Cargo.lock build.rs README.md ./
+COPY Cargo.toml Cargo.lock README.md ./
 COPY benches benches
 COPY migrations migrations
 COPY src src
 COPY tests tests
-RUN cargo build --release --locked && mkdir /data
+RUN cargo build --profile dist --locked && mkdir /data
 
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /src/target/release/allot /usr/local/bin/
+COPY --from=build /src/target/dist/allot /usr/local/bin/
 COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
 WORKDIR /data

@@ -8,6 +8,7 @@ mod delta;
 mod entries;
 mod error;
 mod format;
+mod from_row;
 mod notes;
 mod queries;
 mod record;

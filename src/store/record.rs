@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use sqlx::FromRow;
 use strum::{Display, EnumString, VariantArray};
 
 use super::delta::Delta;
@@ -50,7 +49,7 @@ pub struct Origin {
 }
 
 /// A row without its content. Its fields are plain, so that a damaged row can be read and named.
-#[derive(Clone, Debug, PartialEq, FromRow, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub pool: String,
     pub version: Version,
@@ -68,9 +67,8 @@ pub struct Entry {
     pub changes: String,
 }
 
-#[derive(Clone, Debug, PartialEq, FromRow, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    #[sqlx(flatten)]
     #[serde(flatten)]
     pub entry: Entry,
     /// A [`Delta`] in the row's format: from nothing in a checkpoint, else from the parent. `null` retires the pool.

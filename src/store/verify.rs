@@ -8,7 +8,6 @@ use super::{Error, Record, State, Store, Version};
 use crate::plan::Changes;
 
 /// Where a pool's chain should end, and where it does.
-#[derive(sqlx::FromRow)]
 pub struct Extent {
     pub pool: String,
     pub(super) head_version: Version,
@@ -71,13 +70,20 @@ impl Archive {
     /// Every pool's extent at one moment. Generations never change, so reading up to there is
     /// consistent while servers go on writing.
     pub async fn extents(&mut self) -> Result<Vec<Extent>, Error> {
-        let sql = "SELECT pool, version AS head_version, digest AS head_digest, COALESCE(
-                 (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0) AS last_version
+        let sql = "SELECT pool, version, digest, COALESCE(
+                 (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0)
              FROM pool_heads h
              UNION ALL SELECT pool, 0, '', MAX(version) FROM pool_generations
              WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool";
-        let mut extents: Vec<Extent> =
+        let rows =
             either!(&mut self.0, |connection| sqlx::query_as(sql).fetch_all(connection).await)?;
+        let extent = |(pool, head_version, head_digest, last_version)| Extent {
+            pool,
+            head_version,
+            head_digest,
+            last_version,
+        };
+        let mut extents = Vec::from_iter(rows.into_iter().map(extent));
         extents.sort_by(|a, b| a.pool.cmp(&b.pool));
         Ok(extents)
     }

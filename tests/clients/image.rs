@@ -30,7 +30,7 @@ fn the_image_serves_a_pool_as_its_own_user() {
     // What the build stage would leave.
     let certificates = "/etc/ssl/certs/ca-certificates.crt";
     for (file, place) in
-        [(env!("CARGO_BIN_EXE_allot"), "/src/target/release/allot"), (certificates, certificates)]
+        [(env!("CARGO_BIN_EXE_allot"), "/src/target/dist/allot"), (certificates, certificates)]
     {
         run(site.command("install").args(["-D", file, &format!("build{place}")])).ok();
     }
