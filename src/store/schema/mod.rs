@@ -94,7 +94,8 @@ async fn run_unless_proven(
         return Ok(either!(connection, |connection| migrator.skip(connection, None).await)?);
     };
     if missing.len() < migration.creates.len() {
-        let cause = format!("`{first_missing}` is missing; restore a backup into an empty database");
+        let cause =
+            format!("`{first_missing}` is missing; restore a backup into an empty database");
         return Err(Error::Undecodable(cause.into()));
     }
     if exists(connection, LEDGER).await? {

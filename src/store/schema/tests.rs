@@ -67,7 +67,8 @@ async fn a_new_column_and_a_new_index_are_not_skipped_on_postgres() {
 #[tokio::test]
 async fn every_file_is_listed_and_proves_itself() {
     for database in ["sqlite", "postgres"] {
-        let files = std::fs::read_dir(format!("{}/migrations/{database}", env!("CARGO_MANIFEST_DIR")));
+        let files =
+            std::fs::read_dir(format!("{}/migrations/{database}", env!("CARGO_MANIFEST_DIR")));
         assert_eq!(files.unwrap().count(), MIGRATIONS.len());
     }
     let folder = tempfile::tempdir().unwrap();
@@ -75,7 +76,11 @@ async fn every_file_is_listed_and_proves_itself() {
     let mut connection = database.connect(Terms::WRITE.unhurried()).await.unwrap();
     for migration in MIGRATIONS {
         let before = missing_objects(&mut connection, migration).await.unwrap();
-        assert!(!before.is_empty() && before.len() == migration.creates.len(), "{}", migration.name);
+        assert!(
+            !before.is_empty() && before.len() == migration.creates.len(),
+            "{}",
+            migration.name
+        );
         execute(&mut connection, migration.sqlite.into()).await.unwrap();
         assert!(missing_objects(&mut connection, migration).await.unwrap().is_empty());
     }
