@@ -1,4 +1,4 @@
-//! Every bound on the size of a pool.
+//! These limits bound the size of a pool and of everything in it.
 
 pub const POOL_NAME_BYTES: usize = 63;
 pub const ID_BYTES: usize = 253;
@@ -8,11 +8,14 @@ pub const WEIGHT: u32 = 1_000_000;
 pub const FANOUT: usize = 256;
 pub const CONSUMERS: usize = 200_000;
 pub const PRODUCERS: usize = 1_000_000;
-/// Producers × fanout.
+/// A pool has producers × fanout places.
 pub const PLACES: usize = 10_000_000;
-/// Producers × active consumers that one request may hash: each pair costs about a nanosecond.
+/// One request may hash this many pairs of a producer and an active consumer. Each pair costs about
+/// a nanosecond.
 pub const HASHED_PAIRS: u64 = 20_000_000_000;
-/// A request body, and the canonical form of a document.
+/// This limit applies both to a request's body and to the canonical form of a document.
 pub const DOCUMENT_BYTES: usize = 64 << 20;
-/// A document is three levels deep; YAML merge keys add a level each.
+/// A document is only three levels deep, but each YAML merge key adds a level.
 pub const NESTING: usize = 32;
+/// Every reader refuses text that passes [`NESTING`] with this message.
+pub(super) const TOO_DEEP: &str = "nested too deeply; a pool document has three levels";

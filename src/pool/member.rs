@@ -1,10 +1,16 @@
-//! What a document says about one consumer or producer, besides its id.
+//! Besides its id, a consumer or a producer may have an address, a weight and a zone.
+//!
+//! The doc comments of [`Consumer`], [`Producer`] and their serialized fields are also their
+//! descriptions in the OpenAPI document.
 
 use std::ops::Deref;
 
 use serde::Serialize;
 
-use super::{Address, Id, Weight, Zone};
+use super::value::{Address, Id, Weight, Zone};
+
+/// The canonical form puts this many bytes around each member's id.
+pub const ID_PUNCTUATION_BYTES: usize = r#""":{},"#.len();
 
 /// What a document says about one consumer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -22,7 +28,7 @@ pub struct Consumer {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub zone: Option<Zone>,
-    /// Set by the drain routes alone, and no part of the canonical form.
+    /// Only the drain routes drain a consumer, and a drain is no part of the canonical form.
     #[serde(skip)]
     pub is_drained: bool,
 }
@@ -34,6 +40,11 @@ impl Consumer {
 
     pub fn is_active(&self) -> bool {
         self.weight.thousandths() > 0 && !self.is_drained
+    }
+
+    /// Drops an address that only repeats the id, which is the default.
+    pub(super) fn drop_default_address(&mut self, id: &Id) {
+        self.address.take_if(|address| address.as_str() == id.as_str());
     }
 }
 
@@ -56,9 +67,11 @@ pub struct Producer {
 }
 
 impl Producer {
+    /// A plain producer is one of which nothing is known but its id.
     pub const PLAIN: &Self = &Self { address: None, weight: Weight::ONE, zone: None };
 
-    /// Whether the planner sees nothing special in it.
+    /// Returns whether the producer has no zone and the default weight. Unlike a plain producer, it
+    /// may have an address, which the planner ignores.
     pub fn is_ordinary(&self) -> bool {
         self.zone.is_none() && self.weight.is_default()
     }
@@ -66,26 +79,30 @@ impl Producer {
     pub fn is_plain(&self) -> bool {
         self == Self::PLAIN
     }
+
+    /// Drops an address that only repeats the id, which is the default.
+    pub(super) fn drop_default_address(&mut self, id: &Id) {
+        self.address.take_if(|address| address.as_str() == id.as_str());
+    }
 }
 
-/// Producers that are not plain, sorted by id.
+/// This list holds the producers that are not plain, sorted by id. It keeps their total sizes, so
+/// that a write need not add them up again.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Described {
     producers: Vec<(Id, Producer)>,
-    /// The length of all their ids.
+    /// Their ids take this many bytes in all.
     pub id_bytes: usize,
-    /// At least that of all their fields, in the canonical form.
-    pub field_bytes: usize,
+    /// Their fields take at most this many bytes in the canonical form.
+    pub(super) max_field_bytes: usize,
 }
 
 impl From<Vec<(Id, Producer)>> for Described {
     fn from(mut producers: Vec<(Id, Producer)>) -> Self {
         producers.shrink_to_fit();
-        Self {
-            id_bytes: producers.iter().map(|(id, _)| id.as_str().len()).sum(),
-            field_bytes: producers.iter().map(|(_, it)| field_bytes(&it.address, &it.zone)).sum(),
-            producers,
-        }
+        let id_bytes = producers.iter().map(|(id, _)| id.as_str().len()).sum();
+        let field_bytes = producers.iter().map(|(_, it)| max_field_bytes(&it.address, &it.zone));
+        Self { id_bytes, max_field_bytes: field_bytes.sum(), producers }
     }
 }
 
@@ -97,12 +114,12 @@ impl Deref for Described {
     }
 }
 
-/// At least the length of a member's fields in the canonical form.
-pub(super) fn field_bytes(address: &Option<Address>, zone: &Option<Zone>) -> usize {
-    /// More than the fields without their names.
-    const FIXED: usize = 48;
-    // At worst each byte of a zone is escaped.
-    FIXED
-        + address.as_ref().map_or(0, |it| it.as_str().len())
-        + zone.as_ref().map_or(0, |it| 2 * it.as_str().len())
+/// Returns an upper bound on the length of a member's fields in the canonical form.
+pub fn max_field_bytes(address: &Option<Address>, zone: &Option<Zone>) -> usize {
+    /// The names of the fields, their punctuation and the longest weight all fit in this.
+    const OVERHEAD: usize = 48;
+    let address_bytes = address.as_ref().map_or(0, |address| address.as_str().len());
+    // At worst, each byte of a zone is escaped with a backslash.
+    let zone_bytes = zone.as_ref().map_or(0, |zone| 2 * zone.as_str().len());
+    OVERHEAD + address_bytes + zone_bytes
 }

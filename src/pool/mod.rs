@@ -1,33 +1,33 @@
-//! The pool document: its names, its rules, how it is read and its canonical form.
+//! A pool document names a pool's settings, consumers and producers. This module reads one, checks
+//! it and writes its canonical form.
+//!
+//! `parse` turns text into the types of `value`, `settings` and `member`. `rules` makes a
+//! [`Document`] of them, or refuses with an [`Invalid`]. `lints` then warns of whatever is valid
+//! but was probably not meant.
 
 mod document;
 mod error;
+mod fields;
 pub mod limits;
+mod lints;
 mod member;
-mod name;
-mod pacing;
 mod parse;
-mod percent;
-mod period;
-mod ranges;
+mod rules;
 mod settings;
-mod slips;
 mod sorted;
+mod value;
 mod warning;
-mod weight;
 
 pub use document::Document;
 pub use error::{Flaw, Invalid, nearest, quoted};
-pub use member::{Consumer, Described, Producer};
-pub use name::{Address, Id, PoolName, Zone, folded, natural_key};
-pub use pacing::{Batch, Pacing};
+pub use member::{Consumer, Producer};
 pub use parse::{
     Adoption, Enrolment, Outline, Patch, Submission, decode, read_check_in, read_lookup,
     read_names, to_json,
 };
-pub use percent::Percent;
-pub use period::Period;
 pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
 pub use sorted::{find, spliced};
+pub use value::{
+    Address, Batch, Id, Pacing, Percent, Period, PoolName, Weight, Zone, folded, natural_key,
+};
 pub use warning::{Cases, Warning, counted};
-pub use weight::Weight;

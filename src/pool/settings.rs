@@ -1,12 +1,16 @@
-//! The settings of a pool.
+//! A pool's settings say how its lists are made, and when they may change.
+//!
+//! The doc comments of these types and their fields are also their descriptions in the OpenAPI
+//! document.
 
 use serde::Serialize;
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Flaw, Invalid, Pacing, Percent, Period, quoted};
+use super::error::{Flaw, Invalid, quoted};
+use super::value::{Pacing, Percent, Period};
 
-/// An enum that is written as one of a fixed set of words, in any letter case.
-macro_rules! words {
+/// Defines an enum that is written as one of a fixed set of words, in any letter case.
+macro_rules! keyword_enum {
     ($(#[$doc:meta])* $name:ident $variants:tt) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
@@ -18,24 +22,24 @@ macro_rules! words {
     };
 }
 
-fn not_one_of<Words: VariantNames>(text: &str) -> Invalid {
-    let choices = Words::VARIANTS.join(", ");
+fn not_one_of<Enum: VariantNames>(text: &str) -> Invalid {
+    let choices = Enum::VARIANTS.join(", ");
     Flaw::InvalidValue.because(format_args!("{} is not one of: {choices}", quoted(text)))
 }
 
-words!(
+keyword_enum!(
     /// How lists are made.
     Strategy { #[default] Balanced, Hash, Rotation }
 );
-words!(
+keyword_enum!(
     /// When valid lists may be changed for the sake of balance.
     Rebalance { #[default] OnConsumerChange, Always, Never }
 );
-words!(
+keyword_enum!(
     /// Whether a list is spread over zones.
     Spread { #[default] Zone, None }
 );
-words!(
+keyword_enum!(
     /// What a producer outside the roster gets.
     Unlisted { #[default] Reject, Hash }
 );
@@ -72,12 +76,12 @@ impl Settings {
     pub const USUAL_OVERLOAD: Percent = Percent::new(20);
     pub const SHORTEST_LEASE: Period = Period::seconds(5);
 
-    /// Whether check-ins and the time decide anything.
+    /// Returns whether check-ins and the clock decide anything, as they do in a rollout or a lease.
     pub fn is_live(self) -> bool {
         self.rollout.is_some() || self.lease.is_some()
     }
 
-    /// Whether a producer outside the roster gets a hashed list.
+    /// Returns whether a producer outside the roster gets a hashed list.
     pub fn answers_any_id(self) -> bool {
         self.strategy == Strategy::Hash || self.unlisted == Unlisted::Hash
     }

@@ -1,4 +1,6 @@
-//! What a user should know about a document or a plan that was accepted.
+//! A warning tells a user something about a document or a plan that was accepted all the same.
+//!
+//! The doc comments of [`Warning`] are also its descriptions in the OpenAPI document.
 
 use std::fmt::Display;
 
@@ -21,7 +23,8 @@ impl Warning {
     }
 }
 
-/// Counts cases and keeps the first few, so that a million of them make one short warning.
+/// This collector counts the cases of one problem but keeps only the first few, so that a million
+/// of them still make a short warning.
 #[derive(Default)]
 pub struct Cases {
     count: usize,
@@ -38,20 +41,24 @@ impl Cases {
         }
     }
 
-    /// Such as `a, b, c, d, e and 7 more`; `None` if there is no case.
+    /// Returns a phrase such as `a, b, c, d, e and 7 more`, or `None` if there is no case.
     pub fn in_words(&self) -> Option<String> {
-        let rest = match self.count - self.first.len() {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        (self.count > 0).then(|| self.first.join(", ") + &rest)
+        if self.count == 0 {
+            return None;
+        }
+        let named = self.first.join(", ");
+        match self.count - self.first.len() {
+            0 => Some(named),
+            more => Some(format!("{named} and {more} more")),
+        }
     }
 
+    /// Returns a warning that says `what` and then names the cases, or `None` if there is no case.
     pub fn warning(self, code: &str, what: &str) -> Option<Warning> {
         Some(Warning::new(code, format_args!("{what}: {}", self.in_words()?)))
     }
 
-    /// Each in backticks.
+    /// Makes a case of each name, and puts it in backticks.
     pub fn of_names(names: impl IntoIterator<Item: Display>) -> Self {
         let mut cases = Self::default();
         names.into_iter().for_each(|name| cases.add(format_args!("`{name}`")));
@@ -59,7 +66,7 @@ impl Cases {
     }
 }
 
-/// Such as `1 list` or `2 lists`.
+/// Returns a count with its noun, such as `1 list` or `2 lists`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,23 +1,28 @@
-//! What a producer says about itself when it enrols.
+//! A producer that enrols may give its address, its weight and its zone.
 
-use super::members::Description;
-use super::node::{self, Shape};
-use crate::pool::{Id, Invalid, Producer};
+use super::description::Description;
+use super::syntax::{self, Shape};
+use crate::pool::error::Invalid;
+use crate::pool::fields;
+use crate::pool::member::Producer;
+use crate::pool::value::Id;
 
-const FIELDS: &[&str] = &["address", "weight", "zone"];
-
-/// A field that is left out or `""`, as an unset variable gives, stays as it is. `null` resets it.
+/// An enrolment holds the changes that a producer makes to its own description.
+///
+/// `null` resets a field. A field that is left out keeps its value, and so does one that is `""`,
+/// because that is what an unset variable gives.
 #[derive(Clone, Default)]
 pub struct Enrolment {
     values: Producer,
+    /// Only these fields of `values` apply.
     given: Vec<&'static str>,
 }
 
 impl Enrolment {
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
         let mut enrolment = Self::default();
-        node::with_root(bytes, |root| {
-            root.fields(FIELDS, |field, value| {
+        syntax::with_root(bytes, |root| {
+            root.fields(fields::ENROLMENT, |field, value| {
                 if value.shape() == Shape::Null || !value.is_empty() {
                     enrolment.given.push(field);
                 }
@@ -27,7 +32,7 @@ impl Enrolment {
         Ok(enrolment)
     }
 
-    /// The producer `id`, after it has said this.
+    /// Returns the description that the producer `id` has after this enrolment.
     pub fn applied_to(&self, id: &Id, before: &Producer) -> Producer {
         let source = |field| if self.given.contains(&field) { &self.values } else { before };
         let mut producer = Producer {
@@ -35,7 +40,7 @@ impl Enrolment {
             weight: source("weight").weight,
             zone: source("zone").zone.clone(),
         };
-        producer.normalize(id);
+        producer.drop_default_address(id);
         producer
     }
 }

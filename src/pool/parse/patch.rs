@@ -1,24 +1,30 @@
-//! JSON Merge Patch (RFC 7396) on the canonical document.
+//! A patch is a JSON Merge Patch (RFC 7396) of the canonical document.
 
-use super::members::{Description, check_same_name};
-use super::node::{self, Node, Shape};
-use super::settings::{PACING_FIELDS, set};
-use super::{FIELDS, Submission, read_adopt};
-use crate::pool::sorted::{find, spliced};
-use crate::pool::{Consumer, Document, Flaw, Id, Invalid, Settings, slips};
+use super::adoption::read_adopt;
+use super::description::{Description, check_id_matches_key};
+use super::settings;
+use super::submission::Submission;
+use super::syntax::{self, Node, Shape};
+use crate::pool::document::Document;
+use crate::pool::error::{Flaw, Invalid};
+use crate::pool::member::Consumer;
+use crate::pool::value::Id;
+use crate::pool::{fields, lints, sorted};
 
-/// Well-formed JSON, kept as text until the document that it changes is known.
+/// A patch is kept as well-formed JSON text until the document that it changes is known.
 #[derive(Debug)]
 pub struct Patch {
     json: String,
-    /// The fanout that it sets. A few bytes can make a pool many times larger that way.
+    /// The fanout that the patch sets is read in advance, because with it a few bytes can make a
+    /// pool many times larger.
     pub fanout: Option<usize>,
+    /// This is true if the patch has the field `rollout`, whatever its value.
     pub names_rollout: bool,
 }
 
 impl Patch {
     pub fn read(bytes: &[u8]) -> Result<Self, Invalid> {
-        let text = node::decode(bytes)?;
+        let text = syntax::decode(bytes)?;
         let root = Node::from_json(&text).map_err(|error| {
             Flaw::Unreadable.because(format_args!("a patch is JSON only, and this is {error}"))
         })?;
@@ -26,77 +32,83 @@ impl Patch {
             return Err(root.expected("a JSON object"));
         }
         let (mut fanout, mut names_rollout) = (None, false);
-        // What is wrong with it is said when it is applied.
-        let _ = root.fields(FIELDS, |field, value| {
-            let mut settings = Settings::default();
-            names_rollout |= field == "rollout";
-            if field == "fanout" {
-                set(&mut settings, field, value)?;
-                fanout = Some(settings.fanout);
+        // An error is ignored here, because `apply` reads the fields again and reports it.
+        let _ = root.fields(fields::DOCUMENT, |field, value| {
+            match field {
+                "fanout" => fanout = Some(settings::read_fanout(value)?),
+                "rollout" => names_rollout = true,
+                _ => {}
             }
             Ok(())
         });
         Ok(Self { json: text.into_owned(), fanout, names_rollout })
     }
 
+    /// Returns the length of the patch's JSON in bytes.
     pub fn size(&self) -> usize {
         self.json.len()
     }
 
-    /// `absent` is told of each member that the patch removes and the document does not have.
+    /// Returns `document` as the patch leaves it. Calls `on_absent` for each member that the patch
+    /// removes but the document does not have.
     pub fn apply(
         &self,
         document: &Document,
-        mut absent: impl FnMut(&Id),
+        mut on_absent: impl FnMut(&Id),
     ) -> Result<Submission, Invalid> {
         let mut settings = document.settings;
         let (mut consumers, mut producers, mut adopt) = (None, None, Vec::new());
-        Node::from_json(&self.json)?.fields(FIELDS, |field, value| {
+        Node::from_json(&self.json)?.fields(fields::DOCUMENT, |field, value| {
             refuse_blank(value)?;
             if field == "rollout" {
-                value.fields(PACING_FIELDS, |_, value| refuse_blank(value))?;
+                value.fields(fields::ROLLOUT, |_, value| refuse_blank(value))?;
             }
             match field {
                 "consumers" => {
-                    merged(&document.consumers, value, &mut absent).map(|all| consumers = Some(all))
+                    consumers = Some(patch_members(&document.consumers, value, &mut on_absent)?);
                 }
                 "producers" => {
-                    let listed = document.listed().map(|(id, it)| (id.clone(), it.clone()));
-                    merged(&Vec::from_iter(listed), value, &mut absent)
-                        .map(|all| producers = Some(all))
+                    let listed: Vec<_> =
+                        document.listed().map(|(id, it)| (id.clone(), it.clone())).collect();
+                    producers = Some(patch_members(&listed, value, &mut on_absent)?);
                 }
-                "adopt" => read_adopt(value).map(|lists| adopt = lists),
-                _ => set(&mut settings, field, value),
+                "adopt" => adopt = read_adopt(value)?,
+                _ => settings::set(&mut settings, field, value)?,
             }
+            Ok(())
         })?;
-        let (consumers, mut news) =
-            consumers.unwrap_or_else(|| (document.consumers.clone(), Vec::new()));
-        refuse_new_and_drained(document, &consumers, &news)?;
+
+        let Patched { members: consumers, mut edited } = consumers
+            .unwrap_or_else(|| Patched { members: document.consumers.clone(), edited: Vec::new() });
+        refuse_new_and_inactive(document, &consumers, &edited)?;
         let patched = match producers {
-            Some((producers, own_news)) => {
-                news.extend(own_news);
-                Document::new(settings, consumers, producers)?
+            Some(producers) => {
+                edited.extend(producers.edited);
+                Document::new(settings, consumers, producers.members)?
             }
-            None => document.with_the_rest(settings, consumers, Some(&news))?,
+            None => document.with_settings_and_consumers(settings, consumers, Some(&edited))?,
         };
-        Ok(Submission {
-            slips: slips::brought_in(&news, document, &patched),
-            document: patched,
-            adopt,
-        })
+        let lints = lints::of_patch(&edited, document, &patched);
+        Ok(Submission { document: patched, adopt, slips: lints })
     }
 }
 
-/// Members, sorted, and the ids of those that a patch has added or changed.
-type Merged<D> = (Vec<(Id, D)>, Vec<Id>);
+/// This is what a patch makes of the consumers, or of the producers.
+#[derive(Default)]
+struct Patched<D> {
+    /// All members are here, sorted by id.
+    members: Vec<(Id, D)>,
+    /// The patch has added or changed these members.
+    edited: Vec<Id>,
+}
 
-fn merged<D: Description>(
+fn patch_members<D: Description>(
     members: &[(Id, D)],
     patch: Node,
-    mut absent: impl FnMut(&Id),
-) -> Result<Merged<D>, Invalid> {
+    mut on_absent: impl FnMut(&Id),
+) -> Result<Patched<D>, Invalid> {
     match patch.shape() {
-        Shape::Null => return Ok(Default::default()),
+        Shape::Null => return Ok(Patched::default()),
         Shape::Map => {}
         Shape::Scalar | Shape::List => {
             return Err(Flaw::InvalidValue.because(
@@ -104,40 +116,49 @@ fn merged<D: Description>(
             ));
         }
     }
-    let mut edits = super::Members::new(2 * D::LIMIT);
-    patch.entries(|id, fields| {
-        let id: Id = id.parse()?;
-        let member = edited(&id, find(members, &id), fields)?;
+    // A patch may remove every member, and add as many.
+    let mut edits = sorted::Builder::with_limit(2 * D::LIMIT);
+    patch.entries(|key, member_patch| {
+        let id: Id = key.parse()?;
+        let member = patch_member(&id, sorted::find(members, &id), member_patch)?;
         edits.add(id, member)
     })?;
     let edits = edits.finish()?;
-    let ids =
-        |is_kept| edits.iter().filter(move |(_, it)| it.is_some() == is_kept).map(|(id, _)| id);
-    ids(false).filter(|id| find(members, id).is_none()).for_each(&mut absent);
-    let news = ids(true).cloned().collect();
-    Ok((spliced(members, edits), news))
+    let mut edited = Vec::new();
+    for (id, edit) in &edits {
+        if edit.is_some() {
+            edited.push(id.clone());
+        } else if sorted::find(members, id).is_none() {
+            on_absent(id);
+        }
+    }
+    Ok(Patched { members: sorted::spliced(members, edits), edited })
 }
 
-/// The member after the patch, or `None` if the patch removes it.
-fn edited<D: Description>(id: &Id, before: Option<&D>, fields: Node) -> Result<Option<D>, Invalid> {
-    match fields.shape() {
+/// Returns the member as `patch` leaves it, or `None` if the patch removes it.
+fn patch_member<D: Description>(
+    id: &Id,
+    before: Option<&D>,
+    patch: Node,
+) -> Result<Option<D>, Invalid> {
+    match patch.shape() {
         Shape::Null => return Ok(None),
         Shape::Map => {}
         Shape::Scalar | Shape::List => {
-            return Err(fields.expected("an object, or null to remove the member"));
+            return Err(patch.expected("an object, or null to remove the member"));
         }
     }
     let mut member = before.cloned().unwrap_or_default();
-    let mut name = None;
-    fields.fields(D::FIELDS, |field, value| {
+    let mut id_field = None;
+    patch.fields(fields::MEMBER, |field, value| {
         refuse_blank(value)?;
         match field {
-            "id" => name = Some(value),
+            "id" => id_field = Some(value),
             _ => member.set(field, value)?,
         }
         Ok(())
     })?;
-    check_same_name(id.as_str(), name)?;
+    check_id_matches_key(id.as_str(), id_field)?;
     Ok(Some(member))
 }
 
@@ -150,17 +171,15 @@ fn refuse_blank(value: Node) -> Result<(), Invalid> {
     Ok(())
 }
 
-/// Draining a misspelt id would otherwise add a consumer and drain nothing.
-fn refuse_new_and_drained(
+/// A weight of 0 under a misspelt id would otherwise add a consumer, and drain nothing.
+fn refuse_new_and_inactive(
     before: &Document,
     after: &[(Id, Consumer)],
-    patched: &[Id],
+    edited: &[Id],
 ) -> Result<(), Invalid> {
-    let is_slip = |id: &&Id| {
-        find(after, id).is_some_and(|consumer| !consumer.is_active())
-            && before.position_of(id.as_str()).is_none()
-    };
-    let Some(id) = patched.iter().find(is_slip) else { return Ok(()) };
-    let cure = format!("the pool has no consumer `{id}` to drain; check the spelling");
-    Err(Flaw::InvalidValue.because(cure).at(format_args!("consumers.{id}.weight")))
+    let is_inactive = |id| sorted::find(after, id).is_some_and(|consumer| !consumer.is_active());
+    let is_new = |id: &Id| before.position_of(id.as_str()).is_none();
+    let Some(id) = edited.iter().find(|&id| is_inactive(id) && is_new(id)) else { return Ok(()) };
+    let detail = format!("the pool has no consumer `{id}` to drain; check the spelling");
+    Err(Flaw::InvalidValue.because(detail).at(format_args!("consumers.{id}.weight")))
 }

@@ -1,18 +1,20 @@
-//! The value of each setting.
+//! This file reads the value of each setting, for a whole document and for a patch alike.
 
-use super::node::{Node, Shape};
-use crate::pool::{Flaw, Invalid, Pacing, Period, Settings, limits};
+use super::syntax::{Node, Shape};
+use crate::pool::error::{Flaw, Invalid};
+use crate::pool::settings::Settings;
+use crate::pool::value::{Pacing, Period};
+use crate::pool::{fields, limits};
 
-pub const PACING_FIELDS: &[&str] = &["batch", "interval"];
-
+/// Sets one setting. An empty `value` resets it, except that `{}` leaves `rollout` as it is.
 pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Invalid> {
     match field {
-        "fanout" if value.is_empty() => settings.fanout = Settings::default().fanout,
         "fanout" => settings.fanout = read_fanout(value)?,
         "strategy" => settings.strategy = value.parse()?.unwrap_or_default(),
         "rebalance" => settings.rebalance = value.parse()?.unwrap_or_default(),
         "spread" => settings.spread = value.parse()?.unwrap_or_default(),
         "unlisted" => settings.unlisted = value.parse()?.unwrap_or_default(),
+        // The default is held as `None`, so that spelling it out gives the same document.
         "overload" => {
             settings.overload = value.parse()?.filter(|&part| part != Settings::USUAL_OVERLOAD)
         }
@@ -24,7 +26,10 @@ pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Inva
     Ok(())
 }
 
-fn read_fanout(value: Node) -> Result<usize, Invalid> {
+pub fn read_fanout(value: Node) -> Result<usize, Invalid> {
+    if value.is_empty() {
+        return Ok(Settings::default().fanout);
+    }
     let number = value.text()?.parse::<f64>().ok().filter(|number| number.fract() == 0.0);
     let number = number.ok_or_else(|| value.expected("a whole number"))?;
     if !(1.0..=limits::FANOUT as f64).contains(&number) {
@@ -33,23 +38,27 @@ fn read_fanout(value: Node) -> Result<usize, Invalid> {
     Ok(number as usize)
 }
 
-/// A map changes only the fields that it has, as a patch must.
+/// Reads the setting `rollout`. A map changes only the fields that it has, as a merge patch must.
 fn read_pacing(before: Option<Pacing>, value: Node) -> Result<Option<Pacing>, Invalid> {
-    let before = before.filter(|_| value.shape() == Shape::Map);
-    let (mut batch, mut interval) = (before.map(|pacing| pacing.batch), None);
-    value.fields(PACING_FIELDS, |field, value| {
-        match field {
-            "batch" => batch = value.parse()?,
-            _ => interval = Some(value.parse::<Period>()?),
+    let kept = if value.shape() == Shape::Map { before } else { None };
+    let mut batch = kept.map(|pacing| pacing.batch);
+    let mut interval = kept.map(|pacing| pacing.interval);
+    let mut gives_interval = false;
+    value.fields(fields::ROLLOUT, |field, value| {
+        if field == "batch" {
+            batch = value.parse()?;
+        } else {
+            interval = value.parse()?;
+            gives_interval = interval.is_some();
         }
         Ok(())
     })?;
-    if batch.is_none() && interval.flatten().is_some() {
-        let cure = "a rollout needs a batch: how many lists may change at a time";
-        return Err(Flaw::InvalidValue.because(cure).at("batch"));
+    if gives_interval && batch.is_none() {
+        let detail = "a rollout needs a batch: how many lists may change at a time";
+        return Err(Flaw::InvalidValue.because(detail).at("batch"));
     }
-    let interval = interval.unwrap_or(before.map(|pacing| pacing.interval));
-    Ok(batch.map(|batch| Pacing { batch, interval: interval.unwrap_or(Pacing::USUAL_INTERVAL) }))
+    let interval = interval.unwrap_or(Pacing::DEFAULT_INTERVAL);
+    Ok(batch.map(|batch| Pacing { batch, interval }))
 }
 
 fn read_lease(value: Node) -> Result<Option<Period>, Invalid> {

@@ -1,22 +1,23 @@
-//! Seeded property tests of the reader.
+//! These property tests feed the readers random input, from fixed seeds.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{Enrolment, Patch, Submission, read_lookup};
 
-fn word(rng: &mut Rng, tail: &str) -> String {
+fn random_word(rng: &mut Rng, tail: &str) -> String {
     let tail: Vec<_> = tail.chars().collect();
     let first = rng.choice(["a", "0", "_", "[", "é", "東", "no", "null", "1.0"]).unwrap();
     first.chars().chain((0..rng.usize(..6)).map(|_| tail[rng.usize(..tail.len())])).collect()
 }
 
 fn random_document(rng: &mut Rng) -> Value {
-    let id = |rng: &mut Rng| word(rng, "az09._-:/@%+=[]ßж\u{94d}");
+    let id = |rng: &mut Rng| random_word(rng, "az09._-:/@%+=[]ßж\u{94d}");
     let consumer = |rng: &mut Rng| {
         let most = *rng.choice(&[3, 5_000, 1_000_000_000]).unwrap();
         let weight = f64::from(rng.u32(..=most)) / 1000.0;
-        let (address, zone) = (rng.bool().then(|| id(rng)), word(rng, "a \"\\<'#:,🙂\u{a0}"));
+        let (address, zone) =
+            (rng.bool().then(|| id(rng)), random_word(rng, "a \"\\<'#:,🙂\u{a0}"));
         json!({"id": id(rng), "address": address, "weight": weight, "zone": zone})
     };
     json!({
@@ -39,7 +40,7 @@ fn the_canonical_form_reads_back_as_itself() {
             continue;
         };
         let canonical = serde_json::to_string(&document).unwrap();
-        // With a comment in front it is no longer JSON, and takes the YAML reader's way.
+        // With a comment in front, the text is no longer JSON, so it is read as YAML.
         for text in [canonical.clone(), format!("# yaml\n{canonical}")] {
             let again = read(&text).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
             assert_eq!(
@@ -60,8 +61,8 @@ fn no_bytes_make_a_reader_panic() {
     let pieces: Vec<_> = PIECES.split(' ').chain([" "]).collect();
     let base = Submission::read(YAML.as_bytes()).unwrap().document;
     let (mut accepted, mut refused) = (0, 0);
-    for seed in 0..std::env::var("ALLOT_TEST_CASES").map_or(20_000, |cases| cases.parse().unwrap())
-    {
+    let cases = std::env::var("ALLOT_TEST_CASES").map_or(20_000, |cases| cases.parse().unwrap());
+    for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);
         let mut bytes = match rng.u8(..5) {
             0 => Vec::new(),

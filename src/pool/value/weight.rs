@@ -1,13 +1,14 @@
-//! A member's weight, held exactly.
+//! A member's weight has at most three decimals, so that it can be held exactly.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Flaw, Invalid, limits, quoted};
+use crate::pool::error::{Flaw, Invalid, quoted};
+use crate::pool::limits;
 
-/// A weight in thousandths. Zero drains a consumer.
+/// A weight is held in thousandths. A weight of 0 takes a consumer out of every list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Weight(u32);
@@ -44,10 +45,10 @@ impl TryFrom<f64> for Weight {
         }
         let weight = Self((number * 1000.0).round() as u32);
         if weight.as_f64() != number {
-            // Rounding down to 0 would drain.
-            let weight = weight.max(Self(1));
+            // The message must not suggest 0, which would take the consumer out of every list.
+            let suggestion = weight.max(Self(1));
             return Err(Flaw::InvalidValue.because(format_args!(
-                "a weight has at most three decimals; round it to {weight}"
+                "a weight has at most three decimals; round it to {suggestion}"
             )));
         }
         Ok(weight)

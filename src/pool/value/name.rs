@@ -1,4 +1,6 @@
-//! Validated names: pools, members, addresses and zones.
+//! The name of a pool, a member, an address or a zone is validated once, when it is made.
+//!
+//! The doc comments of [`Id`] and [`PoolName`] are also their descriptions in the OpenAPI document.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -9,8 +11,10 @@ use smol_str::{SmolStr, StrExt};
 use unicode_normalization::UnicodeNormalization;
 use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
-use super::{Flaw, Invalid, limits, quoted};
+use crate::pool::error::{Flaw, Invalid, quoted};
+use crate::pool::limits;
 
+/// Defines a string type that holds only text which `$check` accepts.
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident, $check:ident) => {
         $(#[$doc])*
@@ -20,7 +24,6 @@ macro_rules! name {
         pub struct $name(SmolStr);
 
         impl $name {
-            /// The name as text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -63,7 +66,7 @@ name!(
     Id, check_id
 );
 name!(
-    /// What producers connect to. It is like an id, but may hold a URL's query.
+    /// An address is what producers connect to. It is like an id, but may hold a URL's query.
     Address, check_address
 );
 name!(
@@ -71,7 +74,7 @@ name!(
     PoolName, check_pool_name
 );
 name!(
-    /// A failure domain, such as a rack or an availability zone.
+    /// A zone is a failure domain, such as a rack or an availability zone.
     Zone, check_zone
 );
 
@@ -82,12 +85,13 @@ impl From<Id> for Address {
 }
 
 impl Id {
-    /// Whether `other` is this name with a domain after it.
+    /// Returns whether `other` is this name with a domain after it.
     pub fn is_short_for(&self, other: &Self) -> bool {
         other.host().is_some_and(|host| folded(host) == folded(&self.0))
     }
 
-    /// The name without its domain, if it has one. An IPv4 address has none.
+    /// Returns the name without its domain, or `None` if it has no domain. An IPv4 address has
+    /// none.
     pub fn host(&self) -> Option<&str> {
         let (host, domain) = self.0.split_once('.')?;
         domain.starts_with(char::is_alphabetic).then_some(host)
@@ -95,22 +99,22 @@ impl Id {
 }
 
 fn check_id(text: &str) -> Result<(), Invalid> {
-    check_word("an id", "", text)
+    check_id_like("an id", "", text)
 }
 
 fn check_address(text: &str) -> Result<(), Invalid> {
-    check_word("an address", "?&", text)
+    check_id_like("an address", "?&", text)
 }
 
-fn check_word(what: &str, more_signs: &str, text: &str) -> Result<(), Invalid> {
+fn check_id_like(what: &str, extra_signs: &str, text: &str) -> Result<(), Invalid> {
     check_length(what, text, limits::ID_BYTES)?;
     let is_mark = |c: char| c.general_category_group() == GeneralCategoryGroup::Mark;
     let is_sign = |c| matches!(c, '.' | '_' | '-' | ':' | '/' | '@' | '%' | '+' | '=' | '[' | ']');
     let allowed =
-        |c: char| c.is_alphanumeric() || is_sign(c) || is_mark(c) || more_signs.contains(c);
+        |c: char| c.is_alphanumeric() || is_sign(c) || is_mark(c) || extra_signs.contains(c);
     if let Some(stray) = text.chars().find(|&c| !allowed(c)) {
         return Err(Flaw::InvalidValue.because(format_args!(
-            "{} holds {stray:?}; {what} takes letters, digits and ._-:/@%+=[]{more_signs} only",
+            "{} holds {stray:?}; {what} takes letters, digits and ._-:/@%+=[]{extra_signs} only",
             quoted(text)
         )));
     }
@@ -158,19 +162,21 @@ fn check_length(what: &str, text: &str, limit: usize) -> Result<(), Invalid> {
     }
 }
 
-/// What is left of an id without letter case, a final dot or a choice of Unicode encoding.
-/// Two ids that fold alike almost surely name one host.
+/// Folds an id: lowers its case, drops a final dot and normalizes its Unicode to NFC. Two ids that
+/// fold alike almost surely name one host.
 pub fn folded(id: &str) -> SmolStr {
     let id = id.strip_suffix('.').unwrap_or(id);
     if id.is_ascii() { id.to_ascii_lowercase_smolstr() } else { id.to_lowercase().nfc().collect() }
 }
 
-/// Sorts `web-2` before `web-10`: each run of digits is rewritten to compare as its number does.
+/// Returns a key that sorts `web-2` before `web-10`.
 pub fn natural_key(name: &str) -> Vec<u8> {
     let mut key = Vec::new();
     for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
         if run[0].is_ascii_digit() {
-            let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+            let leading_zeros = run.iter().take_while(|&&digit| digit == b'0').count();
+            let digits = &run[leading_zeros..];
+            // The 0 sorts a number before any text, and the length sorts it before a longer number.
             key.extend([0, digits.len() as u8]);
             key.extend(digits);
         } else {

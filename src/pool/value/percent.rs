@@ -1,13 +1,13 @@
-//! A part of something, as people write it: `20%`.
+//! A percentage is read and written with its sign, as in `20%`.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Flaw, Invalid, quoted};
+use crate::pool::error::{Flaw, Invalid, quoted};
 
-/// From 0 to 100%, in hundredths of a percent.
+/// A percentage goes from 0 to 100%, and is held exactly, in hundredths of a percent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Percent(u16);
@@ -19,11 +19,12 @@ impl Percent {
         Self(percent * 100)
     }
 
-    /// Of [`Self::WHOLE`].
+    /// Returns the percentage in hundredths of a percent, of which [`Self::WHOLE`] make 100%.
     pub fn parts(self) -> i128 {
         self.0.into()
     }
 
+    /// Returns this percentage of `amount`, rounded towards zero.
     pub fn of(self, amount: i64) -> i64 {
         (i128::from(amount) * self.parts() / Self::WHOLE) as i64
     }
@@ -32,22 +33,23 @@ impl Percent {
 impl FromStr for Percent {
     type Err = Invalid;
 
-    /// A bare `1` could mean 1% or all, so only 0 may go without the sign.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let number = text.strip_suffix('%').or((text == "0").then_some(text));
-        let hundredths = number
-            .and_then(|number| number.trim().parse::<f64>().ok())
-            .map(|number| number * 100.0);
-        match hundredths {
-            Some(hundredths @ 0.0..=10_000.0) if (hundredths - hundredths.round()).abs() < 1e-6 => {
-                Ok(Self(hundredths.round() as u16))
-            }
-            _ => Err(Flaw::InvalidValue.because(format_args!(
+        parse_hundredths(text).map(Self).ok_or_else(|| {
+            Flaw::InvalidValue.because(format_args!(
                 r#"expected from "0%" to "100%", with the sign and at most two decimals, found {}"#,
                 quoted(text)
-            ))),
-        }
+            ))
+        })
     }
+}
+
+fn parse_hundredths(text: &str) -> Option<u16> {
+    // A bare `1` could mean 1% or 100%, so only 0 may go without the sign.
+    let number = if text == "0" { text } else { text.strip_suffix('%')? };
+    let hundredths = number.trim().parse::<f64>().ok()? * 100.0;
+    let is_in_range = (0.0..=Percent::WHOLE as f64).contains(&hundredths);
+    let is_whole = (hundredths - hundredths.round()).abs() < 1e-6;
+    (is_in_range && is_whole).then_some(hundredths.round() as u16)
 }
 
 impl TryFrom<String> for Percent {

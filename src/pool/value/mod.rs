@@ -1,0 +1,15 @@
+//! These are the small values that a document is made of. Each is validated as it is parsed.
+
+mod name;
+mod pacing;
+mod percent;
+mod period;
+mod ranges;
+mod weight;
+
+pub use name::{Address, Id, PoolName, Zone, folded, natural_key};
+pub use pacing::{Batch, Pacing};
+pub use percent::Percent;
+pub use period::Period;
+pub use ranges::Pattern;
+pub use weight::Weight;
