@@ -2,8 +2,8 @@
 
 use axum::Router;
 
-use super::extract::body::Intake;
-use super::metrics::Traffic;
+use super::extract::body::WorkLimiter;
+use super::metrics::RequestMetrics;
 use super::middleware::{self, RequestIds};
 use super::respond::budget::Budget;
 use super::respond::cache::AnswerCache;
@@ -23,8 +23,8 @@ pub struct App {
     budget: Budget,
     pub(super) access: Access,
     pub(super) answers: AnswerCache,
-    pub(super) intake: Intake,
-    pub(super) traffic: Traffic,
+    pub(super) limiter: WorkLimiter,
+    pub(super) request_metrics: RequestMetrics,
     pub(super) request_ids: RequestIds,
 }
 
@@ -46,8 +46,8 @@ impl App {
             access,
             budget: Budget::new(SENDING_BYTES.saturating_add(cache_bytes as usize)),
             answers: AnswerCache::new(cache_bytes),
-            intake: Intake::default(),
-            traffic: Traffic::default(),
+            limiter: WorkLimiter::default(),
+            request_metrics: RequestMetrics::default(),
             request_ids: RequestIds::default(),
         }))
     }

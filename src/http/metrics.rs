@@ -29,24 +29,24 @@ pub struct Waited;
 
 /// Request counts by route. A `Family` would need an owned label for every request.
 #[derive(Clone, Debug, Default)]
-pub struct Traffic(Arc<ArcSwap<HashMap<String, Arc<RouteTraffic>>>>);
+pub struct RequestMetrics(Arc<ArcSwap<HashMap<String, Arc<RouteMetrics>>>>);
 
 #[derive(Debug)]
-struct RouteTraffic {
+struct RouteMetrics {
     by_status: [AtomicU64; STATUSES],
     latency: Histogram,
 }
 
-impl Traffic {
+impl RequestMetrics {
     pub fn count(&self, route: &str, response: &Response, elapsed: Duration) {
         let routes = self.0.load();
-        let Some(traffic) = routes.get(route) else {
+        let Some(metrics) = routes.get(route) else {
             self.add_route(route);
             return self.count(route, response, elapsed);
         };
-        traffic.by_status[usize::from(response.status().as_u16()) % STATUSES].fetch_add(1, Relaxed);
+        metrics.by_status[usize::from(response.status().as_u16()) % STATUSES].fetch_add(1, Relaxed);
         if response.extensions().get::<Waited>().is_none() {
-            traffic.latency.observe(elapsed.as_secs_f64());
+            metrics.latency.observe(elapsed.as_secs_f64());
         }
     }
 
@@ -56,21 +56,21 @@ impl Traffic {
             let mut routes = HashMap::clone(routes);
             routes.entry(route.to_owned()).or_insert_with(|| {
                 let by_status = std::array::from_fn(|_| 0.into());
-                Arc::new(RouteTraffic { by_status, latency: Histogram::new(LATENCY_BOUNDS) })
+                Arc::new(RouteMetrics { by_status, latency: Histogram::new(LATENCY_BOUNDS) })
             });
             routes
         });
     }
 }
 
-impl Collector for Traffic {
+impl Collector for RequestMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let routes = self.0.load();
         let help = "Requests answered.";
         let mut requests =
             encoder.encode_descriptor("http_requests", help, None, MetricType::Counter)?;
-        for (route, traffic) in routes.iter() {
-            let counts = traffic.by_status.iter().map(|count| count.load(Relaxed)).enumerate();
+        for (route, metrics) in routes.iter() {
+            let counts = metrics.by_status.iter().map(|count| count.load(Relaxed)).enumerate();
             for (status, count) in counts.filter(|&(_, count)| count > 0) {
                 let labels = [("route", route.clone()), ("status", status.to_string())];
                 requests
@@ -85,8 +85,8 @@ impl Collector for Traffic {
             None,
             MetricType::Histogram,
         )?;
-        for (route, traffic) in routes.iter() {
-            traffic.latency.encode(latency.encode_family(&[("route", route.as_str())])?)?;
+        for (route, metrics) in routes.iter() {
+            metrics.latency.encode(latency.encode_family(&[("route", route.as_str())])?)?;
         }
         Ok(())
     }
@@ -96,7 +96,7 @@ impl Collector for Traffic {
 pub fn render(app: AppRef) -> Result<String, fmt::Error> {
     let (pools, stats) = (&app.pools, &app.writer.stats);
     let mut registry = Registry::with_prefix("allot");
-    registry.register_collector(Box::new(app.traffic.clone()));
+    registry.register_collector(Box::new(app.request_metrics.clone()));
     registry.register(
         "planning_duration_seconds",
         "Time to plan a write",

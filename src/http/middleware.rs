@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use tracing::{Instrument, Level, Span};
 
 use super::AppRef;
-use super::page::Visit;
+use super::page::PageRequest;
 use super::respond::problem::Cause;
 use super::routes::CHECK_IN_ROUTE;
 
@@ -47,10 +47,10 @@ impl RequestIds {
 pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
     let matched = request.extensions_mut().remove::<MatchedPath>();
     let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
-    let visit = Visit::by_browser(app, &request);
+    let page_request = PageRequest::from_browser(app, &request);
     let response = around(app, route, request, |request| next.run(request)).await;
-    match visit {
-        Some(visit) => visit.explain_error(response),
+    match page_request {
+        Some(page_request) => page_request.explain_error(response),
         None => response,
     }
 }
@@ -73,7 +73,7 @@ pub async fn around<F: Future<Output = Response>>(
 
     let mut response = match app.access.admit(&request, route) {
         Ok(caller) => {
-            if caller.took_token() {
+            if caller.has_token() {
                 request.extensions_mut().insert(caller);
             }
             handle(request).instrument(entered).await
@@ -82,7 +82,7 @@ pub async fn around<F: Future<Output = Response>>(
     };
 
     let (status, elapsed) = (response.status().as_u16(), began.elapsed());
-    app.traffic.count(route, &response, elapsed);
+    app.request_metrics.count(route, &response, elapsed);
     if let Some(Cause(cause)) = response.extensions().get() {
         span().in_scope(|| tracing::error!(status, cause, "failed"));
     } else if is_logged || matches!(status, 401 | 403 | 503) {

@@ -35,7 +35,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Need {
+pub enum Requirement {
     Nothing,
     /// The role `read`, or nothing under `--public-read`.
     PublicRead,
@@ -48,7 +48,7 @@ pub enum Need {
     Role(Role),
 }
 
-impl Need {
+impl Requirement {
     pub fn of(method: &Method, route: &str) -> Self {
         let reads = matches!(*method, Method::GET | Method::HEAD);
         match route {
@@ -74,7 +74,7 @@ impl Caller {
         parts.extensions.get().unwrap_or(&Self(None))
     }
 
-    pub fn took_token(&self) -> bool {
+    pub fn has_token(&self) -> bool {
         self.0.is_some()
     }
 
@@ -83,7 +83,7 @@ impl Caller {
     }
 
     pub fn sees(&self, pool: &PoolName) -> bool {
-        self.0.as_ref().is_none_or(|(_, grant)| grant.covers(pool.as_str()))
+        self.0.as_ref().is_none_or(|(_, grant)| grant.covers_pool(pool.as_str()))
     }
 }
 
@@ -114,7 +114,7 @@ impl Access {
                 "a page from another origin may not write here; use a script or the CLI",
             ));
         }
-        let (tokens, need) = match self {
+        let (tokens, requirement) = match self {
             // A page can point its own name at 127.0.0.1, but it cannot change the Host it sends.
             Self::Loopback
                 if !request
@@ -130,17 +130,19 @@ impl Access {
                 warn_once_if_forwarded(request);
                 return Ok(Caller(None));
             }
-            Self::Tokens { tokens, public_read } => match Need::of(request.method(), route) {
-                Need::Nothing => return Ok(Caller(None)),
-                Need::PublicRead if *public_read => return Ok(Caller(None)),
-                _ if is_dry_run(request) => (tokens.load(), Need::Role(Role::Read)),
-                need => (tokens.load(), need),
-            },
+            Self::Tokens { tokens, public_read } => {
+                match Requirement::of(request.method(), route) {
+                    Requirement::Nothing => return Ok(Caller(None)),
+                    Requirement::PublicRead if *public_read => return Ok(Caller(None)),
+                    _ if is_dry_run(request) => (tokens.load(), Requirement::Role(Role::Read)),
+                    requirement => (tokens.load(), requirement),
+                }
+            }
         };
         let hash = presented_token(request.headers())?;
         let grant = authenticate(&tokens, &hash)?;
         let segment = |name| segment_of(request.uri().path(), route, name);
-        authorize(grant, need, segment("{pool}"), segment("{id}"))?;
+        authorize(grant, requirement, segment("{pool}"), segment("{id}"))?;
         Ok(Caller(Some((hash, grant.clone()))))
     }
 
@@ -157,7 +159,7 @@ impl Access {
         };
         authorize(
             authenticate(&tokens.load(), hash)?,
-            Need::Role(Role::Read),
+            Requirement::Role(Role::Read),
             Some(pool.as_str()),
             None,
         )
@@ -194,30 +196,30 @@ fn authenticate<'a>(tokens: &'a Tokens, hash: &TokenHash) -> Result<&'a Arc<Gran
 
 fn authorize(
     grant: &Grant,
-    need: Need,
+    requirement: Requirement,
     pool: Option<&str>,
     id: Option<&str>,
 ) -> Result<(), Problem> {
     let name = &grant.name;
-    let role = match need {
-        Need::Role(role) => role,
-        Need::AsNamedProducer if grant.producers.is_empty() => Role::Write,
-        Need::AsProducer | Need::AsNamedProducer => Role::Enroll,
-        Need::Nothing | Need::PublicRead | Need::ReadAll => Role::Read,
+    let role = match requirement {
+        Requirement::Role(role) => role,
+        Requirement::AsNamedProducer if grant.producers.is_empty() => Role::Write,
+        Requirement::AsProducer | Requirement::AsNamedProducer => Role::Enroll,
+        Requirement::Nothing | Requirement::PublicRead | Requirement::ReadAll => Role::Read,
     };
     let speaks_for_it =
-        || id.is_some_and(|id| grant.speaks_for(&percent_decode_str(id).decode_utf8_lossy()));
-    let refusal = match need {
+        || id.is_some_and(|id| grant.covers_producer(&percent_decode_str(id).decode_utf8_lossy()));
+    let refusal = match requirement {
         _ if grant.role < role => {
             format!("token `{name}` has the role `{}`; use one with `{role}`", grant.role)
         }
-        Need::AsProducer | Need::AsNamedProducer if !speaks_for_it() => {
+        Requirement::AsProducer | Requirement::AsNamedProducer if !speaks_for_it() => {
             format!("token `{name}` is not for this producer; use one that is")
         }
-        Need::ReadAll if !grant.pools.is_empty() => {
+        Requirement::ReadAll if !grant.pools.is_empty() => {
             format!("token `{name}` is for named pools; use one for all pools")
         }
-        _ if pool.is_some_and(|pool| !grant.covers(pool)) => {
+        _ if pool.is_some_and(|pool| !grant.covers_pool(pool)) => {
             format!("token `{name}` is not for this pool; use one that is")
         }
         _ => return Ok(()),

@@ -67,7 +67,7 @@ impl FromStr for IdPattern {
 const PRODUCER: &str = "producer=";
 
 impl Grant {
-    pub fn speaks_for(&self, producer: &str) -> bool {
+    pub fn covers_producer(&self, producer: &str) -> bool {
         let matches = |IdPattern(pattern): &IdPattern| WildMatch::new(pattern).matches(producer);
         self.producers.is_empty() || self.producers.iter().any(matches)
     }
@@ -80,7 +80,7 @@ impl Grant {
         Ok(())
     }
 
-    pub fn covers(&self, pool: &str) -> bool {
+    pub fn covers_pool(&self, pool: &str) -> bool {
         self.pools.is_empty() || self.pools.iter().any(|name| name.as_str() == pool)
     }
 }

@@ -25,31 +25,31 @@ const GRACE: Duration = Duration::from_secs(10);
 /// After the grace, a body must keep up this pace.
 const BYTES_PER_MILLISECOND: usize = 128;
 
-pub struct Intake {
+pub struct WorkLimiter {
     jobs: Arc<Semaphore>,
     large_bytes: Arc<Semaphore>,
 }
 
-impl Default for Intake {
+impl Default for WorkLimiter {
     fn default() -> Self {
         Self { jobs: Semaphore::new(JOBS).into(), large_bytes: Semaphore::new(LARGE_BYTES).into() }
     }
 }
 
 /// A place among the work in flight, given up when dropped.
-pub struct Ticket {
+pub struct WorkPermit {
     _job: OwnedSemaphorePermit,
     bytes: Option<OwnedSemaphorePermit>,
 }
 
-impl Intake {
+impl WorkLimiter {
     /// For a job without a body.
-    pub fn ticket(&self) -> Result<Ticket, Problem> {
+    pub fn permit(&self) -> Result<WorkPermit, Problem> {
         let job = self.jobs.clone().try_acquire_owned();
         let job = job.map_err(|_| {
             Code::Busy.because(format_args!("{JOBS} plans are in flight; try again"))
         })?;
-        Ok(Ticket { _job: job, bytes: None })
+        Ok(WorkPermit { _job: job, bytes: None })
     }
 
     /// For a body that should be empty, or nearly so.
@@ -117,7 +117,7 @@ impl Intake {
 /// A whole request body, whatever its `Content-Type` claims.
 pub struct Payload {
     bytes: Vec<u8>,
-    ticket: Ticket,
+    permit: WorkPermit,
 }
 
 impl FromRequest<AppRef> for Payload {
@@ -125,19 +125,19 @@ impl FromRequest<AppRef> for Payload {
 
     async fn from_request(request: Request, app: &AppRef) -> Result<Self, Problem> {
         let (bytes, reserved) =
-            app.intake.read(request.into_body(), limits::DOCUMENT_BYTES).await?;
-        Ok(Self { bytes, ticket: Ticket { bytes: reserved, ..app.intake.ticket()? } })
+            app.limiter.read(request.into_body(), limits::DOCUMENT_BYTES).await?;
+        Ok(Self { bytes, permit: WorkPermit { bytes: reserved, ..app.limiter.permit()? } })
     }
 }
 
 impl Payload {
     /// A pool's document. Its ranges count as if they had been written out.
-    pub async fn submission(self, app: AppRef) -> Result<(Submission, Ticket), Problem> {
+    pub async fn submission(self, app: AppRef) -> Result<(Submission, WorkPermit), Problem> {
         let written = self.bytes.len();
-        let (outline, mut ticket) = self.parse(app, Outline::read).await?;
+        let (outline, mut permit) = self.parse(app, Outline::read).await?;
         let size = written + outline.range_bytes();
-        app.intake.reserve(&mut ticket.bytes, size.min(LARGE_BYTES), LARGE_BYTES)?;
-        app.pools.workers.run(Cost::of_bytes(size), move |_| Ok((outline.expand()?, ticket))).await
+        app.limiter.reserve(&mut permit.bytes, size.min(LARGE_BYTES), LARGE_BYTES)?;
+        app.pools.workers.run(Cost::of_bytes(size), move |_| Ok((outline.expand()?, permit))).await
     }
 
     /// Parses the body off the async runtime. Keep the ticket for as long as the result is worked on.
@@ -145,11 +145,11 @@ impl Payload {
         self,
         app: AppRef,
         read: fn(&[u8]) -> Result<T, Invalid>,
-    ) -> Result<(T, Ticket), service::Error> {
-        let Self { bytes, ticket } = self;
+    ) -> Result<(T, WorkPermit), service::Error> {
+        let Self { bytes, permit } = self;
         app.pools
             .workers
-            .run(Cost::of_bytes(bytes.len()), move |_| Ok((read(&bytes)?, ticket)))
+            .run(Cost::of_bytes(bytes.len()), move |_| Ok((read(&bytes)?, permit)))
             .await
     }
 }

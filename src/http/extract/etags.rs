@@ -8,9 +8,9 @@ use crate::http::respond::representation::{Checksum, GZIP_SUFFIX, checksum_of};
 use crate::service::DocumentCheck;
 
 /// What a client says that it has.
-pub struct KnownTags(IfNoneMatch);
+pub struct EntityTags(IfNoneMatch);
 
-impl KnownTags {
+impl EntityTags {
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         Self::decode(headers, IF_NONE_MATCH)
     }
@@ -20,7 +20,7 @@ impl KnownTags {
     }
 
     /// Compressed or not, by us or by a proxy that made the tag weak, it is the same answer.
-    pub fn include(&self, checksum: &Checksum) -> bool {
+    pub fn contains(&self, checksum: &Checksum) -> bool {
         let tag =
             |suffix| format!("\"{}{suffix}\"", str::from_utf8(checksum).ok()?).parse::<ETag>().ok();
         ["", GZIP_SUFFIX].into_iter().filter_map(tag).any(|tag| !self.0.precondition_passes(&tag))
@@ -48,10 +48,10 @@ impl KnownTags {
 /// `If-Match`, as a condition on the document that a write finds. RFC 9110 lets no weak tag match,
 /// but ours is the document's SHA-256 whatever a proxy has put before it.
 pub fn document_check(headers: &HeaderMap) -> Option<DocumentCheck> {
-    let expected = KnownTags::decode(headers, IF_MATCH)?;
+    let expected = EntityTags::decode(headers, IF_MATCH)?;
     Some(Box::new(move |document| {
         let document = document.ok_or("If-Match was sent, but the pool has no document")?;
-        match checksum_of(document).is_some_and(|present| expected.include(&present)) {
+        match checksum_of(document).is_some_and(|present| expected.contains(&present)) {
             true => Ok(()),
             false => Err("If-Match does not hold the document's present ETag".into()),
         }

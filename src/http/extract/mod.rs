@@ -6,5 +6,5 @@ pub mod path;
 pub mod query;
 pub mod query_values;
 pub mod read_query;
-pub mod write_intent;
+pub mod write_headers;
 pub mod write_query;

@@ -54,17 +54,17 @@ fields!(
     At,
     Wait,
     Limit,
-    Lists,
+    ListsShown,
     Reason,
     Allow,
-    Haste,
+    RolloutOverride,
     Format,
     DiffFormat,
     ConsumerFormat,
     StateFilter,
     Time,
-    Member,
-    Members,
+    MemberId,
+    MemberIds,
     Actions
 );
 
@@ -146,9 +146,9 @@ impl QueryValue for Time {
     }
 }
 
-pub struct Member(pub Id);
+pub struct MemberId(pub Id);
 
-impl QueryValue for Member {
+impl QueryValue for MemberId {
     const EXPECTED: &str = "an id";
 
     fn parse(text: &str) -> Option<Self> {
@@ -164,9 +164,9 @@ fn comma_separated<T: FromStr, All: FromIterator<T>>(text: &str) -> Option<All> 
     text.split(',').map(|item| item.trim().parse().ok()).collect()
 }
 
-pub struct Members(pub BTreeSet<Id>);
+pub struct MemberIds(pub BTreeSet<Id>);
 
-impl QueryValue for Members {
+impl QueryValue for MemberIds {
     const EXPECTED: &str = "ids, separated by commas";
 
     fn parse(text: &str) -> Option<Self> {
@@ -226,14 +226,14 @@ impl QueryValue for Limit {
 
 /// Which lists an answer shows.
 #[derive(Clone, Copy, Default)]
-pub enum Lists {
+pub enum ListsShown {
     #[default]
     All,
     /// At most so many of those that are new, and of those that change.
     Changed(usize),
 }
 
-impl QueryValue for Lists {
+impl QueryValue for ListsShown {
     const EXPECTED: &str = "`all`, `changed` or a whole number from 0 up";
 
     fn parse(text: &str) -> Option<Self> {
@@ -285,11 +285,11 @@ impl QueryValue for Allow {
     }
 }
 
-pub struct Haste {
+pub struct RolloutOverride {
     pub at_once: bool,
 }
 
-impl QueryValue for Haste {
+impl QueryValue for RolloutOverride {
     const EXPECTED: &str = "`now` or empty";
 
     fn parse(text: &str) -> Option<Self> {

@@ -23,7 +23,7 @@ macro_rules! write_query {
             pub dry_run: Option<$crate::http::extract::query_values::Flag>,
             /// The lists that a dry run shows: `all`, the default; `changed`, for the new and the changed ones; or a number, for at most so many of each of those.
             #[param(inline)]
-            pub lists: Option<$crate::http::extract::query_values::Lists>,
+            pub lists: Option<$crate::http::extract::query_values::ListsShown>,
             /// Why; kept in the generation.
             #[param(inline)]
             pub reason: Option<$crate::http::extract::query_values::Reason>,
@@ -38,7 +38,7 @@ macro_rules! write_query {
             pub max_changed: Option<$crate::http::extract::query_values::Number>,
             /// `now` skips the pacing of the setting `rollout`.
             #[param(inline)]
-            pub rollout: Option<$crate::http::extract::query_values::Haste>,
+            pub rollout: Option<$crate::http::extract::query_values::RolloutOverride>,
         }
     };
 }

@@ -17,7 +17,7 @@ use utoipa::openapi::{
     ContentBuilder, ObjectBuilder, OpenApi, Ref, RefOr, Required, ResponseBuilder, Type,
 };
 
-use super::auth::policy::Need;
+use super::auth::policy::Requirement;
 use super::extract::query::NoQuery;
 use super::respond::problem::{self, CONTENT_TYPE_PROBLEM, Code, ProblemDocument};
 use super::{AppRef, routes};
@@ -68,7 +68,7 @@ fn complete(operation: &mut Operation, method: &Method, route: &str) {
         route.split('/').filter_map(|segment| path_parameter(segment, route)).collect();
     parameters.extend(operation.parameters.take().into_iter().flatten());
     let mut errors = vec![400, 403];
-    if Need::of(method, route) != Need::Nothing {
+    if Requirement::of(method, route) != Requirement::Nothing {
         let schemes = ["bearer", "basic"].map(|scheme| SecurityRequirement::new(scheme, [""; 0]));
         operation.security =
             Some(schemes.into_iter().chain([SecurityRequirement::default()]).collect());

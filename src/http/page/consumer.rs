@@ -4,10 +4,10 @@ use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::Visit;
-use super::pager::{FEW, MANY};
+use super::PageRequest;
+use super::pager::{LONG_PAGE, SHORT_PAGE};
 use super::parts::{facts, in_natural_order, table, tenths};
-use super::view::View;
+use super::view::PoolView;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
 use crate::http::{AppRef, encoded};
@@ -18,20 +18,20 @@ use crate::service::{At, Error, Survey};
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, id): InPool<Id>,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
-    let view = View::open(app, visit, &pool).await?;
+    let view = PoolView::open(app, request, &pool).await?;
     let survey = view.survey(app).await;
     app.render(view.snapshot.cost(), move |_| {
-        let safety = survey.as_ref().map(|survey| safety(&view, survey, &id)).transpose()?;
+        let safety_verdict = survey.as_ref().map(|survey| safety_verdict(&view, survey, &id)).transpose()?;
         let details = match view.snapshot.consumer(&id) {
             Ok(position) => details(&view, position)?,
-            Err(error) if safety.is_none() && view.at == At::Latest => return Err(error.into()),
+            Err(error) if safety_verdict.is_none() && view.at == At::Latest => return Err(error.into()),
             Err(_) => html! { p { "This version of the pool does not have it." } },
         };
         let history = view.links().history(format_args!("consumer={}", encoded(id.as_str())));
         let content = html! {
-            @if let Some(safety) = safety { (safety) }
+            @if let Some(safety_verdict) = safety_verdict { (safety_verdict) }
             @else if view.at == At::Latest { p.warning { "Whether it is safe to switch off cannot be told now." } }
             nav.pager { a href=(history) { "Its changes" } }
             (details)
@@ -41,7 +41,7 @@ pub async fn show(
     .await
 }
 
-fn safety(view: &View, survey: &Survey, id: &Id) -> Result<Markup, Error> {
+fn safety_verdict(view: &PoolView, survey: &Survey, id: &Id) -> Result<Markup, Error> {
     let (holders, links) = (survey.holders(id)?, view.links());
     let consumers = &survey.plan.document().consumers;
     let is_active =
@@ -64,12 +64,12 @@ fn safety(view: &View, survey: &Survey, id: &Id) -> Result<Markup, Error> {
         }
         @if !is_active && !holders.is_empty() {
             h2 { "Holders " small { "have not confirmed a list without it" } }
-            (view.visit.paged_names("holders", &in_natural_order(holders), |id| links.producer(id)))
+            (view.request.paged_names("holders", &in_natural_order(holders), |id| links.producer(id)))
         }
     })
 }
 
-fn details(view: &View, position: Position) -> Result<Markup, Error> {
+fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
     let (links, plan, report) = (view.links(), view.snapshot.plan()?, view.snapshot.report()?);
     let row = &report.consumers[plan.consumer_id(position)];
     let producers =
@@ -94,12 +94,12 @@ fn details(view: &View, position: Position) -> Result<Markup, Error> {
         (failover(view, plan, report, &plan.heirs(position, view.snapshot.holders(position)?)))
         @if !producers.is_empty() {
             h2 { "Producers" }
-            (view.visit.paged("page", MANY, &producers, show))
+            (view.request.paged("page", LONG_PAGE, &producers, show))
         }
     })
 }
 
-fn failover(view: &View, plan: &Plan, report: &Report, heirs: &[(&Id, usize)]) -> Markup {
+fn failover(view: &PoolView, plan: &Plan, report: &Report, heirs: &[(&Id, usize)]) -> Markup {
     let settings = plan.document().settings;
     let show = |heirs: &[(&Id, usize)]| {
         let rows = html! {
@@ -119,7 +119,7 @@ fn failover(view: &View, plan: &Plan, report: &Report, heirs: &[(&Id, usize)]) -
         } @else if heirs.is_empty() {
             p { "No list in the roster starts with it." }
         } @else {
-            (view.visit.paged("heirs", FEW, heirs, show))
+            (view.request.paged("heirs", SHORT_PAGE, heirs, show))
         }
     }
 }

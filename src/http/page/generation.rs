@@ -4,9 +4,9 @@ use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::Visit;
+use super::PageRequest;
 use super::links::Links;
-use super::pager::MANY;
+use super::pager::LONG_PAGE;
 use super::parts::{facts, in_natural_order, table, utc};
 use super::view::version_notice;
 use crate::http::AppRef;
@@ -20,7 +20,7 @@ use crate::store::PastList;
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, at): InPool<At>,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
     let excerpt = app.inspector.timelines.generation(&pool, at).await?;
     let version = excerpt.version;
@@ -28,7 +28,7 @@ pub async fn show(
         [app.pools.plan_at(&pool, version - 1).await?, app.pools.plan_at(&pool, version).await?];
     let standing = app.pools.standing(&pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
     app.render(excerpt.cost(), move |_| {
-        let links = Links { root: &visit.root, pool: &pool, at: At::Latest };
+        let links = Links { root: &request.root, pool: &pool, at: At::Latest };
         let sides = [version - 1, version].map(|version| links.at(At::Pinned(version)));
         let generation = excerpt.only()?;
         let content = html! {
@@ -49,17 +49,17 @@ pub async fn show(
             }
             @if !generation.allow.is_empty() { p.warning { "This write was allowed to remove most of the pool." } }
             p.digest { small { "Planner " (generation.planner) ", digest " (generation.digest) } }
-            (amended(&visit, sides[1], &generation.amendments))
-            (members(&visit, sides, &generation.changes))
-            (lists(&visit, sides, plans.each_ref().map(Option::as_deref), &generation.changes))
+            (amended(&request, sides[1], &generation.amendments))
+            (members(&request, sides, &generation.changes))
+            (lists(&request, sides, plans.each_ref().map(Option::as_deref), &generation.changes))
         };
-        let trail = html! { (links.trail(None)) a href=(links.history("")) { "history" } span { (version) } };
-        Ok(visit.page(format_args!("{pool} version {version}"), trail, content))
+        let breadcrumbs = html! { (links.breadcrumbs(None)) a href=(links.history("")) { "history" } span { (version) } };
+        Ok(request.page(format_args!("{pool} version {version}"), breadcrumbs, content))
     })
     .await
 }
 
-fn amended(visit: &Visit, links: Links, amendments: &Amendments) -> Markup {
+fn amended(request: &PageRequest, links: Links, amendments: &Amendments) -> Markup {
     let show = |all: &[Amendment]| {
         let rows = html! {
             @for Amendment { member, field, shift } in all {
@@ -81,17 +81,17 @@ fn amended(visit: &Visit, links: Links, amendments: &Amendments) -> Markup {
     html! {
         @if !amendments.is_empty() {
             h2 { "Settings and fields changed" }
-            (visit.paged("fields", MANY, &Vec::from_iter(amendments.iter()), show))
+            (request.paged("fields", LONG_PAGE, &Vec::from_iter(amendments.iter()), show))
         }
     }
 }
 
-fn members<'a>(visit: &Visit, [old, new]: [Links<'a>; 2], changes: &Changes) -> Markup {
+fn members<'a>(request: &PageRequest, [old, new]: [Links<'a>; 2], changes: &Changes) -> Markup {
     let section = |title: &str, ids: &[Id], links, link: fn(Links<'a>, &Id) -> Markup| {
         html! {
             @if !ids.is_empty() {
                 h2 { (title) " " small { (ids.len()) } }
-                (visit.paged_names(&title.to_lowercase().replace(' ', "-"), &in_natural_order(ids), |id| link(links, id)))
+                (request.paged_names(&title.to_lowercase().replace(' ', "-"), &in_natural_order(ids), |id| link(links, id)))
             }
         }
     };
@@ -103,7 +103,12 @@ fn members<'a>(visit: &Visit, [old, new]: [Links<'a>; 2], changes: &Changes) -> 
     }
 }
 
-fn lists(visit: &Visit, sides: [Links; 2], plans: [Option<&Plan>; 2], changes: &Changes) -> Markup {
+fn lists(
+    request: &PageRequest,
+    sides: [Links; 2],
+    plans: [Option<&Plan>; 2],
+    changes: &Changes,
+) -> Markup {
     let changed = in_natural_order(&changes.producers_changed);
     let show = |producers: &[&Id]| {
         let rows = html! {
@@ -117,7 +122,7 @@ fn lists(visit: &Visit, sides: [Links; 2], plans: [Option<&Plan>; 2], changes: &
     html! {
         @if !changed.is_empty() {
             h2 { "Lists changed " small { (changed.len()) } }
-            (visit.paged("page", MANY, &changed, show))
+            (request.paged("page", LONG_PAGE, &changed, show))
         }
     }
 }

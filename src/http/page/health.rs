@@ -3,14 +3,14 @@
 use maud::{Markup, html};
 
 use super::parts::{in_natural_order, sentence};
-use super::view::View;
+use super::view::PoolView;
 use crate::plan::live::RolloutState;
 use crate::plan::{Plan, Verdict};
 use crate::pool::counted;
 use crate::service::{At, Status};
 
 /// Without a `status`, check-ins have had no part in it.
-pub fn verdict(view: &View, verdict: &Verdict, status: Option<&Status>) -> Markup {
+pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> Markup {
     html! {
         section.verdict.healthy[verdict.healthy] {
             @if !verdict.healthy {
@@ -33,7 +33,7 @@ pub fn verdict(view: &View, verdict: &Verdict, status: Option<&Status>) -> Marku
     }
 }
 
-pub fn rollout(view: &View, plan: &Plan, status: Option<&Status>) -> Markup {
+pub fn rollout(view: &PoolView, plan: &Plan, status: Option<&Status>) -> Markup {
     let (done, total) = plan.progress();
     let status = status.and_then(|status| status.rollout.as_ref());
     html! {
@@ -46,14 +46,14 @@ pub fn rollout(view: &View, plan: &Plan, status: Option<&Status>) -> Markup {
                 }
                 @if !status.waiting_for.is_empty() {
                     p { "It waits for these to confirm their lists:" }
-                    (view.visit.paged_names("blockers", &in_natural_order(&status.waiting_for), |id| view.links().producer(id)))
+                    (view.request.paged_names("blockers", &in_natural_order(&status.waiting_for), |id| view.links().producer(id)))
                 }
             }
         }
     }
 }
 
-pub fn producers(view: &View, status: &Status) -> Markup {
+pub fn producers(view: &PoolView, status: &Status) -> Markup {
     let states = status.producers.by_state().into_iter().filter(|&(_, count)| count > 0);
     html! {
         @if !status.producers.is_silent() {

@@ -5,7 +5,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 use strum::VariantArray;
 
-use super::Visit;
+use super::PageRequest;
 use super::links::Links;
 use super::parts::{sentence, table, utc};
 use crate::http::AppRef;
@@ -15,27 +15,31 @@ use crate::http::routes::SearchQuery;
 use crate::service::{At, Excerpt, Generation, ListShift, Search};
 use crate::store::Action;
 
-const GENERATIONS: usize = 50;
+const GENERATIONS_PER_PAGE: usize = 50;
 
 pub async fn list(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
-    let query: SearchQuery = visit.parameters()?;
+    let query: SearchQuery = request.parameters()?;
     let at = app.pools.resolve(&pool, query.when()?).await?;
-    let search = query.into_search(at, GENERATIONS);
-    let search = Search { folds: search.folds || visit.text("fold").is_none(), ..search };
+    let search = query.into_search(at, GENERATIONS_PER_PAGE);
+    let search = Search { folds: search.folds || request.parameter("fold").is_none(), ..search };
     let excerpt = app.inspector.timelines.search(&pool, search).await?;
     app.render(excerpt.cost(), move |_| {
-        let links = Links { root: &visit.root, pool: &pool, at: At::Latest };
-        let content = html! { h1 { "History" } (form(&visit)) (rows(&visit, links, excerpt)) };
-        Ok(visit.page(format_args!("{pool} history"), links.trail(Some(&"history")), content))
+        let links = Links { root: &request.root, pool: &pool, at: At::Latest };
+        let content = html! { h1 { "History" } (form(&request)) (rows(&request, links, excerpt)) };
+        Ok(request.page(
+            format_args!("{pool} history"),
+            links.breadcrumbs(Some(&"history")),
+            content,
+        ))
     })
     .await
 }
 
-fn form(visit: &Visit) -> Markup {
+fn form(request: &PageRequest) -> Markup {
     const TIME: &str = "2026-01-31T14:00Z";
     let fields = [
         ("producer", "Producer", ""),
@@ -46,14 +50,14 @@ fn form(visit: &Visit) -> Markup {
     html! {
         form.filter {
             @for (name, label, example) in fields {
-                label { (label) input name=(name) value=[visit.text(name)] placeholder=(example); }
+                label { (label) input name=(name) value=[request.parameter(name)] placeholder=(example); }
             }
             label {
                 "Action"
                 select name="action" {
                     option value="" { "any" }
                     @for action in Action::VARIANTS.iter().map(Action::to_string) {
-                        option selected[visit.text("action") == Some(&action)] { (action) }
+                        option selected[request.parameter("action") == Some(&action)] { (action) }
                     }
                 }
             }
@@ -63,11 +67,11 @@ fn form(visit: &Visit) -> Markup {
 }
 
 /// The generations, between links to newer and older ones.
-pub fn rows(visit: &Visit, links: Links, excerpt: Excerpt) -> Markup {
+pub fn rows(request: &PageRequest, links: Links, excerpt: Excerpt) -> Markup {
     let pager = html! {
         nav.pager {
-            @if visit.text("before").is_some() { a href=(visit.with(&[("before", "")])) { "Newest" } }
-            @if let Some(next) = excerpt.next { a href=(visit.with(&[("before", &next.to_string())])) { "Older" } }
+            @if request.parameter("before").is_some() { a href=(request.link_with(&[("before", "")])) { "Newest" } }
+            @if let Some(next) = excerpt.next { a href=(request.link_with(&[("before", &next.to_string())])) { "Older" } }
         }
     };
     if excerpt.is_empty() {

@@ -4,9 +4,9 @@ use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::Visit;
+use super::PageRequest;
 use super::links::Links;
-use super::pager::MANY;
+use super::pager::LONG_PAGE;
 use super::parts::table;
 use super::view::stale_notice;
 use crate::http::AppRef;
@@ -17,7 +17,7 @@ use crate::service::{At, Standing};
 
 pub async fn show(
     State(app): State<AppRef>,
-    visit: Visit,
+    request: PageRequest,
     caller: Caller,
 ) -> Result<Response, Problem> {
     let mut pools = app.pools.standings();
@@ -31,29 +31,29 @@ pub async fn show(
         let content = html! {
             @if stale { (stale_notice()) }
             h1 { "Pools" }
-            @if rows.is_empty() && caller.took_token() {
+            @if rows.is_empty() && caller.has_token() {
                 p { "There are no pools that this token may see." }
             } @else if rows.is_empty() {
                 p { "There are no pools yet. Publish one with " code { "allot apply POOL FILE" } "." }
             } @else {
-                (visit.paged("page", MANY, &rows, |rows| table(
+                (request.paged("page", LONG_PAGE, &rows, |rows| table(
                     "pools",
                     &["Pool", "Health", "Version", "Producers", "Consumers"],
-                    html! { @for (pool, verdict) in rows { (row(&visit, pool, verdict)) } },
+                    html! { @for (pool, verdict) in rows { (row(&request, pool, verdict)) } },
                 )))
             }
         };
-        Ok(visit.page("Pools", html! {}, content))
+        Ok(request.page("Pools", html! {}, content))
     })
     .await
 }
 
 fn row(
-    visit: &Visit,
+    request: &PageRequest,
     Standing { pool, snapshot, fault, .. }: &Standing,
     verdict: &Verdict,
 ) -> Markup {
-    let links = Links { root: &visit.root, pool, at: At::Latest };
+    let links = Links { root: &request.root, pool, at: At::Latest };
     let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
     html! {
         tr {

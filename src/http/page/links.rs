@@ -98,7 +98,7 @@ impl Links<'_> {
         }
     }
 
-    pub fn trail(self, last: Option<&dyn Display>) -> Markup {
+    pub fn breadcrumbs(self, last: Option<&dyn Display>) -> Markup {
         html! { a href=(self.pool()) { (self.pool) } @if let Some(last) = last { span { (last) } } }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::pager::{FEW, MANY};
+use super::pager::{LONG_PAGE, SHORT_PAGE};
 use super::parts::{table, tenths};
-use super::view::View;
+use super::view::PoolView;
 use crate::plan::{ConsumerReport, Leeway, Plan, Report};
 use crate::pool::{Id, Zone, natural_key};
 
@@ -28,7 +28,7 @@ impl Measure {
     }
 
     /// Puts the one that is furthest from its share first, and of two the one above it.
-    fn sort(self, rows: &mut [Row]) {
+    fn sort_by_deviation(self, rows: &mut [Row]) {
         rows.sort_by_cached_key(|(_, row)| {
             let (amount, share) = self.of(row);
             std::cmp::Reverse((((amount - share).abs() * 1000.0).round() as i64, amount > share))
@@ -37,7 +37,7 @@ impl Measure {
 }
 
 pub struct Loads<'a> {
-    view: &'a View,
+    view: &'a PoolView,
     plan: &'a Plan,
     /// By zone and name.
     rows: Vec<Row<'a>>,
@@ -51,7 +51,7 @@ fn zone_key(zone: Option<&Zone>) -> Option<(Vec<u8>, &Zone)> {
 }
 
 impl<'a> Loads<'a> {
-    pub fn new(view: &'a View, plan: &'a Plan, report: &'a Report) -> Self {
+    pub fn new(view: &'a PoolView, plan: &'a Plan, report: &'a Report) -> Self {
         let mut rows: Vec<_> = report.consumers.iter().collect();
         rows.sort_by_cached_key(|&(id, row)| {
             (zone_key(row.zone.as_ref()), natural_key(id.as_str()))
@@ -63,11 +63,11 @@ impl<'a> Loads<'a> {
         Self { view, plan, rows, leeway: Leeway::of(plan), scales }
     }
 
-    pub fn worst(&self) -> Markup {
+    pub fn furthest_from_share(&self) -> Markup {
         const SHOWN: usize = 3;
         let top = |measure: Measure, title| {
             let mut rows = self.rows.clone();
-            measure.sort(&mut rows);
+            measure.sort_by_deviation(&mut rows);
             let rows = html! {
                 @for &(id, row) in rows.iter().take(SHOWN) {
                     tr { td { (self.name((id, row), true)) } td { (self.bar(measure, row)) } }
@@ -88,21 +88,22 @@ impl<'a> Loads<'a> {
     }
 
     pub fn all(&self) -> Markup {
-        let (visit, mut rows) = (&self.view.visit, self.rows.clone());
-        let (zone, order) = (visit.text("zone"), visit.text("sort").unwrap_or_default());
+        let (request, mut rows) = (&self.view.request, self.rows.clone());
+        let (zone, order) =
+            (request.parameter("zone"), request.parameter("sort").unwrap_or_default());
         rows.retain(|(_, row)| zone.is_none() || row.zone.as_ref().map(Zone::as_str) == zone);
         let is_by_zone = !matches!(order, "name" | "load" | "primaries");
         match order {
             "name" => rows.sort_by_cached_key(|(id, _)| natural_key(id.as_str())),
-            "load" => Measure::Load.sort(&mut rows),
-            "primaries" => Measure::Primaries.sort(&mut rows),
+            "load" => Measure::Load.sort_by_deviation(&mut rows),
+            "primaries" => Measure::Primaries.sort_by_deviation(&mut rows),
             _ => {}
         }
         let mut zones: Vec<_> = self.rows.iter().flat_map(|(_, row)| &row.zone).collect();
         zones.dedup();
         let choice = |name, value: &str, label: &str| {
-            let link = visit.with(&[(name, value), ("page", "")]);
-            let is_chosen = visit.text(name).unwrap_or_default() == value;
+            let link = request.link_with(&[(name, value), ("page", "")]);
+            let is_chosen = request.parameter(name).unwrap_or_default() == value;
             html! { a.name href={ (link) "#consumers" } aria-current=[is_chosen.then_some("true")] { bdi { (label) } } }
         };
         let show = |rows: &[Row]| {
@@ -131,7 +132,7 @@ impl<'a> Loads<'a> {
                 (choice("sort", "primaries", "primaries off their share"))
             }
             @if !zones.is_empty() {
-                (visit.paged("zones", FEW, &zones, |zones| html! {
+                (request.paged("zones", SHORT_PAGE, &zones, |zones| html! {
                     nav.pager {
                         span.quiet { "Zone" }
                         (choice("zone", "", "all"))
@@ -140,7 +141,7 @@ impl<'a> Loads<'a> {
                 }))
             }
             @if rows.is_empty() { p { "No consumer is in this zone." } }
-            (visit.paged("page", MANY, &rows, show))
+            (request.paged("page", LONG_PAGE, &rows, show))
         }
     }
 
@@ -183,7 +184,7 @@ impl<'a> Loads<'a> {
         html! {
             @if flows.iter().any(|(from, _)| from.is_some()) {
                 h2 { "Traffic from zone to zone" }
-                (self.view.visit.paged("flows", FEW, &flows, |flows| table(
+                (self.view.request.paged("flows", SHORT_PAGE, &flows, |flows| table(
                     "",
                     &["Producers in", "Send, by weight, to their primaries"],
                     html! { @for (from, to) in flows { (row(*from, to)) } },

@@ -14,14 +14,14 @@ mod pager;
 mod parts;
 mod pool;
 mod producer;
+mod request;
 mod search;
 mod token;
 mod view;
-mod visit;
 
 use axum::Router;
 use axum::routing::get;
-pub use visit::Visit;
+pub use request::PageRequest;
 
 use super::AppRef;
 

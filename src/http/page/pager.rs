@@ -2,12 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::Visit;
+use super::PageRequest;
 
-pub const MANY: usize = 200;
-pub const FEW: usize = 20;
+pub const LONG_PAGE: usize = 200;
+pub const SHORT_PAGE: usize = 20;
 
-impl Visit {
+impl PageRequest {
     /// Shows the rows of the page that the parameter `name` asks for. The links to other pages
     /// stand above them too, so that a keyboard need not pass every row.
     pub fn paged<T>(
@@ -19,10 +19,10 @@ impl Visit {
     ) -> Markup {
         let pages = rows.len().div_ceil(size).max(1);
         let number =
-            self.text(name).and_then(|text| text.parse().ok()).unwrap_or(1).clamp(1, pages);
+            self.parameter(name).and_then(|text| text.parse().ok()).unwrap_or(1).clamp(1, pages);
         let shown = rows.chunks(size).nth(number - 1).unwrap_or_default();
         let link = |number: usize, text: &str| {
-            html! { a href={ (self.with(&[(name, &number.to_string())])) "#" (name) } { (text) } }
+            html! { a href={ (self.link_with(&[(name, &number.to_string())])) "#" (name) } { (text) } }
         };
         let first = (number - 1) * size;
         let pager = html! {
@@ -35,12 +35,12 @@ impl Visit {
         html! {
             @if pages > 1 { nav.pager id=(name) { (pager) } }
             (show(shown))
-            @if pages > 1 && shown.len() > FEW { nav.pager { (pager) } }
+            @if pages > 1 && shown.len() > SHORT_PAGE { nav.pager { (pager) } }
         }
     }
 
     pub fn paged_names<T>(&self, name: &str, names: &[T], link: impl Fn(&T) -> Markup) -> Markup {
-        self.paged(name, MANY, names, |names| {
+        self.paged(name, LONG_PAGE, names, |names| {
             html! { ul.names { @for name in names { li { (link(name)) } } } }
         })
     }

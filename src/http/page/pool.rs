@@ -6,8 +6,8 @@ use maud::{Markup, html};
 
 use super::loads::Loads;
 use super::parts::{facts, sentence};
-use super::view::View;
-use super::{Visit, health, search};
+use super::view::PoolView;
+use super::{PageRequest, health, search};
 use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
@@ -17,9 +17,9 @@ use crate::service::At;
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
-    let view = View::open(app, visit, &pool).await?;
+    let view = PoolView::open(app, request, &pool).await?;
     let status = if view.is_live() { app.inspector.status(&pool).await.ok() } else { None };
     app.render(view.snapshot.cost(), move |_| {
         let (Ok(plan), Ok(report)) = (view.snapshot.plan(), view.snapshot.report()) else {
@@ -35,7 +35,7 @@ pub async fn show(
         let content = html! {
             (health::verdict(&view, &verdict, status))
             (search::section(&view, plan))
-            (loads.worst())
+            (loads.furthest_from_share())
             (health::rollout(&view, plan, status))
             @if let Some(status) = status { (health::producers(&view, status)) }
             (summary(plan, report))

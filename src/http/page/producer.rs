@@ -7,10 +7,10 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::links::Links;
-use super::pager::{FEW, MANY};
+use super::pager::{LONG_PAGE, SHORT_PAGE};
 use super::parts::{facts, in_natural_order, table, utc};
-use super::view::View;
-use super::{Visit, history};
+use super::view::PoolView;
+use super::{PageRequest, history};
 use crate::http::extract::path::InPool;
 use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
@@ -33,13 +33,13 @@ struct Parameters {
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, id): InPool<Id>,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
-    let before = visit.parameters::<Parameters>()?.before.map(Number::get);
-    let view = View::open(app, visit, &pool).await?;
+    let before = request.parameters::<Parameters>()?.before.map(Number::get);
+    let view = PoolView::open(app, request, &pool).await?;
     let survey = view.survey(app).await;
     let selection = Selection { producer: Some(id.clone()), ..Selection::default() };
-    let search = Search { at: view.at, before, selection, limit: FEW, ..Search::default() };
+    let search = Search { at: view.at, before, selection, limit: SHORT_PAGE, ..Search::default() };
     let changes = match view.standing.stale {
         true => None,
         false => app.inspector.timelines.search(&pool, search).await.ok(),
@@ -52,7 +52,7 @@ pub async fn show(
             list => list.ok(),
         };
         let content = html! {
-            @if let Some(survey) = survey.as_ref().filter(|_| is_in_roster) { (running(survey, &id)) }
+            @if let Some(survey) = survey.as_ref().filter(|_| is_in_roster) { (check_in_summary(survey, &id)) }
             @match list {
                 Some(list) => {
                     @if is_in_roster { (description(list.plan, &id)) }
@@ -68,7 +68,7 @@ pub async fn show(
             }
             h2 { "Changes " small { a href=(links.history(format_args!("producer={}", encoded(id.as_str())))) { "filter them" } } }
             @match changes {
-                Some(changes) => (history::rows(&view.visit, links, changes)),
+                Some(changes) => (history::rows(&view.request, links, changes)),
                 None => p { "The history cannot be read now." },
             }
         };
@@ -87,7 +87,7 @@ fn description(plan: &Plan, id: &Id) -> Markup {
     ])
 }
 
-fn running(survey: &Survey, id: &Id) -> Markup {
+fn check_in_summary(survey: &Survey, id: &Id) -> Markup {
     let state = survey.state_of(id);
     let summary = match state {
         ProducerState::Current => "It runs its list.",
@@ -98,8 +98,8 @@ fn running(survey: &Survey, id: &Id) -> Markup {
     html! {
         section.verdict.healthy[state == ProducerState::Current].plain[state == ProducerState::Unknown] {
             strong { (summary) } " " (last_check_in(survey, id))
-            @if let Some(said) = survey.attendance.check_in(id).filter(|_| state == ProducerState::Behind)
-                && let Some(list) = survey.timeline.lists.at(id, said.version)
+            @if let Some(check_in) = survey.attendance.check_in(id).filter(|_| state == ProducerState::Behind)
+                && let Some(list) = survey.timeline.lists.at(id, check_in.version)
             {
                 ol.list { @for consumer in &list.consumers { li.name { (consumer) } } }
             }
@@ -109,9 +109,9 @@ fn running(survey: &Survey, id: &Id) -> Markup {
 
 fn last_check_in(survey: &Survey, id: &Id) -> Markup {
     html! {
-        @if let Some(said) = survey.attendance.check_in(id) {
-            "It checked in for version " (said.version) " at " (utc(&rfc_3339(said.at))) "."
-            @if let Some(error) = &said.error { div.reason { (error) } }
+        @if let Some(check_in) = survey.attendance.check_in(id) {
+            "It checked in for version " (check_in.version) " at " (utc(&rfc_3339(check_in.at))) "."
+            @if let Some(error) = &check_in.error { div.reason { (error) } }
         }
     }
 }
@@ -119,12 +119,12 @@ fn last_check_in(survey: &Survey, id: &Id) -> Markup {
 pub async fn list(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    visit: Visit,
+    request: PageRequest,
 ) -> Result<Response, Problem> {
-    let state = visit.parameters::<Parameters>()?.state.map(|StateFilter(state)| state);
+    let state = request.parameters::<Parameters>()?.state.map(|StateFilter(state)| state);
     let survey = app.inspector.survey(&pool).await?;
     app.render(survey.snapshot.cost(), move |_| {
-        let links = Links { root: &visit.root, pool: &pool, at: At::Latest };
+        let links = Links { root: &request.root, pool: &pool, at: At::Latest };
         let roster = survey.plan.roster().iter();
         let ids = in_natural_order(roster.filter(|id| state.is_none_or(|it| it == survey.state_of(id))));
         let show = |ids: &[&Id]| {
@@ -137,9 +137,9 @@ pub async fn list(
         };
         let content = html! {
             h1 { "Producers " small { (ids.len()) @if let Some(state) = state { " " (state) } } }
-            (visit.paged("page", MANY, &ids, show))
+            (request.paged("page", LONG_PAGE, &ids, show))
         };
-        Ok(visit.page(format_args!("{pool} producers"), links.trail(Some(&"producers")), content))
+        Ok(request.page(format_args!("{pool} producers"), links.breadcrumbs(Some(&"producers")), content))
     })
     .await
 }

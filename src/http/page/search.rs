@@ -2,15 +2,15 @@
 
 use maud::{Markup, html};
 
-use super::pager::FEW;
+use super::pager::SHORT_PAGE;
 use super::parts::table;
-use super::view::View;
+use super::view::PoolView;
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone, folded, natural_key};
 use crate::service::At;
 
-pub fn section(view: &View, plan: &Plan) -> Markup {
-    let typed = view.visit.text("producer");
+pub fn section(view: &PoolView, plan: &Plan) -> Markup {
+    let typed = view.request.parameter("producer");
     html! {
         form role="search" {
             @if let At::Pinned(version) = view.at { input type="hidden" name="version" value=(version); }
@@ -39,8 +39,8 @@ fn matching<'a>(wanted: &str, members: impl Iterator<Item = Member<'a>>) -> Vec<
     found
 }
 
-fn matches(view: &View, plan: &Plan, typed: &str) -> Markup {
-    let (visit, links, wanted) = (&view.visit, view.links(), folded(typed));
+fn matches(view: &PoolView, plan: &Plan, typed: &str) -> Markup {
+    let (request, links, wanted) = (&view.request, view.links(), folded(typed));
     let producers = plan.producers_described();
     let producers = matching(
         &wanted,
@@ -64,7 +64,7 @@ fn matches(view: &View, plan: &Plan, typed: &str) -> Markup {
     zones.sort_by_cached_key(|&zone| (natural_key(zone.as_str()), zone));
     zones.dedup();
     let is_known = |id: &Id| view.snapshot.is_in_roster(id) || view.snapshot.consumer(id).is_ok();
-    let stranger = typed.parse().ok().filter(|id| plan.rendezvous().is_some() && !is_known(id));
+    let unlisted = typed.parse().ok().filter(|id| plan.rendezvous().is_some() && !is_known(id));
 
     let about = |Member { address, zone, .. }: &Member| {
         html! {
@@ -76,26 +76,26 @@ fn matches(view: &View, plan: &Plan, typed: &str) -> Markup {
     html! {
         @if !zones.is_empty() {
             h2 { "Matching zones " small { (zones.len()) } }
-            (visit.paged_names("matching-zones", &zones, |zone| links.zone(zone)))
+            (request.paged_names("matching-zones", &zones, |zone| links.zone(zone)))
         }
         @if !consumers.is_empty() {
             h2 { "Matching consumers " small { (consumers.len()) } }
-            (visit.paged("matching-consumers", FEW, &consumers, |found| html! {
+            (request.paged("matching-consumers", SHORT_PAGE, &consumers, |found| html! {
                 ul.names { @for it in found { li { (links.consumer(it.id)) (about(it)) } } }
             }))
         }
         @if !producers.is_empty() {
             h2 { "Matching producers " small { (producers.len()) } }
-            (visit.paged("matching-producers", FEW, &producers, |found| table(
+            (request.paged("matching-producers", SHORT_PAGE, &producers, |found| table(
                 "stacked",
                 &["Producer", "Consumers, primary first"],
                 html! { @for it in found { tr { td { (links.producer(it.id)) (about(it)) } td { (list(it.id)) } } } },
             )))
         }
         @if producers.is_empty() && consumers.is_empty() { p { "No member matches " q { (typed) } "." } }
-        @if let Some(stranger) = &stranger {
-            p { "No producer in the roster is called " (links.producer(stranger)) ". One that asked would get this hashed list:" }
-            (list(stranger))
+        @if let Some(unlisted) = &unlisted {
+            p { "No producer in the roster is called " (links.producer(unlisted)) ". One that asked would get this hashed list:" }
+            (list(unlisted))
         }
     }
 }

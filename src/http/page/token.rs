@@ -2,14 +2,14 @@
 
 use axum::response::Redirect;
 
-use super::Visit;
+use super::PageRequest;
 use crate::http::respond::problem::{Code, Problem};
 
 /// A browser asks for a password only once the one that it has is refused.
-pub async fn change(visit: Visit) -> Result<Redirect, Problem> {
-    match visit.token.as_deref() {
-        Some(name) if Some(name) == visit.text("from") => Err(Code::Unauthorized
+pub async fn change(request: PageRequest) -> Result<Redirect, Problem> {
+    match request.token.as_deref() {
+        Some(name) if Some(name) == request.parameter("from") => Err(Code::Unauthorized
             .because(format_args!("token `{name}` is the one to be replaced; send another"))),
-        _ => Ok(Redirect::to(&visit.root)),
+        _ => Ok(Redirect::to(&request.root)),
     }
 }

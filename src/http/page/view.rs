@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::Visit;
+use super::PageRequest;
 use super::links::Links;
 use super::parts::prose;
 use crate::http::AppRef;
@@ -16,24 +16,24 @@ use crate::pool::PoolName;
 use crate::service::{At, Error, Freshness, Snapshot, Standing, Survey};
 use crate::store::Version;
 
-pub struct View {
-    pub visit: Visit,
+pub struct PoolView {
+    pub request: PageRequest,
     pub at: At,
     pub snapshot: Arc<Snapshot>,
     /// The pool as it is now.
     pub standing: Standing,
 }
 
-impl View {
-    pub async fn open(app: AppRef, visit: Visit, pool: &PoolName) -> Result<Self, Problem> {
-        let at = app.pools.resolve(pool, visit.parameters::<VersionQuery>()?.when()?).await?;
+impl PoolView {
+    pub async fn open(app: AppRef, request: PageRequest, pool: &PoolName) -> Result<Self, Problem> {
+        let at = app.pools.resolve(pool, request.parameters::<VersionQuery>()?.when()?).await?;
         // A page is worth a question to the database, and what is in memory is better than none.
         if !app.pools.is_database_away() {
             app.pools.find(pool, At::Latest, Freshness::Confirmed).await.ok();
         }
         let snapshot = app.pools.snapshot(pool, at).await?;
         let standing = app.pools.standing(pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
-        Ok(Self { visit, at, snapshot, standing })
+        Ok(Self { request, at, snapshot, standing })
     }
 
     /// Whether check-ins can say something about it.
@@ -47,7 +47,7 @@ impl View {
     }
 
     pub fn links(&self) -> Links<'_> {
-        Links { root: &self.visit.root, pool: &self.snapshot.pool, at: self.at }
+        Links { root: &self.request.root, pool: &self.snapshot.pool, at: self.at }
     }
 
     /// The page of the pool, or of one `member`.
@@ -58,7 +58,7 @@ impl View {
             @if let At::Pinned(_) = self.at {
                 (version_notice(&self.standing, version, |at| {
                     let version = if let At::Pinned(version) = at { version.to_string() } else { String::new() };
-                    self.visit.with(&[("version", &version), ("at", "")])
+                    self.request.link_with(&[("version", &version), ("at", "")])
                 }))
             } @else if let Some(fault) = &self.standing.fault {
                 p.warning { "This is version " (version) ", which may not be the present: " (prose(&fault.to_string())) "." }
@@ -72,7 +72,7 @@ impl View {
             }
             (content)
         };
-        self.visit.page(title, links.trail(member), content)
+        self.request.page(title, links.breadcrumbs(member), content)
     }
 }
 

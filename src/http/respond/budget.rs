@@ -21,20 +21,20 @@ impl Budget {
         Self(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)).into())
     }
 
-    pub fn parts(&self) -> Parts {
-        Parts { parts: Vec::new(), length: 0, budget: self.0.clone(), charges: Vec::new() }
+    pub fn buffer(&self) -> BudgetedBytes {
+        BudgetedBytes { parts: Vec::new(), length: 0, budget: self.0.clone(), charges: Vec::new() }
     }
 }
 
 /// An answer in pieces, so that it is never copied as it grows.
-pub struct Parts {
+pub struct BudgetedBytes {
     parts: Vec<Bytes>,
     length: usize,
     budget: Arc<Semaphore>,
     charges: Vec<OwnedSemaphorePermit>,
 }
 
-impl Parts {
+impl BudgetedBytes {
     pub fn len(&self) -> usize {
         self.length
     }
@@ -44,7 +44,7 @@ impl Parts {
     }
 }
 
-impl Write for Parts {
+impl Write for BudgetedBytes {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
         if self.length + bytes.len() > FREE_BYTES {
@@ -62,7 +62,7 @@ impl Write for Parts {
 }
 
 struct Sending {
-    parts: Arc<Parts>,
+    parts: Arc<BudgetedBytes>,
     next: usize,
     left: usize,
 }

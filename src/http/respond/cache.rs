@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 use hashbrown::HashMap;
 use moka::future::Cache;
 
-use super::budget::Parts;
+use super::budget::BudgetedBytes;
 use super::problem::Problem;
 use super::representation::{Checksum, Content, Renderer, Representation};
 use crate::http::App;
@@ -13,7 +13,7 @@ use crate::service::Snapshot;
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum AnswerKind {
     Document,
     Table,
     CompressedTable,
@@ -24,12 +24,12 @@ pub enum Kind {
 pub type Render = fn(&Snapshot, Renderer) -> Result<Representation, Problem>;
 
 /// The generation's digest stays true even when a restore reuses its number.
-type Key = (String, Kind);
+type Key = (String, AnswerKind);
 
 pub struct AnswerCache {
     kept: Cache<Key, Representation>,
     /// Large ones, which the cache may drop while someone is still being sent them.
-    alive: Mutex<HashMap<Key, (Weak<Parts>, Checksum)>>,
+    alive: Mutex<HashMap<Key, (Weak<BudgetedBytes>, Checksum)>>,
 }
 
 impl AnswerCache {
@@ -69,7 +69,7 @@ impl App {
     pub(in crate::http) async fn cached(
         &'static self,
         snapshot: Arc<Snapshot>,
-        kind: Kind,
+        kind: AnswerKind,
         render: Render,
     ) -> Result<Representation, Problem> {
         let (answers, key) = (&self.answers, (snapshot.state.digest.clone(), kind));

@@ -14,7 +14,7 @@ use super::problem::{Code, Problem};
 use super::representation::{GZIP_SUFFIX, Media, Representation};
 use crate::http::AppRef;
 use crate::http::auth::policy::Caller;
-use crate::http::extract::etags::KnownTags;
+use crate::http::extract::etags::EntityTags;
 use crate::http::extract::query_values::Wait;
 use crate::http::metrics::Waited;
 use crate::http::server::Overflow;
@@ -27,7 +27,7 @@ pub const ALLOT_STALE: HeaderName = HeaderName::from_static("allot-stale");
 const CHECKSUM: HeaderName = HeaderName::from_static("x-checksum-sha256");
 
 /// The comma-separated items of every header with this name.
-pub fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+pub fn header_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     let values = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split(',')).map(str::trim)
 }
@@ -35,7 +35,7 @@ pub fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str
 /// What the headers of a request say about how it wants to be answered.
 pub struct Reader {
     app: AppRef,
-    known: Option<KnownTags>,
+    known: Option<EntityTags>,
     freshness: Freshness,
     caller: Caller,
     may_wait: bool,
@@ -45,12 +45,12 @@ impl FromRequestParts<AppRef> for Reader {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Infallible> {
-        let no_cache = items(&parts.headers, header::CACHE_CONTROL)
+        let no_cache = header_items(&parts.headers, header::CACHE_CONTROL)
             .any(|item| item.eq_ignore_ascii_case("no-cache"));
         Ok(Self {
             app,
             // A 304 is no answer to a POST.
-            known: KnownTags::of(&parts.headers).filter(|_| parts.method.is_safe()),
+            known: EntityTags::of(&parts.headers).filter(|_| parts.method.is_safe()),
             freshness: if no_cache { Freshness::Confirmed } else { Freshness::Held },
             caller: Caller::of(parts).clone(),
             may_wait: parts.extensions.get::<Overflow>().is_none(),
@@ -59,7 +59,7 @@ impl FromRequestParts<AppRef> for Reader {
 }
 
 /// What a read asks for.
-pub struct Subject<'a> {
+pub struct Resource<'a> {
     pub pool: &'a PoolName,
     pub when: When,
     pub wait: Option<Wait>,
@@ -68,7 +68,7 @@ pub struct Subject<'a> {
     pub topic: &'a (dyn Fn() -> Topic + Sync),
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Resource<'a> {
     pub fn json(pool: &'a PoolName, when: When, wait: Option<Wait>) -> Self {
         Self { pool, when, wait, media: Media::Json, topic: &|| Topic::Pool }
     }
@@ -78,10 +78,10 @@ impl Reader {
     /// Answers with what `render` makes of the right snapshot.
     pub async fn read<F: Future<Output = Result<Representation, Problem>>>(
         &self,
-        subject: Subject<'_>,
+        resource: Resource<'_>,
         render: impl Fn(Arc<Snapshot>) -> F,
     ) -> Result<Response, Problem> {
-        let Subject { pool, when, wait, media, topic } = subject;
+        let Resource { pool, when, wait, media, topic } = resource;
         let pools = self.app.pools;
         // The slow ways are boxed to keep this future small: it is copied for every look-up.
         let at = match when {
@@ -100,12 +100,12 @@ impl Reader {
             let version = snapshot.version();
             let mut body = render(snapshot).await;
 
-            if at == At::Latest && freshness == Freshness::Held && self.could_flip_back(&body) {
+            if at == At::Latest && freshness == Freshness::Held && self.may_be_outdated(&body) {
                 freshness = Freshness::Confirmed;
                 continue;
             }
             if let Some(until) = deadline
-                && body.as_ref().is_ok_and(|body| self.knows(body))
+                && body.as_ref().is_ok_and(|body| self.client_has(body))
             {
                 let Some(watcher) = &mut watcher else {
                     // The pool was not known here a moment ago.
@@ -172,7 +172,7 @@ impl Reader {
             headers.insert(header::VARY, HeaderValue::from_static("Accept-Encoding"));
         }
         if when.is_fixed() {
-            let caching = if self.caller.took_token() {
+            let caching = if self.caller.has_token() {
                 "private, max-age=300"
             } else {
                 "public, max-age=300"
@@ -181,7 +181,7 @@ impl Reader {
         }
 
         let mut response = Response::default();
-        if self.knows(&body) {
+        if self.client_has(&body) {
             *response.status_mut() = StatusCode::NOT_MODIFIED;
         } else {
             headers.insert(header::CONTENT_TYPE, media.content_type());
@@ -194,20 +194,20 @@ impl Reader {
         response
     }
 
-    pub fn asks_for_the_newest(&self) -> bool {
+    pub fn demands_confirmation(&self) -> bool {
         self.freshness == Freshness::Confirmed
     }
 
     /// Whether another replica may have shown this client a newer answer than this one.
-    pub fn could_flip_back(&self, answer: &Result<Representation, Problem>) -> bool {
+    pub fn may_be_outdated(&self, answer: &Result<Representation, Problem>) -> bool {
         match answer {
-            Ok(body) => self.known.is_some() && !self.knows(body),
+            Ok(body) => self.known.is_some() && !self.client_has(body),
             Err(error) => error.is_absence(),
         }
     }
 
-    fn knows(&self, body: &Representation) -> bool {
-        self.known.as_ref().is_some_and(|known| known.include(&body.checksum))
+    fn client_has(&self, body: &Representation) -> bool {
+        self.known.as_ref().is_some_and(|known| known.contains(&body.checksum))
     }
 }
 

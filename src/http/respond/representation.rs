@@ -10,7 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::budget::{Budget, Parts};
+use super::budget::{Budget, BudgetedBytes};
 use super::problem::{Code, Problem};
 use crate::plan::Interrupt;
 
@@ -52,7 +52,7 @@ pub struct Representation {
 #[derive(Clone)]
 pub enum Content {
     Small(Bytes),
-    Budgeted(Arc<Parts>),
+    Budgeted(Arc<BudgetedBytes>),
 }
 
 impl From<Content> for Body {
@@ -102,11 +102,11 @@ pub struct Renderer<'a> {
 impl Renderer<'_> {
     /// One line of JSON.
     pub fn json(self, value: &impl Serialize) -> Result<Representation, Problem> {
-        finish(hashed(self.budget.parts(), self.interrupt, |output| json_line(output, value)))
+        finish(hashed(self.budget.buffer(), self.interrupt, |output| json_line(output, value)))
     }
 
     pub fn compressed_json(self, value: &impl Serialize) -> Result<Representation, Problem> {
-        let encoder = GzEncoder::new(self.budget.parts(), Compression::fast());
+        let encoder = GzEncoder::new(self.budget.buffer(), Compression::fast());
         let written = hashed(encoder, self.interrupt, |output| json_line(output, value));
         finish(written.and_then(|(encoder, checksum)| Ok((encoder.finish()?, checksum))))
     }
@@ -115,7 +115,7 @@ impl Renderer<'_> {
         self,
         mut lines: impl Iterator<Item: std::fmt::Display>,
     ) -> Result<Representation, Problem> {
-        finish(hashed(self.budget.parts(), self.interrupt, |output| {
+        finish(hashed(self.budget.buffer(), self.interrupt, |output| {
             lines.try_for_each(|line| writeln!(output, "{line}"))
         }))
     }
@@ -126,7 +126,7 @@ fn json_line(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> 
     output.write_all(b"\n")
 }
 
-fn finish(written: io::Result<(Parts, Checksum)>) -> Result<Representation, Problem> {
+fn finish(written: io::Result<(BudgetedBytes, Checksum)>) -> Result<Representation, Problem> {
     let (parts, checksum) = written.map_err(|error| match error.kind() {
         io::ErrorKind::FileTooLarge => Code::LimitExceeded.because(format_args!(
             "the answer would pass the limit of {} MiB; ask for fewer producers at a time with `lookup`",

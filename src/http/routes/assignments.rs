@@ -16,8 +16,8 @@ use crate::http::extract::query_values::Wait;
 use crate::http::extract::read_query::{ReadQuery, VersionQuery, read_query};
 use crate::http::fast_path::LOOKUP_ROUTE;
 use crate::http::openapi::bodies;
-use crate::http::respond::cache::{Kind, Render};
-use crate::http::respond::conditional::{Reader, Subject, items};
+use crate::http::respond::cache::{AnswerKind, Render};
+use crate::http::respond::conditional::{Reader, Resource, header_items};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::Media;
 use crate::http::{AppRef, Format};
@@ -50,9 +50,9 @@ pub async fn get_assignment(
 ) -> Result<Response, Problem> {
     let format = query.format.unwrap_or_default();
     let (media, topic) = (format.media(), &|| Topic::List(producer.clone()));
-    let subject = Subject { media, topic, ..Subject::json(&pool, query.when()?, query.wait) };
+    let resource = Resource { media, topic, ..Resource::json(&pool, query.when()?, query.wait) };
     reader
-        .read(subject, |snapshot| {
+        .read(resource, |snapshot| {
             ready(
                 snapshot
                     .assignment(&producer)
@@ -87,19 +87,19 @@ pub async fn get_assignments(
         Ok(Assignments { assignments: snapshot.plan()?.table() })
     }
     let (media, kind, render): (_, _, Render) = match accepts_gzip(&headers) {
-        true => (Media::CompressedJson, Kind::CompressedTable, |snapshot, out| {
-            out.compressed_json(&table(snapshot)?)
+        true => (Media::CompressedJson, AnswerKind::CompressedTable, |snapshot, renderer| {
+            renderer.compressed_json(&table(snapshot)?)
         }),
-        false => {
-            (Media::CompressibleJson, Kind::Table, |snapshot, out| out.json(&table(snapshot)?))
-        }
+        false => (Media::CompressibleJson, AnswerKind::Table, |snapshot, renderer| {
+            renderer.json(&table(snapshot)?)
+        }),
     };
-    let subject = Subject { media, ..Subject::json(&pool, query.when()?, query.wait) };
-    reader.read(subject, |snapshot| app.cached(snapshot, kind, render)).await
+    let resource = Resource { media, ..Resource::json(&pool, query.when()?, query.wait) };
+    reader.read(resource, |snapshot| app.cached(snapshot, kind, render)).await
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
-    items(headers, ACCEPT_ENCODING).any(|item| {
+    header_items(headers, ACCEPT_ENCODING).any(|item| {
         let (coding, quality) = item.split_once(';').unwrap_or((item, ""));
         let is_refused =
             quality.split_once('=').is_some_and(|(_, quality)| quality.trim().parse() == Ok(0.0));
@@ -121,18 +121,18 @@ pub async fn lookup(
     reader: Reader,
     payload: Payload,
 ) -> Result<Response, Problem> {
-    let subject = Subject::json(&pool, query.when()?, None);
+    let resource = Resource::json(&pool, query.when()?, None);
     let job = Arc::new(payload.parse(app, read_lookup).await?);
     let render = |snapshot: Arc<Snapshot>| {
         let job = job.clone();
         let cost = snapshot.plan().map_or(Cost::default(), |plan| {
             Cost::of_lists(plan.document(), job.0.len(), plan.document().settings.answers_any_id())
         });
-        app.render(cost, move |out| {
-            let (producers, _ticket) = &*job;
+        app.render(cost, move |renderer| {
+            let (producers, _permit) = &*job;
             snapshot.check_answers(producers)?;
-            out.json(&Assignments { assignments: snapshot.plan()?.table_of(producers) })
+            renderer.json(&Assignments { assignments: snapshot.plan()?.table_of(producers) })
         })
     };
-    reader.read(subject, render).await
+    reader.read(resource, render).await
 }

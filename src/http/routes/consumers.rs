@@ -13,7 +13,7 @@ use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
 use crate::http::extract::query_values::Wait;
 use crate::http::extract::read_query::{ReadQuery, read_query};
-use crate::http::respond::conditional::{Reader, Subject};
+use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::plan::ConsumerReport;
@@ -100,7 +100,7 @@ pub async fn get_consumer(
     let format = query.format.unwrap_or_default();
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();
-        app.render(snapshot.cost(), move |out| format.render(&snapshot, &consumer, out))
+        app.render(snapshot.cost(), move |renderer| format.render(&snapshot, &consumer, renderer))
     };
     let media = if format == ConsumerFormat::Lines { Media::Text } else { Media::Json };
     // In JSON it has its share, which any change may move.
@@ -108,7 +108,7 @@ pub async fn get_consumer(
         if format == ConsumerFormat::Json { Topic::Pool } else { Topic::Holders(consumer.clone()) }
     };
     reader
-        .read(Subject { media, topic, ..Subject::json(&pool, query.when()?, query.wait) }, render)
+        .read(Resource { media, topic, ..Resource::json(&pool, query.when()?, query.wait) }, render)
         .await
 }
 
@@ -117,12 +117,12 @@ impl ConsumerFormat {
         self,
         snapshot: &Snapshot,
         consumer: &Id,
-        out: Renderer,
+        renderer: Renderer,
     ) -> Result<Representation, Problem> {
         let (plan, position) = (snapshot.plan()?, snapshot.consumer(consumer)?);
         let holders = snapshot.holders(position)?;
         let answer = match self {
-            Self::Lines => return out.lines(holders.map(|(producer, _)| producer)),
+            Self::Lines => return renderer.lines(holders.map(|(producer, _)| producer)),
             Self::Json => ConsumerAnswer::Detail(ConsumerDetail {
                 consumer,
                 address: plan.address(position),
@@ -149,7 +149,7 @@ impl ConsumerFormat {
                 })))
             }
         };
-        out.json(&answer)
+        renderer.json(&answer)
     }
 
     /// How many producers an answer in this format has; `None` if it is no such answer.
@@ -192,11 +192,11 @@ pub async fn get_failover(
 ) -> Result<Response, Problem> {
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();
-        app.render(snapshot.cost(), move |out| {
+        app.render(snapshot.cost(), move |renderer| {
             let position = snapshot.consumer(&consumer)?;
             let heirs = snapshot.plan()?.heirs(position, snapshot.holders(position)?);
-            out.json(&Failover { heirs: heirs.into_iter().collect() })
+            renderer.json(&Failover { heirs: heirs.into_iter().collect() })
         })
     };
-    reader.read(Subject::json(&pool, query.when()?, query.wait), render).await
+    reader.read(Resource::json(&pool, query.when()?, query.wait), render).await
 }

@@ -9,14 +9,14 @@ use itertools::Itertools;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::history::agreed;
+use super::history::reconcile_versions;
 use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::{DiffFormat, Limit, Lists, Member, Number};
+use crate::http::extract::query_values::{DiffFormat, Limit, ListsShown, MemberId, Number};
 use crate::http::extract::read_query::read_query;
 use crate::http::openapi::bodies;
-use crate::http::respond::conditional::{Reader, Subject};
+use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::plan::{Amendments, Assignment, Changes, Fields, Plan, Shift, Tally};
@@ -39,10 +39,10 @@ read_query!(DiffQuery {
     limit: Option<Limit>,
     /// Tell only of the producers whose id sorts after this one.
     #[param(inline)]
-    after: Option<Member>,
+    after: Option<MemberId>,
     /// A number: give `lists` for at most so many of the changed producers.
     #[param(inline)]
-    lists: Option<Lists>,
+    lists: Option<ListsShown>,
 });
 
 #[derive(Serialize, ToSchema)]
@@ -107,7 +107,7 @@ pub async fn get_diff(
     Query(query): Query<DiffQuery>,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let to = agreed(query.to.unwrap_or_default(), query.when()?)?;
+    let to = reconcile_versions(query.to.unwrap_or_default(), query.when()?)?;
     let media = if query.format == Some(DiffFormat::Lines) { Media::Text } else { Media::Json };
     let query = Arc::new(query);
     let render = |newer: Arc<Snapshot>| {
@@ -116,13 +116,13 @@ pub async fn get_diff(
             let (from, to) = (query.from.map_or(newer.version() - 1, Number::get), newer.version());
             let before = app.pools.plan_at(&newer.pool, from).await?;
             let cost = newer.cost().max(Cost::of_reading(before.as_deref()));
-            app.render(cost, move |out| {
-                query.answer(out, (from, before.as_deref()), (to, newer.state.plan.as_deref()))
+            app.render(cost, move |renderer| {
+                query.answer(renderer, (from, before.as_deref()), (to, newer.state.plan.as_deref()))
             })
             .await
         }
     };
-    reader.read(Subject { media, ..Subject::json(&pool, to, None) }, render).await
+    reader.read(Resource { media, ..Resource::json(&pool, to, None) }, render).await
 }
 
 type Side<'a> = (Version, Option<&'a Plan>);
@@ -130,7 +130,7 @@ type Side<'a> = (Version, Option<&'a Plan>);
 impl DiffQuery {
     fn answer(
         &self,
-        out: Renderer,
+        renderer: Renderer,
         (from, before): Side,
         (to, after): Side,
     ) -> Result<Representation, Problem> {
@@ -139,16 +139,19 @@ impl DiffQuery {
         match self.format.unwrap_or_default() {
             DiffFormat::Summary => {
                 let summary = DiffSummary { from, to, settings, changes: Tally::from(&changes) };
-                out.json(&DiffAnswer::Summary(summary))
+                renderer.json(&DiffAnswer::Summary(summary))
             }
             DiffFormat::Lines => {
                 let ids = changes.producers_added.iter().merge(&changes.producers_changed);
-                out.lines(Vec::from_iter(self.page_of(ids)).iter())
+                renderer.lines(Vec::from_iter(self.page_of(ids)).iter())
             }
             DiffFormat::Json => {
                 let next_after = self.keep_one_page(&mut changes, &mut producers);
-                let most =
-                    if let Some(Lists::Changed(most)) = self.lists { most } else { usize::MAX };
+                let most = if let Some(ListsShown::Changed(most)) = self.lists {
+                    most
+                } else {
+                    usize::MAX
+                };
                 let lists = changes.producers_changed.iter().take(most).filter_map(|id| {
                     let (before, after) = (before?.assignment(id)?, after?.assignment(id)?);
                     Some((id, ListChange { before, after }))
@@ -156,13 +159,13 @@ impl DiffQuery {
                 let (lists, changes) = (lists.collect(), &changes);
                 let diff =
                     Diff { from, to, settings, consumers, producers, changes, lists, next_after };
-                out.json(&DiffAnswer::Diff(diff))
+                renderer.json(&DiffAnswer::Diff(diff))
             }
         }
     }
 
     fn is_past_the_start(&self, id: &Id) -> bool {
-        self.after.as_ref().is_none_or(|Member(after)| after < id)
+        self.after.as_ref().is_none_or(|MemberId(after)| after < id)
     }
 
     fn page_of<'a>(&self, sorted: impl Iterator<Item = &'a Id>) -> impl Iterator<Item = &'a Id> {

@@ -6,10 +6,10 @@ use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use super::writing::{BareWrite, Written, success};
+use super::writing::{BodilessWrite, Written, success};
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::write_intent::WriteIntent;
+use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
 use crate::http::respond::conditional::ALLOT_STALE;
@@ -43,12 +43,12 @@ pub async fn enroll(
     State(app): State<AppRef>,
     InPool(pool, producer): InPool<Id>,
     Query(query): Query<EnrolQuery>,
-    intent: WriteIntent,
+    headers: WriteHeaders,
     body: Body,
 ) -> Result<Response, Problem> {
     let format = query.format.unwrap_or_default();
-    let enrolment = Enrolment::read(&app.intake.read_small(body).await?)?;
-    let mut request = intent.request(pool.clone(), Edit::Enroll(Vec::new()), query.into());
+    let enrolment = Enrolment::read(&app.limiter.read_small(body).await?)?;
+    let mut request = headers.into_request(pool.clone(), Edit::Enroll(Vec::new()), query.into());
     let applicant = Applicant {
         producer: producer.clone(),
         enrolment: enrolment.clone(),
@@ -58,10 +58,10 @@ pub async fn enroll(
         app.writer.enrol(&pool, applicant).await?
     } else {
         request.edit = Edit::Enroll(vec![applicant]);
-        let ticket = app.intake.ticket()?;
+        let permit = app.limiter.permit()?;
         let outcome = match request.dry_run {
             true => app.writer.dry_run(request, |outcome, _| Ok::<_, Error>(outcome)).await?,
-            false => app.writer.write(request, ticket).await?.0,
+            false => app.writer.write(request, permit).await?.0,
         };
         outcome.enrolled(&producer)?
     };
@@ -104,7 +104,7 @@ fn warning(plan: &Plan, producer: &Id, enrolment: &Enrolment) -> Option<(HeaderN
 )]
 pub async fn unenroll(
     InPool(pool, producer): InPool<Id>,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Unenroll(producer)).await
 }

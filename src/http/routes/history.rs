@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::{Actions, Flag, Limit, Member, Number, Time};
+use crate::http::extract::query_values::{Actions, Flag, Limit, MemberId, Number, Time};
 use crate::http::extract::read_query::{VersionQuery, read_query};
 use crate::http::respond::conditional::Reader;
 use crate::http::respond::problem::{Code, Problem};
@@ -34,10 +34,10 @@ read_query!(SearchQuery {
     before: Option<Number>,
     /// Only those that added, changed or removed this producer's list. Each then has `list`.
     #[param(inline)]
-    producer: Option<Member>,
+    producer: Option<MemberId>,
     /// Only those that added, changed or removed this consumer.
     #[param(inline)]
-    consumer: Option<Member>,
+    consumer: Option<MemberId>,
     /// Only those with this action, or with one of several that are separated by commas.
     #[param(inline)]
     action: Option<Actions>,
@@ -61,8 +61,8 @@ impl SearchQuery {
             since: self.since.map(|Time(time)| time),
             until: self.until.map(|Time(time)| time),
             selection: Selection {
-                producer: self.producer.map(|Member(id)| id),
-                consumer: self.consumer.map(|Member(id)| id),
+                producer: self.producer.map(|MemberId(id)| id),
+                consumer: self.consumer.map(|MemberId(id)| id),
                 actions: self.action.map(|Actions(actions)| actions).unwrap_or_default(),
             },
             folds: self.fold.is_some_and(|Flag(folds)| folds),
@@ -87,9 +87,9 @@ pub async fn list_generations(
     let search = query.into_search(app.pools.resolve(&pool, when).await?, 100);
     let excerpt = app.inspector.timelines.search(&pool, search).await?;
     let (version, next_before) = (excerpt.version, excerpt.next);
-    let body = app.render(excerpt.cost(), move |out| {
+    let body = app.render(excerpt.cost(), move |renderer| {
         let generations = excerpt.generations().collect::<Result<_, _>>()?;
-        out.json(&Generations { generations, next_before })
+        renderer.json(&Generations { generations, next_before })
     });
     Ok(reader.respond(body.await?, Media::Json, when, Some(version), false))
 }
@@ -106,16 +106,16 @@ pub async fn get_generation(
     Query(query): Query<VersionQuery>,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let when = agreed(at, query.when()?)?;
+    let when = reconcile_versions(at, query.when()?)?;
     let at = app.pools.resolve(&pool, when).await?;
     let excerpt = app.inspector.timelines.generation(&pool, at).await?;
     let version = excerpt.version;
-    let body = app.render(excerpt.cost(), |out| out.json(&excerpt.only()?)).await?;
+    let body = app.render(excerpt.cost(), |renderer| renderer.json(&excerpt.only()?)).await?;
     Ok(reader.respond(body, Media::Json, when, Some(version), false))
 }
 
 /// Every read takes `version` and `at`, even one that has another way to name a version.
-pub(super) fn agreed(own: At, named: When) -> Result<When, Problem> {
+pub(super) fn reconcile_versions(own: At, named: When) -> Result<When, Problem> {
     match When::Version(own) {
         When::NOW => Ok(named),
         own if named == When::NOW || named == own => Ok(own),

@@ -56,7 +56,7 @@ pub async fn list_pools(
     caller: Caller,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let mut is_confirmed = reader.asks_for_the_newest();
+    let mut is_confirmed = reader.demands_confirmation();
     loop {
         if is_confirmed {
             app.pools.confirm_all().await?;
@@ -70,8 +70,10 @@ pub async fn list_pools(
         // To say that there are no pools is a kind of 404.
         let is_empty = pools.iter().flat_map(|it| &it.snapshot).all(|it| it.plan().is_err());
         let cost = Standing::cost_of_judging(&pools);
-        let body = app.render(cost, move |out| out.json(&Index::of(&pools, app.inspector))).await;
-        if is_confirmed || !is_empty && !reader.could_flip_back(&body) {
+        let body = app
+            .render(cost, move |renderer| renderer.json(&Index::of(&pools, app.inspector)))
+            .await;
+        if is_confirmed || !is_empty && !reader.may_be_outdated(&body) {
             return Ok(reader.respond(body?, Media::Json, When::NOW, None, stale));
         }
         is_confirmed = true;

@@ -2,9 +2,9 @@
 
 use axum::response::Response;
 
-use super::writing::{BareWrite, Written};
+use super::writing::{BodilessWrite, Written};
 use crate::http::extract::path::InPool;
-use crate::http::extract::query_values::Members;
+use crate::http::extract::query_values::MemberIds;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, Zone};
@@ -16,7 +16,10 @@ use crate::service::{Control, Edit, Machines};
 #[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
-pub async fn drain(InPool(pool, id): InPool<Id>, write: BareWrite) -> Result<Response, Problem> {
+pub async fn drain(
+    InPool(pool, id): InPool<Id>,
+    write: BodilessWrite,
+) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Drain(Machines::Named([id].into()))).await
 }
 
@@ -26,14 +29,17 @@ pub async fn drain(InPool(pool, id): InPool<Id>, write: BareWrite) -> Result<Res
 #[utoipa::path(delete, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
-pub async fn undrain(InPool(pool, id): InPool<Id>, write: BareWrite) -> Result<Response, Problem> {
+pub async fn undrain(
+    InPool(pool, id): InPool<Id>,
+    write: BodilessWrite,
+) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Undrain(Machines::Named([id].into()))).await
 }
 
 write_query!(DrainQuery {
     /// Required: the consumers' ids, separated by commas.
     #[param(inline)]
-    consumers: Option<Members>,
+    consumers: Option<MemberIds>,
 });
 
 /// Drain several consumers
@@ -44,7 +50,7 @@ write_query!(DrainQuery {
 )]
 pub async fn drain_several(
     InPool(pool, ()): InPool,
-    mut write: BareWrite<DrainQuery>,
+    mut write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
     let machines = write.query.take_machines()?;
     write.carry_out(pool, Edit::Drain(machines)).await
@@ -56,7 +62,7 @@ pub async fn drain_several(
 )]
 pub async fn undrain_several(
     InPool(pool, ()): InPool,
-    mut write: BareWrite<DrainQuery>,
+    mut write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
     let machines = write.query.take_machines()?;
     write.carry_out(pool, Edit::Undrain(machines)).await
@@ -65,7 +71,7 @@ pub async fn undrain_several(
 impl DrainQuery {
     fn take_machines(&mut self) -> Result<Machines, Problem> {
         let missing = "`consumers` is missing; name them, separated by commas";
-        let machines = self.consumers.take().map(|Members(ids)| Machines::Named(ids));
+        let machines = self.consumers.take().map(|MemberIds(ids)| Machines::Named(ids));
         machines.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
     }
 }
@@ -78,7 +84,7 @@ impl DrainQuery {
 )]
 pub async fn drain_zone(
     InPool(pool, zone): InPool<Zone>,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Drain(Machines::In(zone))).await
 }
@@ -89,7 +95,7 @@ pub async fn drain_zone(
 )]
 pub async fn undrain_zone(
     InPool(pool, zone): InPool<Zone>,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Undrain(Machines::In(zone))).await
 }
@@ -100,7 +106,10 @@ pub async fn undrain_zone(
 #[utoipa::path(post, path = "/v1/pools/{pool}/rebalance", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
-pub async fn rebalance(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+pub async fn rebalance(
+    InPool(pool, ()): InPool,
+    write: BodilessWrite,
+) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Rebalance).await
 }
 
@@ -112,7 +121,7 @@ pub async fn rebalance(InPool(pool, ()): InPool, write: BareWrite) -> Result<Res
 )]
 pub async fn pause_rollout(
     InPool(pool, ()): InPool,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Rollout(Control::Pause)).await
 }
@@ -125,7 +134,7 @@ pub async fn pause_rollout(
 )]
 pub async fn resume_rollout(
     InPool(pool, ()): InPool,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Rollout(Control::Resume)).await
 }
@@ -138,7 +147,7 @@ pub async fn resume_rollout(
 )]
 pub async fn finish_rollout(
     InPool(pool, ()): InPool,
-    write: BareWrite,
+    write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Rollout(Control::Finish)).await
 }
@@ -149,6 +158,6 @@ pub async fn finish_rollout(
 #[utoipa::path(post, path = "/v1/pools/{pool}/expire", tag = "fleet", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
-pub async fn expire(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+pub async fn expire(InPool(pool, ()): InPool, write: BodilessWrite) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Expire).await
 }

@@ -9,22 +9,22 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::status::surveyed;
+use super::status::answer_from_check_ins;
 use crate::http::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
 use crate::http::extract::query_values::{StateFilter, Wait};
 use crate::http::extract::read_query::{ReadQuery, read_query};
 use crate::http::openapi::bodies;
-use crate::http::respond::cache::{Kind, Render};
-use crate::http::respond::conditional::{Reader, Subject};
+use crate::http::respond::cache::{AnswerKind, Render};
+use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::{Code, Problem};
 use crate::plan::{Plan, Report};
 use crate::pool::{Id, PoolName, Producer};
 use crate::service::When;
 
 /// A read whose body depends on the generation alone, and so can be kept.
-pub struct WholeRead {
+pub struct CachedRead {
     app: AppRef,
     pool: PoolName,
     when: When,
@@ -32,7 +32,7 @@ pub struct WholeRead {
     reader: Reader,
 }
 
-impl FromRequestParts<AppRef> for WholeRead {
+impl FromRequestParts<AppRef> for CachedRead {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Problem> {
@@ -43,11 +43,11 @@ impl FromRequestParts<AppRef> for WholeRead {
     }
 }
 
-impl WholeRead {
-    async fn answer(self, kind: Kind, render: Render) -> Result<Response, Problem> {
+impl CachedRead {
+    async fn answer(self, kind: AnswerKind, render: Render) -> Result<Response, Problem> {
         let Self { app, pool, when, wait, reader } = self;
-        let subject = Subject::json(&pool, when, wait);
-        reader.read(subject, |snapshot| app.cached(snapshot, kind, render)).await
+        let resource = Resource::json(&pool, when, wait);
+        reader.read(resource, |snapshot| app.cached(snapshot, kind, render)).await
     }
 }
 
@@ -57,8 +57,11 @@ impl WholeRead {
 #[utoipa::path(get, path = "/v1/pools/{pool}", tag = "pools", params(ReadQuery), responses(
     (status = 200, description = "The canonical document.", body = bodies::Document),
 ))]
-pub async fn get_pool(read: WholeRead) -> Result<Response, Problem> {
-    read.answer(Kind::Document, |snapshot, out| out.json(snapshot.plan()?.document())).await
+pub async fn get_pool(read: CachedRead) -> Result<Response, Problem> {
+    read.answer(AnswerKind::Document, |snapshot, renderer| {
+        renderer.json(snapshot.plan()?.document())
+    })
+    .await
 }
 
 #[derive(Serialize, ToSchema)]
@@ -104,10 +107,10 @@ pub async fn get_producers(
 ) -> Result<Response, Problem> {
     let (when, wait) = (query.when()?, query.wait);
     let Some(StateFilter(state)) = query.state else {
-        let read = WholeRead { app, pool, when, wait, reader };
+        let read = CachedRead { app, pool, when, wait, reader };
         return read
-            .answer(Kind::Producers, |snapshot, out| {
-                out.json(&Roster::of(snapshot.plan()?, |_| true))
+            .answer(AnswerKind::Producers, |snapshot, renderer| {
+                renderer.json(&Roster::of(snapshot.plan()?, |_| true))
             })
             .await;
     };
@@ -115,8 +118,8 @@ pub async fn get_producers(
         let cure = "`state` is about the present; leave `version`, `at` and `wait` out";
         return Err(Code::InvalidParameter.because(cure).at("state"));
     }
-    surveyed(app, &pool, reader, move |survey, out| {
-        out.json(&Roster::of(&survey.plan, |id| survey.state_of(id) == state))
+    answer_from_check_ins(app, &pool, reader, move |survey, renderer| {
+        renderer.json(&Roster::of(&survey.plan, |id| survey.state_of(id) == state))
     })
     .await
 }
@@ -139,6 +142,6 @@ impl<'a> Roster<'a> {
 #[utoipa::path(get, path = "/v1/pools/{pool}/report", tag = "pools", params(ReadQuery), responses(
     (status = 200, description = "Each consumer's load against its share.", body = Report),
 ))]
-pub async fn get_report(read: WholeRead) -> Result<Response, Problem> {
-    read.answer(Kind::Report, |snapshot, out| out.json(snapshot.report()?)).await
+pub async fn get_report(read: CachedRead) -> Result<Response, Problem> {
+    read.answer(AnswerKind::Report, |snapshot, renderer| renderer.json(snapshot.report()?)).await
 }

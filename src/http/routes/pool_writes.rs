@@ -5,13 +5,13 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
-use super::writing::{BareWrite, Detail, Written, write};
+use super::writing::{BodilessWrite, DryRunDetail, Written, write};
 use crate::http::AppRef;
 use crate::http::extract::body::Payload;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::{NoQuery, Query};
 use crate::http::extract::query_values::{Flag, Number};
-use crate::http::extract::write_intent::WriteIntent;
+use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
 use crate::http::respond::problem::{Code, Problem};
@@ -29,12 +29,12 @@ pub async fn put_pool(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
     Query(query): Query<WriteQuery>,
-    intent: WriteIntent,
+    headers: WriteHeaders,
     payload: Payload,
 ) -> Result<Response, Problem> {
-    let (submission, ticket) = payload.submission(app).await?;
-    let detail = Detail::of(&query);
-    write(app, intent.request(pool, Edit::Put(submission), query), detail, ticket).await
+    let (submission, permit) = payload.submission(app).await?;
+    let detail = DryRunDetail::of(&query);
+    write(app, headers.into_request(pool, Edit::Put(submission), query), detail, permit).await
 }
 
 pub const PLAN_ROUTE: &str = "/v1/pools/{pool}/plan";
@@ -55,7 +55,7 @@ pub async fn plan_pool(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
     Query(mut query): Query<PlanQuery>,
-    intent: WriteIntent,
+    headers: WriteHeaders,
     payload: Payload,
 ) -> Result<Response, Problem> {
     if let Some(Flag(false)) = query.dry_run.replace(Flag(true)) {
@@ -63,9 +63,10 @@ pub async fn plan_pool(
         return Err(Code::InvalidParameter.because(cure).at("dry_run"));
     }
     let document = query.document.is_some_and(|Flag(is_wanted)| is_wanted);
-    let detail = Detail { document, lists: query.lists.unwrap_or_default() };
-    let (submission, ticket) = payload.submission(app).await?;
-    write(app, intent.request(pool, Edit::Put(submission), query.into()), detail, ticket).await
+    let detail = DryRunDetail { document, lists: query.lists.unwrap_or_default() };
+    let (submission, permit) = payload.submission(app).await?;
+    write(app, headers.into_request(pool, Edit::Put(submission), query.into()), detail, permit)
+        .await
 }
 
 /// Change part of a pool's document
@@ -78,12 +79,12 @@ pub async fn patch_pool(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
     Query(query): Query<WriteQuery>,
-    intent: WriteIntent,
+    headers: WriteHeaders,
     payload: Payload,
 ) -> Result<Response, Problem> {
-    let (patch, ticket) = payload.parse(app, Patch::read).await?;
-    let detail = Detail::of(&query);
-    write(app, intent.request(pool, Edit::Patch(patch), query), detail, ticket).await
+    let (patch, permit) = payload.parse(app, Patch::read).await?;
+    let detail = DryRunDetail::of(&query);
+    write(app, headers.into_request(pool, Edit::Patch(patch), query), detail, permit).await
 }
 
 /// Retire a pool
@@ -92,7 +93,10 @@ pub async fn patch_pool(
 #[utoipa::path(delete, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
-pub async fn retire_pool(InPool(pool, ()): InPool, write: BareWrite) -> Result<Response, Problem> {
+pub async fn retire_pool(
+    InPool(pool, ()): InPool,
+    write: BodilessWrite,
+) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Retire).await
 }
 
@@ -111,7 +115,7 @@ write_query!(RollbackQuery {
 )]
 pub async fn rollback(
     InPool(pool, ()): InPool,
-    write: BareWrite<RollbackQuery>,
+    write: BodilessWrite<RollbackQuery>,
 ) -> Result<Response, Problem> {
     let Number(to) = write.query.to.ok_or_else(|| {
         Code::InvalidParameter.because("`to` is missing; name the version to return to").at("to")
@@ -130,11 +134,11 @@ pub async fn plan(
     _: NoQuery,
     payload: Payload,
 ) -> Result<Response, Problem> {
-    let (submission, ticket) = payload.submission(app).await?;
+    let (submission, permit) = payload.submission(app).await?;
     let cost = Cost::of_planning(&submission.document, submission.document.producers.len());
-    let body = app.render(cost, move |out| {
-        let _ticket = ticket;
-        out.json(&Preview::of(submission, out.interrupt)?.answer())
+    let body = app.render(cost, move |renderer| {
+        let _permit = permit;
+        renderer.json(&Preview::of(submission, renderer.interrupt)?.answer())
     });
     Ok(([(CONTENT_TYPE, Media::Json.content_type())], Body::from(body.await?.content))
         .into_response())

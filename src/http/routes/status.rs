@@ -39,7 +39,7 @@ pub async fn check_in(
     _: NoQuery,
     body: Body,
 ) -> Result<Response, Problem> {
-    let (version, error) = read_check_in(&app.intake.read_small(body).await?)?;
+    let (version, error) = read_check_in(&app.limiter.read_small(body).await?)?;
     let snapshot = app.inspector.check_ins.check_in(&pool, &producer, version, error).await?;
     let lease = snapshot.plan()?.document().settings.lease;
     let patience = lease.map_or(Attendance::ALIVE, |lease| lease.millis().min(Attendance::ALIVE));
@@ -62,12 +62,12 @@ pub async fn get_status(
 ) -> Result<Response, Problem> {
     let status = app.inspector.status(&pool).await?;
     let version = status.version;
-    let body = app.render(Cost::default(), move |out| out.json(&status)).await?;
+    let body = app.render(Cost::default(), move |renderer| renderer.json(&status)).await?;
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
 }
 
 /// Answers from the pool as it is now, with all check-ins.
-pub async fn surveyed(
+pub async fn answer_from_check_ins(
     app: AppRef,
     pool: &PoolName,
     reader: Reader,
@@ -75,7 +75,7 @@ pub async fn surveyed(
 ) -> Result<Response, Problem> {
     let survey = app.inspector.survey(pool).await?;
     let (version, cost) = (survey.snapshot.version(), survey.snapshot.cost());
-    let body = app.render(cost, move |out| render(&survey, out)).await?;
+    let body = app.render(cost, move |renderer| render(&survey, renderer)).await?;
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
 }
 
@@ -102,18 +102,18 @@ pub async fn get_producer_status(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let render = move |survey: &Survey, out: Renderer| {
+    let render = move |survey: &Survey, renderer: Renderer| {
         survey.snapshot.check_in_roster(&producer)?;
-        let said = survey.attendance.check_in(&producer);
-        out.json(&ProducerStatus {
+        let check_in = survey.attendance.check_in(&producer);
+        renderer.json(&ProducerStatus {
             producer: &producer,
             state: survey.state_of(&producer),
-            version: said.map(|said| said.version),
-            time: said.map(|said| rfc_3339(said.at)),
-            error: said.and_then(|said| said.error.as_deref()),
+            version: check_in.map(|check_in| check_in.version),
+            time: check_in.map(|check_in| rfc_3339(check_in.at)),
+            error: check_in.and_then(|check_in| check_in.error.as_deref()),
         })
     };
-    surveyed(app, &pool, reader, render).await
+    answer_from_check_ins(app, &pool, reader, render).await
 }
 
 pub fn rfc_3339(time: Millis) -> String {
@@ -140,9 +140,9 @@ pub async fn get_holders(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let render = move |survey: &Survey, out: Renderer| {
+    let render = move |survey: &Survey, renderer: Renderer| {
         let holders = survey.holders(&consumer)?;
-        out.json(&Holders { idle: survey.is_idle(&consumer, &holders), holders })
+        renderer.json(&Holders { idle: survey.is_idle(&consumer, &holders), holders })
     };
-    surveyed(app, &pool, reader, render).await
+    answer_from_check_ins(app, &pool, reader, render).await
 }

@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::http::AppRef;
-use crate::http::extract::body::Ticket;
+use crate::http::extract::body::WorkPermit;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::Lists;
-use crate::http::extract::write_intent::WriteIntent;
+use crate::http::extract::query_values::ListsShown;
+use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::WriteQuery;
 use crate::http::openapi::bodies;
 use crate::http::respond::conditional::ALLOT_VERSION;
@@ -28,19 +28,19 @@ use crate::store::Version;
 
 /// What a dry run's answer has.
 #[derive(Clone, Copy)]
-pub struct Detail {
+pub struct DryRunDetail {
     pub document: bool,
-    pub lists: Lists,
+    pub lists: ListsShown,
 }
 
-impl Detail {
+impl DryRunDetail {
     pub fn of(query: &WriteQuery) -> Self {
         Self { document: false, lists: query.lists.unwrap_or_default() }
     }
 
     /// The producers whose lists it shows, sorted; `None` is the whole roster.
     fn producers(self, changes: &Changes) -> Option<Vec<Id>> {
-        let Lists::Changed(most) = self.lists else { return None };
+        let ListsShown::Changed(most) = self.lists else { return None };
         let changed = &changes.producers_changed;
         // One that does not keep its adopted list is in both.
         let added = changes.producers_added.iter().filter(|id| changed.binary_search(id).is_err());
@@ -52,11 +52,11 @@ impl Detail {
 pub async fn write(
     app: AppRef,
     request: WriteRequest,
-    detail: Detail,
-    ticket: Ticket,
+    detail: DryRunDetail,
+    permit: WorkPermit,
 ) -> Result<Response, Problem> {
     let (pool, dry_run) = (request.pool.clone(), request.dry_run);
-    let show = move |outcome: Outcome, out: Renderer| {
+    let show = move |outcome: Outcome, renderer: Renderer| {
         let Outcome {
             version,
             changed,
@@ -95,46 +95,49 @@ pub async fn write(
             cross_zone: CrossZone::between(previous.as_deref(), report.as_ref()),
             report,
         };
-        Ok(success(out.json(&written)?, Media::Json, version))
+        Ok(success(renderer.json(&written)?, Media::Json, version))
     };
     if dry_run {
         let show = move |outcome, interrupt: &_| {
-            let _ticket = ticket;
+            let _permit = permit;
             show(outcome, app.renderer(interrupt))
         };
         return app.writer.dry_run(request, show).await;
     }
-    let (mut outcome, _ticket) = app.writer.write(request, ticket).await?;
+    let (mut outcome, _permit) = app.writer.write(request, permit).await?;
     // It is not shown, and must not stay in memory while the answer waits for a worker.
     outcome.plan.take_if(|_| outcome.unadopted.is_empty());
-    app.render(Cost::of_ids(outcome.changes.ids() + outcome.amendments.producers.len()), |out| {
-        show(outcome, out)
-    })
+    app.render(
+        Cost::of_ids(outcome.changes.ids() + outcome.amendments.producers.len()),
+        |renderer| show(outcome, renderer),
+    )
     .await
 }
 
 /// A write that has no body.
-pub struct BareWrite<Q = WriteQuery> {
+pub struct BodilessWrite<Q = WriteQuery> {
     app: AppRef,
     pub query: Q,
-    intent: WriteIntent,
+    headers: WriteHeaders,
 }
 
-impl<Q: DeserializeOwned + IntoParams + Send + 'static> FromRequestParts<AppRef> for BareWrite<Q> {
+impl<Q: DeserializeOwned + IntoParams + Send + 'static> FromRequestParts<AppRef>
+    for BodilessWrite<Q>
+{
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Problem> {
-        let (Query(query), Ok(intent)) = (parts.extract().await?, parts.extract().await);
-        Ok(Self { app, query, intent })
+        let (Query(query), Ok(headers)) = (parts.extract().await?, parts.extract().await);
+        Ok(Self { app, query, headers })
     }
 }
 
-impl<Q: Into<WriteQuery>> BareWrite<Q> {
+impl<Q: Into<WriteQuery>> BodilessWrite<Q> {
     pub async fn carry_out(self, pool: PoolName, edit: Edit) -> Result<Response, Problem> {
-        let Self { app, query, intent } = self;
+        let Self { app, query, headers } = self;
         let query = query.into();
-        let detail = Detail::of(&query);
-        write(app, intent.request(pool, edit, query), detail, app.intake.ticket()?).await
+        let detail = DryRunDetail::of(&query);
+        write(app, headers.into_request(pool, edit, query), detail, app.limiter.permit()?).await
     }
 }
 

@@ -16,7 +16,7 @@ const FEWEST: u64 = 8;
 pub struct Overflow;
 
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Timeouts {
     /// For a TLS handshake, and for the head of a request.
     pub head: Duration,
     /// For what still arrives after the last answer.
@@ -30,7 +30,7 @@ pub struct Capacity {
 }
 
 /// The right to hold one connection.
-pub struct Seat {
+pub struct ConnectionPermit {
     pub is_overflow: bool,
     _permit: Option<OwnedSemaphorePermit>,
 }
@@ -57,23 +57,24 @@ impl Capacity {
         }
     }
 
-    pub fn seat(&self) -> Seat {
+    pub fn permit(&self) -> ConnectionPermit {
         match self.regular.clone().try_acquire_owned() {
-            Ok(permit) => Seat { is_overflow: false, _permit: Some(permit) },
-            Err(_) => {
-                Seat { is_overflow: true, _permit: self.overflow.clone().try_acquire_owned().ok() }
-            }
+            Ok(permit) => ConnectionPermit { is_overflow: false, _permit: Some(permit) },
+            Err(_) => ConnectionPermit {
+                is_overflow: true,
+                _permit: self.overflow.clone().try_acquire_owned().ok(),
+            },
         }
     }
 }
 
-impl Seat {
-    pub fn patience(&self) -> Patience {
+impl ConnectionPermit {
+    pub fn timeouts(&self) -> Timeouts {
         match self.is_overflow {
             true => {
-                Patience { head: Duration::from_millis(300), linger: Duration::from_millis(100) }
+                Timeouts { head: Duration::from_millis(300), linger: Duration::from_millis(100) }
             }
-            false => Patience { head: Duration::from_secs(10), linger: Duration::from_secs(5) },
+            false => Timeouts { head: Duration::from_secs(10), linger: Duration::from_secs(5) },
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::capacity::Capacity;
-use super::guest::Guest;
+use super::connection::Connection;
 use crate::http::AppRef;
 use crate::http::fast_path::Dispatcher;
 
@@ -38,29 +38,29 @@ pub async fn serve(
             }
         };
         let _ = stream.set_nodelay(true);
-        let seat = capacity.seat();
-        if seat.is_overflow && warned.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
+        let permit = capacity.permit();
+        if permit.is_overflow && warned.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
             tracing::warn!(
                 limit = capacity.limit,
                 "at the limit of connections; raise `ulimit -n` or --max-connections"
             );
             warned = Some(Instant::now());
         }
-        let guest = Guest {
-            seat,
+        let connection = Connection {
+            permit,
             dispatcher,
             shutdown: shutdown.child_token(),
             _presence: guests.subscribe(),
         };
         match &tls {
-            None => tokio::spawn(guest.converse(stream)),
+            None => tokio::spawn(connection.converse(stream)),
             Some(tls) => {
-                let handshake = timeout(guest.seat.patience().head, tls.accept(stream));
+                let handshake = timeout(connection.permit.timeouts().head, tls.accept(stream));
                 tokio::spawn(async move {
                     if let Some(Ok(Ok(stream))) =
-                        guest.shutdown.run_until_cancelled(handshake).await
+                        connection.shutdown.run_until_cancelled(handshake).await
                     {
-                        guest.converse(stream).await;
+                        connection.converse(stream).await;
                     }
                 })
             }

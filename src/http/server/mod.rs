@@ -1,7 +1,7 @@
 //! Sockets, TLS and files that are followed. Nothing here knows a route.
 
 mod capacity;
-mod guest;
+mod connection;
 pub mod listener;
 pub mod reload;
 mod socket;

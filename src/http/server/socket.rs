@@ -14,22 +14,22 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::capacity::Patience;
+use super::capacity::Timeouts;
 
 /// How long a client may take none of its answer.
-const WRITE_PATIENCE: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Up to this many bytes, a copy and a `send` cost less than a `writev`.
 const SMALL_ANSWER: usize = 1024;
 
 /// Where a connection is between requests, which only the server above the socket can tell.
 #[derive(Default)]
-pub struct Conversation {
+pub struct Progress {
     has_head: AtomicBool,
     is_idle: AtomicBool,
     has_unsent: AtomicBool,
 }
 
-impl Conversation {
+impl Progress {
     pub fn head_arrived(&self) {
         self.has_head.store(true, Relaxed);
         self.is_idle.store(false, Relaxed);
@@ -46,11 +46,11 @@ impl Conversation {
 
 /// Runs only while the client keeps us waiting, so a prompt one costs no timer.
 #[derive(Default)]
-struct Stall(Option<Pin<Box<Sleep>>>);
+struct StallTimer(Option<Pin<Box<Sleep>>>);
 
-impl Stall {
-    fn poll<T>(&mut self, cx: &mut Context, patience: Duration) -> Poll<io::Result<T>> {
-        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(patience))).poll_unpin(cx));
+impl StallTimer {
+    fn poll<T>(&mut self, cx: &mut Context, timeouts: Duration) -> Poll<io::Result<T>> {
+        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(timeouts))).poll_unpin(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
@@ -60,7 +60,7 @@ impl Stall {
         write: Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         if write.is_pending() {
-            return self.poll(cx, WRITE_PATIENCE);
+            return self.poll(cx, WRITE_TIMEOUT);
         }
         self.0 = None;
         write
@@ -71,11 +71,11 @@ pub struct Socket<S> {
     stream: S,
     /// It is read before the stream.
     unread: Bytes,
-    conversation: Arc<Conversation>,
-    patience: Patience,
-    head: Stall,
-    writing: Stall,
-    flushing: Stall,
+    progress: Arc<Progress>,
+    timeouts: Timeouts,
+    head: StallTimer,
+    writing: StallTimer,
+    flushing: StallTimer,
     shutdown: CancellationToken,
     lingering: Option<BoxFuture<'static, Option<()>>>,
 }
@@ -83,22 +83,12 @@ pub struct Socket<S> {
 impl<S> Socket<S> {
     pub fn new(
         stream: S,
-        conversation: Arc<Conversation>,
-        patience: Patience,
+        progress: Arc<Progress>,
+        timeouts: Timeouts,
         shutdown: CancellationToken,
     ) -> Self {
         let (unread, head, writing, flushing, lingering) = Default::default();
-        Self {
-            stream,
-            unread,
-            conversation,
-            patience,
-            head,
-            writing,
-            flushing,
-            shutdown,
-            lingering,
-        }
+        Self { stream, unread, progress, timeouts, head, writing, flushing, shutdown, lingering }
     }
 
     /// These bytes are read next.
@@ -109,7 +99,7 @@ impl<S> Socket<S> {
 
 impl<S: AsyncRead + Unpin> Socket<S> {
     /// Returns if the client leaves before it sends anything more.
-    pub async fn hang_up(&mut self) {
+    pub async fn closed_by_client(&mut self) {
         if self.unread.is_empty() {
             let Ok(byte) = self.stream.read_u8().await else { return };
             self.put_back(&[byte]);
@@ -124,20 +114,20 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
         cx: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        let Self { stream, unread, conversation, patience, head, .. } = self.get_mut();
+        let Self { stream, unread, progress, timeouts, head, .. } = self.get_mut();
         if !unread.is_empty() {
             buffer.put_slice(&unread.split_to(unread.len().min(buffer.remaining())));
             return Poll::Ready(Ok(()));
         }
         let read = Pin::new(stream).poll_read(cx, buffer);
-        if read.is_ready() && conversation.is_idle.load(Relaxed) {
+        if read.is_ready() && progress.is_idle.load(Relaxed) {
             // The next request begins.
-            conversation.is_idle.store(false, Relaxed);
-            conversation.has_head.store(false, Relaxed);
+            progress.is_idle.store(false, Relaxed);
+            progress.has_head.store(false, Relaxed);
             head.0 = None;
         }
-        if read.is_pending() && !conversation.has_head.load(Relaxed) {
-            return head.poll(cx, patience.head);
+        if read.is_pending() && !progress.has_head.load(Relaxed) {
+            return head.poll(cx, timeouts.head);
         }
         read
     }
@@ -153,7 +143,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
         cx: &mut Context,
         parts: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        self.conversation.has_unsent.store(true, Relaxed);
+        self.progress.has_unsent.store(true, Relaxed);
         let (stream, mut room) = (Pin::new(&mut self.stream), [0; SMALL_ANSWER]);
         let write = match joined(parts, &mut room) {
             Some(bytes) => stream.poll_write(cx, bytes),
@@ -168,20 +158,20 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
         let flush = Pin::new(&mut self.stream).poll_flush(cx);
-        self.conversation.has_unsent.store(flush.is_pending(), Relaxed);
+        self.progress.has_unsent.store(flush.is_pending(), Relaxed);
         self.flushing.watch_write(cx, flush)
     }
 
     /// Closing while a refused body is still arriving resets the connection, and many clients would
     /// then report that instead of the answer. So what still comes is read and dropped, for a while.
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
-        let Self { stream, shutdown, lingering, patience, writing, .. } = self.get_mut();
+        let Self { stream, shutdown, lingering, timeouts, writing, .. } = self.get_mut();
         if lingering.is_none() {
             let closing = Pin::new(&mut *stream).poll_shutdown(cx);
             ready!(writing.watch_write(cx, closing))?;
         }
         let lingering = lingering.get_or_insert_with(|| {
-            shutdown.clone().run_until_cancelled_owned(sleep(patience.linger)).boxed()
+            shutdown.clone().run_until_cancelled_owned(sleep(timeouts.linger)).boxed()
         });
         let mut scratch = [0; 8192];
         while lingering.poll_unpin(cx).is_pending() {

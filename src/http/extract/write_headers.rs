@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
-use super::etags::{KnownTags, document_check};
+use super::etags::{EntityTags, document_check};
 use super::query_values::{Flag, Number, Reason};
 use super::write_query::WriteQuery;
 use crate::http::auth::policy::Caller;
@@ -13,27 +13,27 @@ use crate::pool::PoolName;
 use crate::service::{DocumentCheck, Edit, WriteRequest};
 use crate::store::Origin;
 
-pub struct WriteIntent {
+pub struct WriteHeaders {
     actor: String,
     if_match: Option<DocumentCheck>,
     /// `If-None-Match: *`, which asks for the same as `if_version=0`.
     only_creates: bool,
 }
 
-impl<S: Sync> FromRequestParts<S> for WriteIntent {
+impl<S: Sync> FromRequestParts<S> for WriteHeaders {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
         Ok(Self {
             actor: Caller::of(parts).actor().to_owned(),
             if_match: document_check(&parts.headers),
-            only_creates: KnownTags::of(&parts.headers).is_some_and(|tags| tags.is_any()),
+            only_creates: EntityTags::of(&parts.headers).is_some_and(|tags| tags.is_any()),
         })
     }
 }
 
-impl WriteIntent {
-    pub fn request(self, pool: PoolName, edit: Edit, query: WriteQuery) -> WriteRequest {
+impl WriteHeaders {
+    pub fn into_request(self, pool: PoolName, edit: Edit, query: WriteQuery) -> WriteRequest {
         let origin = Origin {
             actor: self.actor,
             reason: query.reason.and_then(|Reason(reason)| reason),
@@ -50,7 +50,7 @@ impl WriteIntent {
             max_changed: query
                 .max_changed
                 .map(|Number(most)| most.try_into().unwrap_or(usize::MAX)),
-            at_once: query.rollout.is_some_and(|haste| haste.at_once),
+            at_once: query.rollout.is_some_and(|rollout| rollout.at_once),
         }
     }
 }

@@ -13,13 +13,13 @@ use utoipa::IntoParams;
 
 use super::parts::prose;
 use crate::http::extract::query::Query;
-use crate::http::respond::conditional::items;
+use crate::http::respond::conditional::header_items;
 use crate::http::respond::problem::{Code, Problem};
 use crate::http::{AppRef, encoded};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
 
-pub struct Visit {
+pub struct PageRequest {
     /// The way back to the index. Links are relative, so that they work under a path prefix.
     pub root: String,
     path: String,
@@ -28,7 +28,7 @@ pub struct Visit {
     pub token: Option<String>,
 }
 
-impl FromRequestParts<AppRef> for Visit {
+impl FromRequestParts<AppRef> for PageRequest {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Infallible> {
@@ -36,7 +36,7 @@ impl FromRequestParts<AppRef> for Visit {
     }
 }
 
-impl Visit {
+impl PageRequest {
     fn new(app: AppRef, uri: &Uri, headers: &HeaderMap) -> Self {
         let depth = uri.path().matches('/').count().saturating_sub(1);
         let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
@@ -49,8 +49,9 @@ impl Visit {
     }
 
     /// The API is left out, because some HTTP libraries ask for HTML too.
-    pub fn by_browser(app: AppRef, request: &Request) -> Option<Self> {
-        let wants_html = || items(request.headers(), ACCEPT).any(|it| it.starts_with("text/html"));
+    pub fn from_browser(app: AppRef, request: &Request) -> Option<Self> {
+        let wants_html =
+            || header_items(request.headers(), ACCEPT).any(|it| it.starts_with("text/html"));
         (!request.uri().path().starts_with("/v1/") && wants_html())
             .then(|| Self::new(app, request.uri(), request.headers()))
     }
@@ -63,19 +64,19 @@ impl Visit {
         Query::parse(&query).map(|Query(parameters)| parameters)
     }
 
-    pub fn text(&self, name: &str) -> Option<&str> {
+    pub fn parameter(&self, name: &str) -> Option<&str> {
         self.query.iter().find(|(known, _)| known == name).map(|(_, value)| value.trim())
     }
 
     /// A link to this page with other values for some parameters. An empty one is left out.
-    pub fn with(&self, changes: &[(&str, &str)]) -> String {
+    pub fn link_with(&self, changes: &[(&str, &str)]) -> String {
         let kept = self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let kept = kept.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
         let pairs = kept.chain(changes.iter().copied()).filter(|(_, value)| !value.is_empty());
         form_urlencoded::Serializer::for_suffix("?".to_owned(), 1).extend_pairs(pairs).finish()
     }
 
-    pub fn page(&self, title: impl Display, trail: Markup, content: Markup) -> Response {
+    pub fn page(&self, title: impl Display, breadcrumbs: Markup, content: Markup) -> Response {
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -88,7 +89,7 @@ impl Visit {
                 }
                 body {
                     header {
-                        nav.trail { a.brand href=(self.root) { "allot" } (trail) }
+                        nav.trail { a.brand href=(self.root) { "allot" } (breadcrumbs) }
                         nav {
                             @if let Some(name) = &self.token {
                                 span.quiet { "Token " bdi { (name) } } (self.other_token("change"))
@@ -127,10 +128,10 @@ impl Visit {
             }
             nav.pager {
                 @if problem.code() == Code::RouteNotFound && self.path.ends_with('/') {
-                    a href={ (self.root) "./" (trimmed) (self.with(&[])) } { "Leave out the last slash" }
+                    a href={ (self.root) "./" (trimmed) (self.link_with(&[])) } { "Leave out the last slash" }
                 }
                 @if problem.code() == Code::Forbidden { (self.other_token("Use another token")) }
-                @if status.is_server_error() { a href=(self.with(&[])) { "Try again" } }
+                @if status.is_server_error() { a href=(self.link_with(&[])) { "Try again" } }
                 @if let Some(pool) = pool.filter(|_| problem.code() != Code::PoolNotFound) {
                     a href={ (self.root) "pools/" (pool) } { "Back to " (pool) }
                 }

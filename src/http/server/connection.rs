@@ -21,8 +21,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::capacity::{Overflow, Seat};
-use super::socket::{Conversation, Socket};
+use super::capacity::{ConnectionPermit, Overflow};
+use super::socket::{Progress, Socket};
 use crate::http::fast_path::Dispatcher;
 use crate::sync::lock;
 
@@ -32,25 +32,25 @@ const HEAD_BYTES: usize = 64 << 10;
 
 type Request = hyper::Request<Incoming>;
 
-pub struct Guest {
-    pub seat: Seat,
+pub struct Connection {
+    pub permit: ConnectionPermit,
     pub dispatcher: &'static Dispatcher,
     pub shutdown: CancellationToken,
     /// The server stops once all of these are dropped.
     pub _presence: watch::Receiver<()>,
 }
 
-impl Guest {
+impl Connection {
     pub async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let (conversation, patience) = (Arc::new(Conversation::default()), self.seat.patience());
-        let mut socket = Socket::new(stream, conversation.clone(), patience, self.shutdown.clone());
-        let mut owed = None;
-        while let Some(request) = self.serve(&mut socket, &conversation, owed).await {
+        let (progress, timeouts) = (Arc::new(Progress::default()), self.permit.timeouts());
+        let mut socket = Socket::new(stream, progress.clone(), timeouts, self.shutdown.clone());
+        let mut ready_answer = None;
+        while let Some(request) = self.serve(&mut socket, &progress, ready_answer).await {
             let stand_in = stand_in_for(&request);
-            owed = tokio::select! {
+            ready_answer = tokio::select! {
                 biased;
                 Ok(response) = self.dispatcher.answer(request) => Some(response),
-                () = socket.hang_up() => return,
+                () = socket.closed_by_client() => return,
             };
             socket.put_back(&stand_in);
         }
@@ -61,34 +61,34 @@ impl Guest {
     async fn serve(
         &self,
         socket: &mut Socket<impl AsyncRead + AsyncWrite + Unpin>,
-        conversation: &Conversation,
-        owed: Option<Response>,
+        progress: &Progress,
+        ready_answer: Option<Response>,
     ) -> Option<Request> {
-        let (owed, waiting) = (&Mutex::new(owed), &Mutex::new(None));
+        let (ready_answer, waiting) = (&Mutex::new(ready_answer), &Mutex::new(None));
         let answer = move |mut request: Request| async move {
-            if self.seat.is_overflow {
+            if self.permit.is_overflow {
                 request.extensions_mut().insert(Overflow);
             }
             if may_wait(&request) {
                 *lock(waiting) = Some(request);
                 return pending().await;
             }
-            let owed = lock(owed).take();
-            let response = match owed {
+            let ready_answer = lock(ready_answer).take();
+            let response = match ready_answer {
                 Some(response) => Ok(response),
                 None => self.dispatcher.answer(request).await,
             };
-            conversation.answered();
+            progress.answered();
             response
         };
         let service = service_fn(move |request| {
             // hyper reads again before it polls the answer, which would start a timer for this head.
-            conversation.head_arrived();
+            progress.head_arrived();
             answer(request)
         });
-        let mut connection = http1::Builder::new()
+        let mut http = http1::Builder::new()
             .timer(TokioTimer::new())
-            .keep_alive(!self.seat.is_overflow && !self.shutdown.is_cancelled())
+            .keep_alive(!self.permit.is_overflow && !self.shutdown.is_cancelled())
             // This runs from the last answer. The socket has the shorter deadline for a head.
             .header_read_timeout(KEEP_ALIVE)
             .max_header_size(HEAD_BYTES)
@@ -96,7 +96,7 @@ impl Guest {
             .serve_connection(TokioIo::new(&mut *socket), service);
         // It needs no waker: only the connection changes these, and that is polled just before.
         let mut handed_over = poll_fn(|_| {
-            let request = lock(waiting).take_if(|_| conversation.has_sent_all());
+            let request = lock(waiting).take_if(|_| progress.has_sent_all());
             request.map_or(Poll::Pending, Poll::Ready)
         });
         let mut stopping = pin!(self.shutdown.cancelled().fuse());
@@ -104,12 +104,12 @@ impl Guest {
             tokio::select! {
                 biased;
                 // A client that breaks off or talks nonsense is no trouble of the server's.
-                _ = &mut connection => return None,
+                _ = &mut http => return None,
                 request = &mut handed_over => break request,
-                () = &mut stopping => std::pin::Pin::new(&mut connection).graceful_shutdown(),
+                () = &mut stopping => std::pin::Pin::new(&mut http).graceful_shutdown(),
             }
         };
-        let read_ahead = connection.into_parts().read_buf;
+        let read_ahead = http.into_parts().read_buf;
         socket.put_back(&read_ahead);
         Some(request)
     }
