@@ -1,17 +1,17 @@
-//! What all handlers share, and the router that leads to them.
+//! The state that all handlers share.
 
-use axum::Router;
+use std::sync::Arc;
 
-use super::extract::body::WorkLimiter;
-use super::metrics::RequestMetrics;
-use super::middleware::{self, RequestIds};
+use super::auth::access::Access;
+use super::extract::limiter::WorkLimiter;
+use super::metrics::requests::RequestMetrics;
+use super::request_id::RequestIds;
 use super::respond::budget::Budget;
-use super::respond::cache::AnswerCache;
-use super::respond::problem::{self, Problem};
-use super::respond::representation::{self, Renderer};
-use super::{Access, openapi, page, routes};
+use super::respond::cache::{AnswerCache, AnswerKind};
+use super::respond::problem::Problem;
+use super::respond::representation::{self, Renderer, Representation};
 use crate::plan::Interrupt;
-use crate::service::{Cost, Inspector, Pools, Writer};
+use crate::service::{Cost, Inspector, Pools, Snapshot, Writer};
 
 /// For large answers on their way out, beyond those in the cache: the largest, and half as much.
 const SENDING_BYTES: usize = representation::LIMIT * 3 / 2;
@@ -22,7 +22,7 @@ pub struct App {
     pub(super) inspector: &'static Inspector,
     budget: Budget,
     pub(super) access: Access,
-    pub(super) answers: AnswerCache,
+    answers: AnswerCache,
     pub(super) limiter: WorkLimiter,
     pub(super) request_metrics: RequestMetrics,
     pub(super) request_ids: RequestIds,
@@ -30,6 +30,9 @@ pub struct App {
 
 /// The app lives as long as the process, so handlers share it without counting references.
 pub type AppRef = &'static App;
+
+/// A function that makes an answer from a snapshot alone, so that the answer can be cached.
+pub type Render = fn(&Snapshot, Renderer) -> Result<Representation, Problem>;
 
 impl App {
     pub fn new(
@@ -65,13 +68,15 @@ impl App {
         Renderer { budget: &self.budget, interrupt }
     }
 
-    pub(super) fn router(&'static self) -> Router {
-        Router::from(routes::all())
-            .merge(page::routes())
-            .merge(openapi::browser())
-            .fallback(problem::route_not_found)
-            .method_not_allowed_fallback(problem::method_not_allowed)
-            .layer(axum::middleware::from_fn_with_state(self, middleware::layer))
-            .with_state(self)
+    /// Returns the cached answer of this `kind` for a snapshot, which `render` makes if need be.
+    pub(super) async fn cached(
+        &'static self,
+        snapshot: Arc<Snapshot>,
+        kind: AnswerKind,
+        render: Render,
+    ) -> Result<Representation, Problem> {
+        let key = (snapshot.state.digest.clone(), kind);
+        let make = || self.render(snapshot.cost(), move |renderer| render(&snapshot, renderer));
+        self.answers.get_or_make(key, make).await
     }
 }

@@ -10,13 +10,13 @@ use axum::{RequestPartsExt, Router, body::Body};
 use hyper::body::Incoming;
 use tower::ServiceExt;
 
+use super::app::AppRef;
 use super::extract::path::InPool;
 use super::respond::problem::Problem;
-use super::{AppRef, middleware, routes};
+use super::route_patterns::LOOKUP_ROUTE;
+use super::routes::reads::assignments::get_assignment;
+use super::{middleware, router};
 use crate::pool::Id;
-
-/// The look-up's route. Its handler is registered under this, and the access policy names it.
-pub const LOOKUP_ROUTE: &str = "/v1/pools/{pool}/assignments/{producer}";
 
 pub struct Dispatcher {
     app: AppRef,
@@ -29,7 +29,7 @@ impl Dispatcher {
     pub fn new(app: AppRef) -> &'static Self {
         let mut literals = LOOKUP_ROUTE.split(['{', '}']).step_by(2);
         let literals = [(); 2].map(|()| literals.next().unwrap_or_default());
-        Box::leak(Box::new(Self { app, router: app.router(), literals }))
+        Box::leak(Box::new(Self { app, router: router::build(app), literals }))
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
@@ -61,6 +61,6 @@ impl Dispatcher {
             let (mut parts, _) = request.into_parts();
             (parts.extract().await?, parts.extract_with_state(&self.app).await)
         };
-        routes::get_assignment(names, query, reader).await
+        get_assignment(names, query, reader).await
     }
 }

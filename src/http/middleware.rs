@@ -1,47 +1,19 @@
 //! What happens around every request: its id, access, the log and the counts.
 
-use std::hash::BuildHasher;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
+use axum::http::HeaderValue;
 use axum::http::header::CACHE_CONTROL;
-use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use tracing::{Instrument, Level, Span};
 
-use super::AppRef;
-use super::page::PageRequest;
+use super::app::AppRef;
+use super::page::shared::request::PageRequest;
+use super::request_id::REQUEST_ID;
 use super::respond::problem::Cause;
-use super::routes::CHECK_IN_ROUTE;
-
-const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-
-/// Counts up from a random number, so that the ids of different servers do not meet.
-pub struct RequestIds(AtomicU64);
-
-impl Default for RequestIds {
-    fn default() -> Self {
-        Self(std::hash::RandomState::new().hash_one(()).into())
-    }
-}
-
-impl RequestIds {
-    /// The client's own id, if it sent one that is fit for a log. It is copied, or it would keep
-    /// the read buffer while a request waits.
-    fn for_request(&self, request: &Request) -> HeaderValue {
-        let is_plain = |id: &&HeaderValue| {
-            (1..=128).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
-        };
-        request
-            .headers()
-            .get(REQUEST_ID)
-            .filter(is_plain)
-            .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
-            .unwrap_or_else(|| self.0.fetch_add(1, Relaxed).into())
-    }
-}
+use super::route_patterns::CHECK_IN_ROUTE;
 
 /// [`around`], as a layer of the router. A browser gets its errors as a page.
 pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {

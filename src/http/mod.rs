@@ -1,7 +1,8 @@
 //! The HTTP face of the service.
 //!
-//! A request comes in through `server`, passes `middleware` and `auth`, is taken apart by `extract`,
-//! handled in `routes` or `page`, and answered through `respond`.
+//! A request comes in through `server`, and `fast_path` or `router` finds its route. It passes
+//! `middleware` and `auth`, is taken apart by `extract`, is handled in `routes` or `page`, and is
+//! answered through `respond`. `app` holds the state that all requests share.
 
 mod app;
 mod auth;
@@ -11,18 +12,23 @@ mod metrics;
 mod middleware;
 mod openapi;
 mod page;
+mod reload;
+mod request_id;
 mod respond;
+mod route_patterns;
+mod router;
 mod routes;
 mod server;
 
-pub use app::{App, AppRef};
+pub use app::App;
+pub use auth::access::Access;
 pub use auth::origin::is_loopback;
-pub use auth::policy::Access;
 pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
 pub use extract::path::encoded;
-pub use openapi::document as openapi;
+pub use openapi::document::to_json as openapi;
 pub use respond::list::Format;
-pub use routes::{ConsumerFormat, Index};
-pub use server::Capacity;
+pub use routes::reads::consumers::ConsumerFormat;
+pub use routes::reads::index::Index;
+pub use server::capacity::Capacity;
 pub use server::listener::serve;
 pub use server::tls::acceptor as tls_acceptor;

@@ -21,6 +21,12 @@ pub fn is_loopback(host: &str) -> bool {
     )
 }
 
+/// Returns whether a request's `Host` is this machine, or is absent. A hostile page can point its
+/// own name at 127.0.0.1, but it cannot change the `Host` that the browser sends.
+pub fn names_loopback_host(request: &Request) -> bool {
+    request.headers().get(HOST).is_none_or(|host| host.to_str().is_ok_and(is_loopback))
+}
+
 /// Browsers say where a request comes from. Other clients send neither header.
 pub fn is_cross_origin(request: &Request) -> bool {
     let header =

@@ -1,120 +1,14 @@
-//! Request bodies, and the bounds on how much work they can bring in.
+//! Request bodies that may be large, and so are parsed off the async runtime.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, Request};
-use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
 
-use crate::http::AppRef;
-use crate::http::respond::problem::{Code, Problem};
-use crate::pool::{Invalid, Outline, Submission, limits};
+use super::limiter::WorkPermit;
+use crate::http::app::AppRef;
+use crate::http::respond::problem::Problem;
+use crate::pool::{Invalid, Outline, Submission};
 use crate::service::{self, Cost};
 
-/// Writes, plans and bulk look-ups that may run or wait at once.
-const JOBS: usize = 256;
-/// The bytes of all large bodies in flight: one at the limit, which can take a gigabyte to plan
-/// and store, and room for lesser ones.
-const LARGE_BYTES: usize = limits::DOCUMENT_BYTES * 3 / 2;
-/// A body up to this size costs no more than its connection does, and is not counted.
-const SMALL_BYTES: usize = 64 << 10;
-const GRACE: Duration = Duration::from_secs(10);
-/// After the grace, a body must keep up this pace.
-const BYTES_PER_MILLISECOND: usize = 128;
-
-pub struct WorkLimiter {
-    jobs: Arc<Semaphore>,
-    large_bytes: Arc<Semaphore>,
-}
-
-impl Default for WorkLimiter {
-    fn default() -> Self {
-        Self { jobs: Semaphore::new(JOBS).into(), large_bytes: Semaphore::new(LARGE_BYTES).into() }
-    }
-}
-
-/// A place among the work in flight, given up when dropped.
-pub struct WorkPermit {
-    _job: OwnedSemaphorePermit,
-    bytes: Option<OwnedSemaphorePermit>,
-}
-
-impl WorkLimiter {
-    /// For a job without a body.
-    pub fn permit(&self) -> Result<WorkPermit, Problem> {
-        let job = self.jobs.clone().try_acquire_owned();
-        let job = job.map_err(|_| {
-            Code::Busy.because(format_args!("{JOBS} plans are in flight; try again"))
-        })?;
-        Ok(WorkPermit { _job: job, bytes: None })
-    }
-
-    /// For a body that should be empty, or nearly so.
-    pub async fn read_small(&self, body: Body) -> Result<Vec<u8>, Problem> {
-        Ok(self.read(body, SMALL_BYTES).await?.0)
-    }
-
-    async fn read(
-        &self,
-        mut body: Body,
-        limit: usize,
-    ) -> Result<(Vec<u8>, Option<OwnedSemaphorePermit>), Problem> {
-        let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        let mut reserved = None;
-        self.reserve(&mut reserved, declared, limit)?;
-        let (mut bytes, began) = (Vec::with_capacity(declared), Instant::now());
-        loop {
-            let deadline =
-                began + GRACE + Duration::from_millis((bytes.len() / BYTES_PER_MILLISECOND) as u64);
-            let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
-                let pace = format!("{} s, and then {BYTES_PER_MILLISECOND} kB/s", GRACE.as_secs());
-                Code::BodyTimeout
-                    .because(format_args!("a body gets {pace}; send it again without pausing"))
-            })?;
-            let Some(frame) = frame else { return Ok((bytes, reserved)) };
-            let frame = frame
-                .map_err(|_| Code::UnreadableBody.because("the body broke off; send it again"))?;
-            if let Some(data) = frame.data_ref() {
-                self.reserve(&mut reserved, bytes.len() + data.len(), limit)?;
-                bytes.extend_from_slice(data);
-            }
-        }
-    }
-
-    /// Raises `reserved` to `size` bytes.
-    fn reserve(
-        &self,
-        reserved: &mut Option<OwnedSemaphorePermit>,
-        size: usize,
-        limit: usize,
-    ) -> Result<(), Problem> {
-        if size > limit {
-            let limit = if limit < 1 << 20 {
-                format!("{} KiB", limit >> 10)
-            } else {
-                format!("{} MiB", limit >> 20)
-            };
-            return Err(Code::BodyTooLarge
-                .because(format_args!("the limit on this body is {limit}; send less")));
-        }
-        let lacking =
-            size.saturating_sub(reserved.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
-        if size > SMALL_BYTES && lacking > 0 {
-            let more = (self.large_bytes.clone().try_acquire_many_owned(lacking as u32))
-                .map_err(|_| Code::Busy.because("other large bodies are in flight; try again"))?;
-            match reserved {
-                Some(reserved) => reserved.merge(more),
-                None => *reserved = Some(more),
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A whole request body, whatever its `Content-Type` claims.
+/// A whole request body. Its `Content-Type` is ignored.
 pub struct Payload {
     bytes: Vec<u8>,
     permit: WorkPermit,
@@ -124,32 +18,30 @@ impl FromRequest<AppRef> for Payload {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &AppRef) -> Result<Self, Problem> {
-        let (bytes, reserved) =
-            app.limiter.read(request.into_body(), limits::DOCUMENT_BYTES).await?;
-        Ok(Self { bytes, permit: WorkPermit { bytes: reserved, ..app.limiter.permit()? } })
+        let (bytes, permit) = app.limiter.read_large(request.into_body()).await?;
+        Ok(Self { bytes, permit })
     }
 }
 
 impl Payload {
-    /// A pool's document. Its ranges count as if they had been written out.
+    /// Parses the body as a pool's document. Its ranges count against the limit on bytes in flight
+    /// as if they had been written out.
     pub async fn submission(self, app: AppRef) -> Result<(Submission, WorkPermit), Problem> {
         let written = self.bytes.len();
         let (outline, mut permit) = self.parse(app, Outline::read).await?;
         let size = written + outline.range_bytes();
-        app.limiter.reserve(&mut permit.bytes, size.min(LARGE_BYTES), LARGE_BYTES)?;
+        app.limiter.enlarge(&mut permit, size)?;
         app.pools.workers.run(Cost::of_bytes(size), move |_| Ok((outline.expand()?, permit))).await
     }
 
-    /// Parses the body off the async runtime. Keep the ticket for as long as the result is worked on.
+    /// Parses the body with `read`. The caller must keep the permit while it works on the result.
     pub async fn parse<T: Send + 'static>(
         self,
         app: AppRef,
         read: fn(&[u8]) -> Result<T, Invalid>,
     ) -> Result<(T, WorkPermit), service::Error> {
         let Self { bytes, permit } = self;
-        app.pools
-            .workers
-            .run(Cost::of_bytes(bytes.len()), move |_| Ok((read(&bytes)?, permit)))
-            .await
+        let cost = Cost::of_bytes(bytes.len());
+        app.pools.workers.run(cost, move |_| Ok((read(&bytes)?, permit))).await
     }
 }

@@ -2,6 +2,8 @@
 
 pub mod body;
 pub mod etags;
+pub mod header_list;
+pub mod limiter;
 pub mod path;
 pub mod query;
 pub mod query_values;

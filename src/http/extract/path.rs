@@ -4,7 +4,7 @@ use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::query_values::QueryValue;
+use super::query_values::value::QueryValue;
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, PoolName, Zone, quoted};
 use crate::service::At;

@@ -49,3 +49,14 @@ pub fn when(version: Option<At>, at: Option<Time>) -> Result<When, Problem> {
         }
     }
 }
+
+/// Every read takes `version` and `at`, even one that has another way to name a version.
+pub fn reconcile_versions(own: At, named: When) -> Result<When, Problem> {
+    match When::Version(own) {
+        When::NOW => Ok(named),
+        own if named == When::NOW || named == own => Ok(own),
+        _ => Err(Code::InvalidParameter
+            .because("two different versions are named; leave `version` and `at` out")
+            .at("version")),
+    }
+}

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use super::etags::{EntityTags, document_check};
 use super::query_values::{Flag, Number, Reason};
 use super::write_query::WriteQuery;
-use crate::http::auth::policy::Caller;
+use crate::http::auth::caller::Caller;
 use crate::pool::PoolName;
 use crate::service::{DocumentCheck, Edit, WriteRequest};
 use crate::store::Origin;

@@ -4,12 +4,12 @@ use axum::extract::State;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::PageRequest;
-use super::links::Links;
-use super::pager::LONG_PAGE;
-use super::parts::{facts, in_natural_order, table, utc};
-use super::view::version_notice;
-use crate::http::AppRef;
+use super::shared::links::Links;
+use super::shared::pager::LONG_PAGE;
+use super::shared::request::PageRequest;
+use super::shared::view::version_notice;
+use super::shared::widgets::{facts, in_natural_order, table, utc};
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
 use crate::plan::{Amendment, Amendments, Changes, Plan};

@@ -5,13 +5,13 @@ use axum::response::Response;
 use maud::{Markup, html};
 use strum::VariantArray;
 
-use super::PageRequest;
-use super::links::Links;
-use super::parts::{sentence, table, utc};
-use crate::http::AppRef;
+use super::shared::links::Links;
+use super::shared::request::PageRequest;
+use super::shared::widgets::{sentence, table, utc};
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
-use crate::http::routes::SearchQuery;
+use crate::http::routes::reads::history::SearchQuery;
 use crate::service::{At, Excerpt, Generation, ListShift, Search};
 use crate::store::Action;
 

@@ -1,29 +1,20 @@
 //! A read-only view for people, rendered on the server. It has no script and fetches nothing.
 //!
-//! `visit` is the request and the frame around its answer, and `view` a pool at one version.
-//! `links`, `pager` and `parts` are shared, and each other file is a page or a part of the pool's.
+//! Each module is one page, or a few that belong together. `shared` holds what they all use.
 
 mod consumer;
 mod generation;
-mod health;
 mod history;
 mod index;
-mod links;
-mod loads;
-mod pager;
-mod parts;
 mod pool;
 mod producer;
-mod request;
-mod search;
+pub mod shared;
 mod token;
-mod view;
 
 use axum::Router;
 use axum::routing::get;
-pub use request::PageRequest;
 
-use super::AppRef;
+use super::app::AppRef;
 
 pub fn routes() -> Router<AppRef> {
     Router::new()

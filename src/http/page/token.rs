@@ -2,7 +2,7 @@
 
 use axum::response::Redirect;
 
-use super::PageRequest;
+use super::shared::request::PageRequest;
 use crate::http::respond::problem::{Code, Problem};
 
 /// A browser asks for a password only once the one that it has is refused.

@@ -7,9 +7,7 @@ use moka::future::Cache;
 
 use super::budget::BudgetedBytes;
 use super::problem::Problem;
-use super::representation::{Checksum, Content, Renderer, Representation};
-use crate::http::App;
-use crate::service::Snapshot;
+use super::representation::{Checksum, Content, Representation};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,10 +19,8 @@ pub enum AnswerKind {
     Report,
 }
 
-pub type Render = fn(&Snapshot, Renderer) -> Result<Representation, Problem>;
-
 /// The generation's digest stays true even when a restore reuses its number.
-type Key = (String, AnswerKind);
+pub type Key = (String, AnswerKind);
 
 pub struct AnswerCache {
     kept: Cache<Key, Representation>,
@@ -48,6 +44,25 @@ impl AnswerCache {
         }
     }
 
+    /// Returns the answer for `key`. Requests that miss at the same time share one call of `make`.
+    pub async fn get_or_make<F: Future<Output = Result<Representation, Problem>>>(
+        &self,
+        key: Key,
+        make: impl FnOnce() -> F,
+    ) -> Result<Representation, Problem> {
+        let on_miss = async {
+            if let Some(answer) = self.being_sent(&key) {
+                return Ok(answer);
+            }
+            // Evictions are deferred. They run now, so that evicted answers give back their budget.
+            self.kept.run_pending_tasks().await;
+            let answer = make().await?;
+            self.track(key.clone(), &answer);
+            Ok(answer)
+        };
+        self.kept.try_get_with_by_ref(&key, on_miss).await.map_err(Arc::unwrap_or_clone)
+    }
+
     fn being_sent(&self, key: &Key) -> Option<Representation> {
         let (parts, checksum) = lock(&self.alive).get(key).cloned()?;
         Some(Representation { content: Content::Budgeted(parts.upgrade()?), checksum })
@@ -62,28 +77,5 @@ impl AnswerCache {
             alive.retain(|_, (parts, _)| parts.strong_count() > 0);
             alive.insert(key, (Arc::downgrade(parts), answer.checksum));
         }
-    }
-}
-
-impl App {
-    pub(in crate::http) async fn cached(
-        &'static self,
-        snapshot: Arc<Snapshot>,
-        kind: AnswerKind,
-        render: Render,
-    ) -> Result<Representation, Problem> {
-        let (answers, key) = (&self.answers, (snapshot.state.digest.clone(), kind));
-        let make = async {
-            if let Some(answer) = answers.being_sent(&key) {
-                return Ok(answer);
-            }
-            // What the cache has no room for must not count against the budget any longer.
-            answers.kept.run_pending_tasks().await;
-            let answer =
-                self.render(snapshot.cost(), move |renderer| render(&snapshot, renderer)).await?;
-            answers.track(key.clone(), &answer);
-            Ok(answer)
-        };
-        answers.kept.try_get_with_by_ref(&key, make).await.map_err(Arc::unwrap_or_clone)
     }
 }

@@ -4,33 +4,25 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::http::header::{self, HeaderMap, HeaderValue};
 use axum::http::{StatusCode, request::Parts};
 use axum::response::Response;
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::header_names::{ALLOT_STALE, ALLOT_VERSION, CHECKSUM};
 use super::problem::{Code, Problem};
 use super::representation::{GZIP_SUFFIX, Media, Representation};
-use crate::http::AppRef;
-use crate::http::auth::policy::Caller;
+use crate::http::app::AppRef;
+use crate::http::auth::caller::Caller;
 use crate::http::extract::etags::EntityTags;
+use crate::http::extract::header_list::header_items;
 use crate::http::extract::query_values::Wait;
-use crate::http::metrics::Waited;
-use crate::http::server::Overflow;
+use crate::http::metrics::requests::Waited;
+use crate::http::server::capacity::Overflow;
 use crate::pool::PoolName;
 use crate::service::{At, Found, Freshness, Snapshot, Topic, Watcher, When};
 use crate::store::Version;
-
-pub const ALLOT_VERSION: HeaderName = HeaderName::from_static("allot-version");
-pub const ALLOT_STALE: HeaderName = HeaderName::from_static("allot-stale");
-const CHECKSUM: HeaderName = HeaderName::from_static("x-checksum-sha256");
-
-/// The comma-separated items of every header with this name.
-pub fn header_items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    let values = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-    values.flat_map(|value| value.split(',')).map(str::trim)
-}
 
 /// What the headers of a request say about how it wants to be answered.
 pub struct Reader {

@@ -3,6 +3,8 @@
 pub mod budget;
 pub mod cache;
 pub mod conditional;
+pub mod header_names;
 pub mod list;
+pub mod plain;
 pub mod problem;
 pub mod representation;

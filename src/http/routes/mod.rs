@@ -1,29 +1,16 @@
 //! The API's routes. One registration gives both the route and its description.
 
-mod assignments;
-mod consumers;
-mod diff;
-mod enrolment;
-mod history;
-mod index;
-mod maintenance;
-mod pool_reads;
-mod pool_writes;
 mod probes;
-mod status;
-mod writing;
+pub mod reads;
+pub mod status;
+mod writes;
 
-pub use assignments::get_assignment;
-pub use consumers::ConsumerFormat;
-pub use enrolment::ENROLMENT_ROUTE;
-pub use history::SearchQuery;
-pub use index::Index;
-pub use pool_writes::PLAN_ROUTE;
-pub use status::{CHECK_IN_ROUTE, rfc_3339};
+use reads::{assignments, consumers, diff, history, index};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
+use writes::{drains, enrolment, maintenance};
 
-use super::AppRef;
+use super::app::AppRef;
 
 pub fn all() -> OpenApiRouter<AppRef> {
     OpenApiRouter::new()
@@ -33,21 +20,21 @@ pub fn all() -> OpenApiRouter<AppRef> {
         .routes(routes!(enrolment::enroll, enrolment::unenroll))
         .routes(routes!(index::list_pools))
         .routes(routes!(
-            pool_reads::get_pool,
-            pool_writes::put_pool,
-            pool_writes::patch_pool,
-            pool_writes::retire_pool
+            reads::pool::get_pool,
+            writes::pool::put_pool,
+            writes::pool::patch_pool,
+            writes::pool::retire_pool
         ))
-        .routes(routes!(pool_reads::get_producers))
+        .routes(routes!(reads::pool::get_producers))
         .routes(routes!(consumers::get_consumer))
         .routes(routes!(consumers::get_failover))
-        .routes(routes!(pool_reads::get_report))
-        .routes(routes!(pool_writes::plan_pool))
-        .routes(routes!(pool_writes::plan))
-        .routes(routes!(pool_writes::rollback))
-        .routes(routes!(maintenance::drain, maintenance::undrain))
-        .routes(routes!(maintenance::drain_several, maintenance::undrain_several))
-        .routes(routes!(maintenance::drain_zone, maintenance::undrain_zone))
+        .routes(routes!(reads::pool::get_report))
+        .routes(routes!(writes::pool::plan_pool))
+        .routes(routes!(writes::pool::plan))
+        .routes(routes!(writes::pool::rollback))
+        .routes(routes!(drains::drain, drains::undrain))
+        .routes(routes!(drains::drain_several, drains::undrain_several))
+        .routes(routes!(drains::drain_zone, drains::undrain_zone))
         .routes(routes!(maintenance::rebalance))
         .routes(routes!(maintenance::pause_rollout))
         .routes(routes!(maintenance::resume_rollout))

@@ -4,9 +4,9 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::query::NoQuery;
-use crate::http::metrics::render;
+use crate::http::metrics::exposition::render;
 use crate::http::respond::problem::Problem;
 use crate::service::Error;
 

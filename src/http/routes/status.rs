@@ -6,19 +6,18 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::writing::success;
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::NoQuery;
 use crate::http::openapi::bodies;
 use crate::http::respond::conditional::Reader;
+use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
+use crate::http::route_patterns::CHECK_IN_ROUTE;
 use crate::plan::live::{Attendance, Millis};
 use crate::pool::{Id, PoolName, read_check_in};
 use crate::service::{Cost, ProducerState, Status, Survey, When};
-
-pub const CHECK_IN_ROUTE: &str = "/v1/pools/{pool}/producers/{id}/status";
 
 #[derive(Serialize, ToSchema)]
 struct Noted {

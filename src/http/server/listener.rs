@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::capacity::Capacity;
 use super::connection::Connection;
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::fast_path::Dispatcher;
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);

@@ -1,10 +1,7 @@
-//! Sockets, TLS and files that are followed. Nothing here knows a route.
+//! Sockets, their limits, and TLS. Nothing here knows a route.
 
-mod capacity;
+pub mod capacity;
 mod connection;
 pub mod listener;
-pub mod reload;
 mod socket;
 pub mod tls;
-
-pub use capacity::{Capacity, Overflow};

@@ -12,7 +12,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
-use super::reload;
+use crate::http::reload;
 use crate::sync::VitalTasks;
 
 pub fn acceptor(certificate: PathBuf, key: PathBuf, tasks: &mut VitalTasks) -> Result<TlsAcceptor> {

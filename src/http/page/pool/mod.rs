@@ -1,14 +1,18 @@
 //! One pool: how it is, a search, and each consumer's load against its share.
 
+mod health;
+mod loads;
+mod search;
+
 use axum::extract::State;
 use axum::response::Response;
+use loads::Loads;
 use maud::{Markup, html};
 
-use super::loads::Loads;
+use super::PageRequest;
 use super::parts::{facts, sentence};
 use super::view::PoolView;
-use super::{PageRequest, health, search};
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
 use crate::plan::{Plan, Report};

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::PageRequest;
 use super::links::Links;
 use super::parts::prose;
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::read_query::VersionQuery;
 use crate::http::respond::problem::Problem;
 use crate::pool::PoolName;

@@ -5,8 +5,9 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
-use super::writing::{BodilessWrite, DryRunDetail, Written, write};
-use crate::http::AppRef;
+use super::answer::{DryRunDetail, Written};
+use super::execute::{BodilessWrite, write};
+use crate::http::app::AppRef;
 use crate::http::extract::body::Payload;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::{NoQuery, Query};
@@ -16,6 +17,7 @@ use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
 use crate::http::respond::problem::{Code, Problem};
 use crate::http::respond::representation::Media;
+use crate::http::route_patterns::PLAN_ROUTE;
 use crate::pool::Patch;
 use crate::service::{Cost, Edit, Preview};
 
@@ -36,8 +38,6 @@ pub async fn put_pool(
     let detail = DryRunDetail::of(&query);
     write(app, headers.into_request(pool, Edit::Put(submission), query), detail, permit).await
 }
-
-pub const PLAN_ROUTE: &str = "/v1/pools/{pool}/plan";
 
 write_query!(PlanQuery {
     /// Add the canonical `document` that the pool would have.

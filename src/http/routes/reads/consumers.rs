@@ -6,12 +6,15 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 use utoipa::ToSchema;
+use utoipa::openapi::ObjectBuilder;
 
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
 use crate::http::extract::query_values::Wait;
+use crate::http::extract::query_values::value::{QueryValue, one_of, query_fields};
 use crate::http::extract::read_query::{ReadQuery, read_query};
 use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
@@ -20,9 +23,7 @@ use crate::plan::ConsumerReport;
 use crate::pool::{Address, Id, PoolName, Zone};
 use crate::service::{Snapshot, Topic};
 
-#[derive(
-    Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantArray,
-)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum ConsumerFormat {
     #[default]
@@ -30,6 +31,20 @@ pub enum ConsumerFormat {
     Lines,
     Prometheus,
 }
+
+impl QueryValue for ConsumerFormat {
+    const EXPECTED: &str = "json, lines or prometheus";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+
+    fn schema() -> ObjectBuilder {
+        one_of(Self::VARIANTS)
+    }
+}
+
+query_fields!(ConsumerFormat);
 
 read_query!(ConsumerQuery {
     /// `json`, the default; `lines`, the ids of its producers; or `prometheus`, those as targets for `http_sd_configs`.

@@ -1,14 +1,15 @@
-//! The writes that are not about the document: drains, evening out, steering a rollout, and expiry.
+//! The routes that drain consumers, and that bring them back.
 
 use axum::response::Response;
 
-use super::writing::{BodilessWrite, Written};
+use super::answer::Written;
+use super::execute::BodilessWrite;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query_values::MemberIds;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, Zone};
-use crate::service::{Control, Edit, Machines};
+use crate::service::{Edit, Machines};
 
 /// Drain a consumer
 ///
@@ -98,66 +99,4 @@ pub async fn undrain_zone(
     write: BodilessWrite,
 ) -> Result<Response, Problem> {
     write.carry_out(pool, Edit::Undrain(Machines::In(zone))).await
-}
-
-/// Even a pool out
-///
-/// It is done once, whatever the setting `rebalance` says.
-#[utoipa::path(post, path = "/v1/pools/{pool}/rebalance", tag = "pools", params(WriteQuery),
-    responses((status = 200, description = "What changed.", body = Written)),
-)]
-pub async fn rebalance(
-    InPool(pool, ()): InPool,
-    write: BodilessWrite,
-) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Rebalance).await
-}
-
-/// Pause a rollout
-///
-/// No step is taken until it is resumed. To abort it, roll back.
-#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/pause", tag = "fleet", params(WriteQuery),
-    responses((status = 200, description = "What changed.", body = Written)),
-)]
-pub async fn pause_rollout(
-    InPool(pool, ()): InPool,
-    write: BodilessWrite,
-) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Rollout(Control::Pause)).await
-}
-
-/// Resume a rollout
-///
-/// It also stops waiting for the producers that block it now.
-#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/resume", tag = "fleet", params(WriteQuery),
-    responses((status = 200, description = "What changed.", body = Written)),
-)]
-pub async fn resume_rollout(
-    InPool(pool, ()): InPool,
-    write: BodilessWrite,
-) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Rollout(Control::Resume)).await
-}
-
-/// Finish a rollout
-///
-/// All the lists that remain change at once.
-#[utoipa::path(post, path = "/v1/pools/{pool}/rollout/finish", tag = "fleet", params(WriteQuery),
-    responses((status = 200, description = "What changed.", body = Written)),
-)]
-pub async fn finish_rollout(
-    InPool(pool, ()): InPool,
-    write: BodilessWrite,
-) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Rollout(Control::Finish)).await
-}
-
-/// End every overdue enrolment
-///
-/// More than would expire by themselves in one lease need `allow=mass_removal`.
-#[utoipa::path(post, path = "/v1/pools/{pool}/expire", tag = "fleet", params(WriteQuery),
-    responses((status = 200, description = "What changed.", body = Written)),
-)]
-pub async fn expire(InPool(pool, ()): InPool, write: BodilessWrite) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Expire).await
 }

@@ -6,20 +6,22 @@ use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
-use super::writing::{BodilessWrite, Written, success};
+use super::answer::Written;
+use super::execute::BodilessWrite;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
 use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
-use crate::http::respond::conditional::ALLOT_STALE;
+use crate::http::respond::header_names::ALLOT_STALE;
+use crate::http::respond::list::Format;
+use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
-use crate::http::{AppRef, Format};
+use crate::http::route_patterns::ENROLMENT_ROUTE;
 use crate::plan::Plan;
 use crate::pool::{Enrolment, Id};
 use crate::service::{Applicant, Edit, Enrolled, Error};
-
-pub const ENROLMENT_ROUTE: &str = "/v1/pools/{pool}/producers/{id}";
 
 write_query!(EnrolQuery {
     /// `json`, the default; `lines`, one address a line; `csv`, the addresses joined by commas; or `env`, with `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.

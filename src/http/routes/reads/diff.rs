@@ -7,14 +7,16 @@ use axum::extract::State;
 use axum::response::Response;
 use itertools::Itertools;
 use serde::Serialize;
+use strum::VariantArray;
 use utoipa::ToSchema;
+use utoipa::openapi::ObjectBuilder;
 
-use super::history::reconcile_versions;
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::{DiffFormat, Limit, ListsShown, MemberId, Number};
-use crate::http::extract::read_query::read_query;
+use crate::http::extract::query_values::value::{QueryValue, one_of, query_fields};
+use crate::http::extract::query_values::{Limit, ListsShown, MemberId, Number};
+use crate::http::extract::read_query::{read_query, reconcile_versions};
 use crate::http::openapi::bodies;
 use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
@@ -23,6 +25,29 @@ use crate::plan::{Amendments, Assignment, Changes, Fields, Plan, Shift, Tally};
 use crate::pool::Id;
 use crate::service::{At, Cost, Snapshot};
 use crate::store::Version;
+
+#[derive(Clone, Copy, Default, PartialEq, strum::Display, strum::EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+enum DiffFormat {
+    #[default]
+    Json,
+    Lines,
+    Summary,
+}
+
+impl QueryValue for DiffFormat {
+    const EXPECTED: &str = "json, lines or summary";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok()
+    }
+
+    fn schema() -> ObjectBuilder {
+        one_of(Self::VARIANTS)
+    }
+}
+
+query_fields!(DiffFormat);
 
 read_query!(DiffQuery {
     /// The older version; the one before `to` if left out. 0 is the time before the pool.

@@ -7,8 +7,8 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::http::AppRef;
-use crate::http::auth::policy::Caller;
+use crate::http::app::AppRef;
+use crate::http::auth::caller::Caller;
 use crate::http::extract::query::NoQuery;
 use crate::http::respond::conditional::Reader;
 use crate::http::respond::problem::Problem;

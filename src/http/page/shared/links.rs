@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 
-use crate::http::encoded;
+use crate::http::extract::path::encoded;
 use crate::pool::{Id, PoolName, Zone};
 use crate::service::At;
 use crate::store::{PastList, Version};

@@ -5,15 +5,15 @@ use axum::response::Response;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::AppRef;
+use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
 use crate::http::extract::query_values::{Actions, Flag, Limit, MemberId, Number, Time};
-use crate::http::extract::read_query::{VersionQuery, read_query};
+use crate::http::extract::read_query::{VersionQuery, read_query, reconcile_versions};
 use crate::http::respond::conditional::Reader;
-use crate::http::respond::problem::{Code, Problem};
+use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::Media;
-use crate::service::{At, Generation, Search, When};
+use crate::service::{At, Generation, Search};
 use crate::store::Selection;
 
 #[derive(Serialize, ToSchema)]
@@ -112,15 +112,4 @@ pub async fn get_generation(
     let version = excerpt.version;
     let body = app.render(excerpt.cost(), |renderer| renderer.json(&excerpt.only()?)).await?;
     Ok(reader.respond(body, Media::Json, when, Some(version), false))
-}
-
-/// Every read takes `version` and `at`, even one that has another way to name a version.
-pub(super) fn reconcile_versions(own: At, named: When) -> Result<When, Problem> {
-    match When::Version(own) {
-        When::NOW => Ok(named),
-        own if named == When::NOW || named == own => Ok(own),
-        _ => Err(Code::InvalidParameter
-            .because("two different versions are named; leave `version` and `at` out")
-            .at("version")),
-    }
 }

@@ -1,0 +1,128 @@
+//! Access control, which admits or refuses each request before its handler runs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use axum::extract::Request;
+use axum::http::HeaderMap;
+use headers::authorization::{Basic, Bearer};
+use headers::{Authorization, HeaderMapExt};
+
+use super::caller::Caller;
+use super::origin::{is_cross_origin, names_loopback_host, warn_once_if_forwarded};
+use super::policy::{Requirement, authorize};
+use super::tokens::{Grant, Role, TokenHash, Tokens};
+use crate::http::extract::query_values::Flag;
+use crate::http::reload;
+use crate::http::respond::problem::{Code, Problem};
+use crate::pool::PoolName;
+use crate::sync::VitalTasks;
+
+pub enum Access {
+    /// No tokens, and only for this machine.
+    Loopback,
+    /// No tokens, for anyone who can connect.
+    Open,
+    Tokens {
+        tokens: Arc<ArcSwap<Tokens>>,
+        public_read: bool,
+    },
+}
+
+impl Access {
+    pub fn with_tokens(
+        file: PathBuf,
+        public_read: bool,
+        tasks: &mut VitalTasks,
+    ) -> anyhow::Result<Self> {
+        Ok(Self::Tokens {
+            tokens: reload::follow([file], |files| Tokens::parse(&files[0]), tasks)?,
+            public_read,
+        })
+    }
+
+    /// Decides from the head of a request alone, before any of its body is read.
+    pub fn admit(&self, request: &Request, route: &str) -> Result<Caller, Problem> {
+        if !request.method().is_safe() && is_cross_origin(request) {
+            return Err(Code::CrossOrigin.because(
+                "a page from another origin may not write here; use a script or the CLI",
+            ));
+        }
+        if matches!(self, Self::Loopback) && !names_loopback_host(request) {
+            return Err(Code::HostNotAllowed.because(
+                "without --tokens only a loopback Host is served; add --tokens, or --no-auth",
+            ));
+        }
+        let Self::Tokens { tokens, public_read } = self else {
+            warn_once_if_forwarded(request);
+            return Ok(Caller::ANONYMOUS);
+        };
+        let requirement = match Requirement::of(request.method(), route) {
+            Requirement::Nothing => return Ok(Caller::ANONYMOUS),
+            Requirement::PublicRead if *public_read => return Ok(Caller::ANONYMOUS),
+            _ if is_dry_run(request) => Requirement::Role(Role::Read),
+            requirement => requirement,
+        };
+        let hash = presented_token(request.headers())?;
+        let tokens = tokens.load();
+        let grant = authenticate(&tokens, &hash)?;
+        let segment = |name| segment_of(request.uri().path(), route, name);
+        authorize(grant, requirement, segment("{pool}"), segment("{id}"))?;
+        Ok(Caller::with_token(hash, grant.clone()))
+    }
+
+    /// The name of the token that a request has, whether or not it lets the request in.
+    pub fn token_name(&self, headers: &HeaderMap) -> Option<String> {
+        let Self::Tokens { tokens, .. } = self else { return None };
+        Some(tokens.load().grant(&presented_token(headers).ok()?)?.name.to_string())
+    }
+
+    /// For a request that has waited, while its token may have been revoked.
+    pub fn check_still_reads(&self, caller: &Caller, pool: &PoolName) -> Result<(), Problem> {
+        let (Self::Tokens { tokens, .. }, Some(hash)) = (self, caller.token_hash()) else {
+            return Ok(());
+        };
+        authorize(
+            authenticate(&tokens.load(), hash)?,
+            Requirement::Role(Role::Read),
+            Some(pool.as_str()),
+            None,
+        )
+    }
+}
+
+/// The flag is read as every write reads it, and a route that has no such flag refuses it.
+fn is_dry_run(request: &Request) -> bool {
+    #[derive(serde::Deserialize)]
+    struct DryRun {
+        dry_run: Flag,
+    }
+    let query = request.uri().query().filter(|_| !request.method().is_safe());
+    query
+        .is_some_and(|query| serde_urlencoded::from_str(query).is_ok_and(|it: DryRun| it.dry_run.0))
+}
+
+fn presented_token(headers: &HeaderMap) -> Result<TokenHash, Problem> {
+    if let Some(Authorization(bearer)) = headers.typed_get::<Authorization<Bearer>>() {
+        Ok(Tokens::hash(bearer.token().trim()))
+    } else if let Some(Authorization(basic)) = headers.typed_get::<Authorization<Basic>>() {
+        Ok(Tokens::hash(basic.password().trim()))
+    } else {
+        Err(Code::Unauthorized
+            .because("no token was sent; send one as `Bearer`, or as the password of `Basic`"))
+    }
+}
+
+fn authenticate<'a>(tokens: &'a Tokens, hash: &TokenHash) -> Result<&'a Arc<Grant>, Problem> {
+    tokens.grant(hash).ok_or_else(|| {
+        Code::Unauthorized.because("the token is unknown or revoked; make one with `allot token`")
+    })
+}
+
+/// The segment of `path` that stands for `name` in `route`. A pool's name never needs
+/// percent-encoding, so one that has some matches no grant.
+fn segment_of<'a>(path: &'a str, route: &str, name: &str) -> Option<&'a str> {
+    let index = route.split('/').position(|segment| segment == name)?;
+    Some(path.split('/').nth(index).unwrap_or_default())
+}

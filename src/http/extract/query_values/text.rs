@@ -1,0 +1,99 @@
+//! Query values that are free text, or a list of names: times, ids, actions and reasons.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use strum::VariantArray;
+use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
+
+use super::value::{QueryValue, query_fields, string};
+use crate::pool::{Id, limits};
+use crate::store::Action;
+
+query_fields!(Time, MemberId, MemberIds, Actions, Reason);
+
+#[derive(Clone, Copy)]
+pub struct Time(pub Timestamp);
+
+impl QueryValue for Time {
+    const EXPECTED: &str = "a time with its offset, as in 2026-01-31T14:00:00Z";
+
+    /// An offset's `+` arrives as a space unless it was percent-encoded.
+    fn parse(text: &str) -> Option<Self> {
+        let with_plus = || text.rsplit_once(' ').and_then(|(a, b)| format!("{a}+{b}").parse().ok());
+        text.parse().ok().or_else(with_plus).map(Self)
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+    }
+}
+
+pub struct MemberId(pub Id);
+
+impl QueryValue for MemberId {
+    const EXPECTED: &str = "an id";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().map(Self)
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().min_length(Some(1))
+    }
+}
+
+fn comma_separated<T: FromStr, All: FromIterator<T>>(text: &str) -> Option<All> {
+    text.split(',').map(|item| item.trim().parse().ok()).collect()
+}
+
+pub struct MemberIds(pub BTreeSet<Id>);
+
+impl QueryValue for MemberIds {
+    const EXPECTED: &str = "ids, separated by commas";
+
+    fn parse(text: &str) -> Option<Self> {
+        comma_separated(text).map(Self)
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().min_length(Some(1))
+    }
+}
+
+pub struct Actions(pub Vec<Action>);
+
+impl QueryValue for Actions {
+    const EXPECTED: &str = "one or more of put, patch, enroll, unenroll, rollback, retire, drain, \
+        undrain, rebalance, step, pause, resume, finish and expire, separated by commas";
+
+    fn parse(text: &str) -> Option<Self> {
+        comma_separated(text).map(Self)
+    }
+
+    fn schema() -> ObjectBuilder {
+        let one = Action::VARIANTS.iter().join("|");
+        string().pattern(Some(format!("^({one})(,({one}))*$")))
+    }
+}
+
+/// `None` if it was sent empty.
+pub struct Reason(pub Option<String>);
+
+impl QueryValue for Reason {
+    const EXPECTED: &str = "UTF-8 text of at most 1024 bytes, without control characters";
+
+    fn parse(text: &str) -> Option<Self> {
+        let is_stray = |c: char| {
+            c.is_control() && !c.is_ascii_whitespace() || c == char::REPLACEMENT_CHARACTER
+        };
+        (text.len() <= limits::REASON_BYTES && !text.contains(is_stray))
+            .then(|| Self((!text.is_empty()).then(|| text.to_owned())))
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().max_length(Some(limits::REASON_BYTES))
+    }
+}

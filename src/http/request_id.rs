@@ -1,0 +1,34 @@
+//! The id that ties an answer to its lines in the log.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use axum::extract::Request;
+use axum::http::{HeaderName, HeaderValue};
+
+pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// Counts up from a random number, so that the ids of different servers do not meet.
+pub struct RequestIds(AtomicU64);
+
+impl Default for RequestIds {
+    fn default() -> Self {
+        Self(std::hash::RandomState::new().hash_one(()).into())
+    }
+}
+
+impl RequestIds {
+    /// The client's own id, if it sent one that is fit for a log. It is copied, or it would keep
+    /// the read buffer while a request waits.
+    pub fn for_request(&self, request: &Request) -> HeaderValue {
+        let is_plain = |id: &&HeaderValue| {
+            (1..=128).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)
+        };
+        request
+            .headers()
+            .get(REQUEST_ID)
+            .filter(is_plain)
+            .and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok())
+            .unwrap_or_else(|| self.0.fetch_add(1, Relaxed).into())
+    }
+}
