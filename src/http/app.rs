@@ -13,7 +13,8 @@ use super::respond::representation::{self, Renderer, Representation};
 use crate::plan::Interrupt;
 use crate::service::{Cost, Inspector, Pools, Snapshot, Writer};
 
-/// For large answers on their way out, beyond those in the cache: the largest, and half as much.
+/// Large answers that are being sent may hold this many bytes, beyond those in the cache. That is
+/// room for the largest answer, and for half as much again.
 const SENDING_BYTES: usize = representation::LIMIT * 3 / 2;
 
 pub struct App {
@@ -55,7 +56,7 @@ impl App {
         }))
     }
 
-    /// Makes an answer off the async runtime.
+    /// Runs `render` on a worker for jobs of this `cost`, off the async runtime.
     pub(super) async fn render<T: Send + 'static>(
         &'static self,
         cost: Cost,

@@ -1,5 +1,5 @@
-//! Takes a plain look-up past the router, whose boxed layers cost more than the look-up itself.
-//! It goes through the same middleware to the same handler.
+//! The fast path takes a plain look-up past the router, whose boxed layers cost more than the
+//! look-up itself. The request still goes through the same middleware to the same handler.
 
 use std::convert::Infallible;
 
@@ -18,10 +18,11 @@ use super::routes::reads::assignments::get_assignment;
 use super::{middleware, router};
 use crate::pool::Id;
 
+/// The dispatcher sends each request down the fast path, or else to the router.
 pub struct Dispatcher {
     app: AppRef,
     router: Router,
-    /// The text of [`LOOKUP_ROUTE`] before each of its two names.
+    /// The fixed text of [`LOOKUP_ROUTE`] that stands before the pool, and before the producer.
     literals: [&'static str; 2],
 }
 
@@ -35,7 +36,8 @@ impl Dispatcher {
     pub async fn answer(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
         let Some(names) = self.plain_lookup(&request) else {
             let Ok(mut response) = self.router.clone().oneshot(request).await;
-            // The router gives it that of the empty body, and not that of the answer it stands for.
+            // The router sets the length of the empty body, but a 304 may only carry the length of
+            // the answer that it stands for.
             if response.status() == StatusCode::NOT_MODIFIED {
                 response.headers_mut().remove(CONTENT_LENGTH);
             }
@@ -45,7 +47,8 @@ impl Dispatcher {
         Ok(middleware::around(self.app, LOOKUP_ROUTE, request.map(|_| Body::empty()), handle).await)
     }
 
-    /// The names in a GET of [`LOOKUP_ROUTE`], if they are valid as they stand.
+    /// Returns the pool and the producer if this is a GET of [`LOOKUP_ROUTE`] whose names are valid
+    /// without decoding.
     fn plain_lookup(&self, request: &Request<Incoming>) -> Option<InPool<Id>> {
         let rest = request.uri().path().strip_prefix(self.literals[0])?;
         let (pool, rest) = rest.split_at(rest.find('/')?);
@@ -57,6 +60,7 @@ impl Dispatcher {
     }
 
     async fn look_up(&self, names: InPool<Id>, request: Request) -> Result<Response, Problem> {
+        // The request's head is dropped here, so that a look-up that waits does not keep it.
         let (query, Ok(reader)) = {
             let (mut parts, _) = request.into_parts();
             (parts.extract().await?, parts.extract_with_state(&self.app).await)

@@ -1,4 +1,5 @@
-//! What happens around every request: its id, access, the log and the counts.
+//! The middleware runs around every request. It gives the request an id, checks its access, logs it
+//! and counts it.
 
 use std::time::Instant;
 
@@ -15,7 +16,7 @@ use super::request_id::REQUEST_ID;
 use super::respond::problem::Cause;
 use super::route_patterns::CHECK_IN_ROUTE;
 
-/// [`around`], as a layer of the router. A browser gets its errors as a page.
+/// Runs [`around`] as a layer of the router, and turns a browser's errors into pages.
 pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
     let matched = request.extensions_mut().remove::<MatchedPath>();
     let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
@@ -27,6 +28,7 @@ pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) 
     }
 }
 
+/// Answers a request for `route` with `handle`, if the request is admitted.
 pub async fn around<F: Future<Output = Response>>(
     app: AppRef,
     route: &str,
@@ -35,12 +37,15 @@ pub async fn around<F: Future<Output = Response>>(
 ) -> Response {
     let began = Instant::now();
     let id = app.request_ids.for_request(&request);
-    // The query may hold a secret, and the URI would keep the read buffer while a request waits.
+    // Only a copy of the path is kept. The query may hold a secret, and the URI would keep the
+    // connection's read buffer alive while the request waits.
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let span =
         || tracing::error_span!("request", id = id.to_str().unwrap_or_default(), %method, path);
-    // A fleet reads and checks in all day, so those are logged at `debug` only if they go well.
-    let is_logged = !method.is_safe() && route != CHECK_IN_ROUTE || tracing::enabled!(Level::DEBUG);
+    // A fleet reads and checks in all day, so those requests are logged only at `debug`, unless
+    // they fail or are refused.
+    let is_routine = method.is_safe() || route == CHECK_IN_ROUTE;
+    let is_logged = !is_routine || tracing::enabled!(Level::DEBUG);
     let entered = if is_logged { span() } else { Span::none() };
 
     let mut response = match app.access.admit(&request, route) {

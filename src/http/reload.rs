@@ -1,4 +1,4 @@
-//! Settings that live in files, and follow them without a restart.
+//! Settings that live in files, and that are reloaded when those change.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ const INTERVAL: Duration = Duration::from_millis(500);
 /// Parses the files now, and again whenever they change. A change that does not parse is logged,
 /// and the last good value stays.
 ///
-/// Comparing contents notices a swapped symlink, which is how Kubernetes updates a secret.
+/// The files are polled and their contents compared. That also notices a swapped symlink, which is
+/// how Kubernetes updates a secret.
 pub fn follow<T: Send + Sync + 'static, const N: usize>(
     paths: [PathBuf; N],
     parse: fn(&[Vec<u8>]) -> Result<T>,

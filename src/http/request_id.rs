@@ -8,7 +8,7 @@ use axum::http::{HeaderName, HeaderValue};
 
 pub const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-/// Counts up from a random number, so that the ids of different servers do not meet.
+/// Ids count up from a random number, so that those of different servers do not collide.
 pub struct RequestIds(AtomicU64);
 
 impl Default for RequestIds {
@@ -18,8 +18,9 @@ impl Default for RequestIds {
 }
 
 impl RequestIds {
-    /// The client's own id, if it sent one that is fit for a log. It is copied, or it would keep
-    /// the read buffer while a request waits.
+    /// Returns the client's own id if it sent one that is fit for a log, and otherwise a new one.
+    /// The client's is copied, or it would keep the connection's read buffer alive while the
+    /// request waits.
     pub fn for_request(&self, request: &Request) -> HeaderValue {
         let is_plain = |id: &&HeaderValue| {
             (1..=128).contains(&id.len()) && id.as_bytes().iter().all(u8::is_ascii_graphic)

@@ -20,14 +20,12 @@ use crate::pool::PoolName;
 use crate::sync::VitalTasks;
 
 pub enum Access {
-    /// No tokens, and only for this machine.
+    /// No token is needed, and only this machine is served.
     Loopback,
-    /// No tokens, for anyone who can connect.
+    /// No token is needed, and anyone who can connect is served.
     Open,
-    Tokens {
-        tokens: Arc<ArcSwap<Tokens>>,
-        public_read: bool,
-    },
+    /// A request needs one of these tokens. With `public_read`, reading lists needs none.
+    Tokens { tokens: Arc<ArcSwap<Tokens>>, public_read: bool },
 }
 
 impl Access {
@@ -42,7 +40,7 @@ impl Access {
         })
     }
 
-    /// Decides from the head of a request alone, before any of its body is read.
+    /// Admits or refuses a request by its head alone, before any of its body is read.
     pub fn admit(&self, request: &Request, route: &str) -> Result<Caller, Problem> {
         if !request.method().is_safe() && is_cross_origin(request) {
             return Err(Code::CrossOrigin.because(
@@ -72,13 +70,14 @@ impl Access {
         Ok(Caller::with_token(hash, grant.clone()))
     }
 
-    /// The name of the token that a request has, whether or not it lets the request in.
+    /// Returns the name of the token that a request carries, whether or not that admits the
+    /// request.
     pub fn token_name(&self, headers: &HeaderMap) -> Option<String> {
         let Self::Tokens { tokens, .. } = self else { return None };
         Some(tokens.load().grant(&presented_token(headers).ok()?)?.name.to_string())
     }
 
-    /// For a request that has waited, while its token may have been revoked.
+    /// Checks that a caller may still read a pool. Its token may have been revoked while it waited.
     pub fn check_still_reads(&self, caller: &Caller, pool: &PoolName) -> Result<(), Problem> {
         let (Self::Tokens { tokens, .. }, Some(hash)) = (self, caller.token_hash()) else {
             return Ok(());
@@ -92,15 +91,18 @@ impl Access {
     }
 }
 
-/// The flag is read as every write reads it, and a route that has no such flag refuses it.
+/// Returns whether a write says `dry_run=true`. The flag is parsed just as handlers parse it, and a
+/// route without such a flag refuses it, so no real write can pass for a dry run.
 fn is_dry_run(request: &Request) -> bool {
     #[derive(serde::Deserialize)]
     struct DryRun {
         dry_run: Flag,
     }
-    let query = request.uri().query().filter(|_| !request.method().is_safe());
-    query
-        .is_some_and(|query| serde_urlencoded::from_str(query).is_ok_and(|it: DryRun| it.dry_run.0))
+    if request.method().is_safe() {
+        return false;
+    }
+    let query = request.uri().query().unwrap_or_default();
+    matches!(serde_urlencoded::from_str(query), Ok(DryRun { dry_run: Flag(true) }))
 }
 
 fn presented_token(headers: &HeaderMap) -> Result<TokenHash, Problem> {
@@ -120,8 +122,8 @@ fn authenticate<'a>(tokens: &'a Tokens, hash: &TokenHash) -> Result<&'a Arc<Gran
     })
 }
 
-/// The segment of `path` that stands for `name` in `route`. A pool's name never needs
-/// percent-encoding, so one that has some matches no grant.
+/// Returns the segment of `path` that stands for `name` in `route`, without decoding it. A pool's
+/// name never needs percent-encoding, so one that has some matches no grant.
 fn segment_of<'a>(path: &'a str, route: &str, name: &str) -> Option<&'a str> {
     let index = route.split('/').position(|segment| segment == name)?;
     Some(path.split('/').nth(index).unwrap_or_default())

@@ -9,7 +9,7 @@ use axum::http::request::Parts;
 use super::tokens::{Grant, TokenHash};
 use crate::pool::PoolName;
 
-/// Who sent a request that was let in. Without a token, no pool is hidden from it.
+/// A caller is known by the token that admitted it. If it needed none, no pool is hidden from it.
 #[derive(Clone)]
 pub struct Caller(Option<(TokenHash, Arc<Grant>)>);
 
@@ -20,6 +20,7 @@ impl Caller {
         Self(Some((hash, grant)))
     }
 
+    /// Returns the caller that the middleware has left in a request.
     pub fn of(parts: &Parts) -> &Self {
         parts.extensions.get().unwrap_or(&Self(None))
     }
@@ -32,6 +33,7 @@ impl Caller {
         self.0.as_ref().map(|(hash, _)| hash)
     }
 
+    /// Returns the name under which the audit trail records this caller.
     pub fn actor(&self) -> &str {
         self.0.as_ref().map_or("anonymous", |(_, grant)| grant.name.as_str())
     }

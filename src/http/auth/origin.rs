@@ -8,7 +8,7 @@ use axum::http::Version;
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 
-/// Whether a host, with or without a port, is this machine.
+/// Returns whether a host, with or without a port, is this machine.
 pub fn is_loopback(host: &str) -> bool {
     let name = match host.rsplit_once(':') {
         Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
@@ -27,7 +27,8 @@ pub fn names_loopback_host(request: &Request) -> bool {
     request.headers().get(HOST).is_none_or(|host| host.to_str().is_ok_and(is_loopback))
 }
 
-/// Browsers say where a request comes from. Other clients send neither header.
+/// Returns whether a page of another origin made this request. Browsers tell that in
+/// `Sec-Fetch-Site` or `Origin`, and other clients send neither header.
 pub fn is_cross_origin(request: &Request) -> bool {
     let header =
         |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
@@ -41,16 +42,17 @@ pub fn is_cross_origin(request: &Request) -> bool {
     })
 }
 
-/// A proxy connects from loopback and may rewrite `Host`, so it lets in whoever reaches it. That is
-/// not refused, because the proxy may do the authentication.
+/// Warns if a server without tokens seems to stand behind a proxy. A proxy connects from loopback
+/// and may rewrite `Host`, so it lets in whoever reaches it. Such requests are not refused, because
+/// the proxy may do the authentication.
 pub fn warn_once_if_forwarded(request: &Request) {
     static WARNING: Once = Once::new();
-    let is_a_proxys = |name: &str| {
+    let is_proxy_header = |name: &str| {
         name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "via" | "x-real-ip")
     };
-    // Unless it is told to, nginx adds no header; but nobody else still speaks HTTP/1.0.
+    // By default nginx adds no header, but it speaks HTTP/1.0, which nobody else still does.
     if request.version() == Version::HTTP_10
-        || request.headers().keys().any(|name| is_a_proxys(name.as_str()))
+        || request.headers().keys().any(|name| is_proxy_header(name.as_str()))
     {
         WARNING.call_once(|| {
             tracing::warn!(

@@ -11,13 +11,14 @@ use crate::http::route_patterns::{CHECK_IN_ROUTE, ENROLMENT_ROUTE, LOOKUP_ROUTE,
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Requirement {
     Nothing,
-    /// The role `read`, or nothing under `--public-read`.
+    /// The token needs the role `read`. Under `--public-read`, no token is needed.
     PublicRead,
-    /// The role `read`, on every pool.
+    /// The token needs the role `read`, and must not be limited to some pools.
     ReadAll,
-    /// The role `enroll`, for the producer in the path.
+    /// The token needs the role `enroll`, and must cover the producer in the path.
     AsProducer,
-    /// The role `write`, or a token that names the producer in the path.
+    /// The token needs the role `write`, unless it has patterns and one of them matches the
+    /// producer in the path.
     AsNamedProducer,
     Role(Role),
 }
@@ -39,6 +40,8 @@ impl Requirement {
     }
 }
 
+/// Checks a grant against a requirement. `pool` and `id` are the names in the path, as they were
+/// sent.
 pub fn authorize(
     grant: &Grant,
     requirement: Requirement,
@@ -52,13 +55,13 @@ pub fn authorize(
         Requirement::AsProducer | Requirement::AsNamedProducer => Role::Enroll,
         Requirement::Nothing | Requirement::PublicRead | Requirement::ReadAll => Role::Read,
     };
-    let speaks_for_it =
+    let covers_producer =
         || id.is_some_and(|id| grant.covers_producer(&percent_decode_str(id).decode_utf8_lossy()));
     let refusal = match requirement {
         _ if grant.role < role => {
             format!("token `{name}` has the role `{}`; use one with `{role}`", grant.role)
         }
-        Requirement::AsProducer | Requirement::AsNamedProducer if !speaks_for_it() => {
+        Requirement::AsProducer | Requirement::AsNamedProducer if !covers_producer() => {
             format!("token `{name}` is not for this producer; use one that is")
         }
         Requirement::ReadAll if !grant.pools.is_empty() => {

@@ -1,4 +1,5 @@
-//! The tokens file: a line for each token, with its name, role, SHA-256, and any pools and producers.
+//! The tokens file has a line for each token. That gives its name, its role, its SHA-256, and any
+//! pools and producers that it is limited to.
 
 use std::fs::OpenOptions;
 use std::io::{Read, Seek, Write};
@@ -14,7 +15,8 @@ use wildmatch::WildMatch;
 
 use crate::pool::{Id, PoolName, decode};
 
-/// Each role may do all that those before it may.
+/// Each role may do all that those before it may. The command line shows the comments on the
+/// variants as its help.
 #[derive(
     Clone,
     Copy,
@@ -39,14 +41,15 @@ pub enum Role {
     Write,
 }
 
-/// What a token stands for.
+/// The name and the rights that a token has.
 #[derive(Debug)]
 pub struct Grant {
     pub name: Id,
     pub role: Role,
-    /// Empty means every pool.
+    /// The token is limited to these pools. If there are none, it covers every pool.
     pub pools: Vec<PoolName>,
-    /// Empty means any producer, but no right to un-enrol one.
+    /// The token is limited to producers that match one of these. If there are none, it covers
+    /// every producer, but the role `enroll` may then end no enrolment.
     pub producers: Vec<IdPattern>,
 }
 
@@ -64,7 +67,7 @@ impl FromStr for IdPattern {
     }
 }
 
-const PRODUCER: &str = "producer=";
+const PRODUCER_PREFIX: &str = "producer=";
 
 impl Grant {
     pub fn covers_producer(&self, producer: &str) -> bool {
@@ -85,7 +88,8 @@ impl Grant {
     }
 }
 
-/// Looked up by hash, so the time that a look-up takes says nothing about any token.
+/// The grants in a tokens file. They are looked up by the token's hash, so the time that a look-up
+/// takes says nothing about any token.
 pub struct Tokens(HashMap<TokenHash, Arc<Grant>>);
 
 pub type TokenHash = [u8; 32];
@@ -128,7 +132,8 @@ impl Tokens {
         file.lock()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        // A server would go on ignoring a broken file, and the new token with it.
+        // A broken file is refused here, because a server would go on ignoring it, and the new
+        // token with it.
         Self::parse(&bytes)?;
 
         let mut text = decode(&bytes)?.into_owned();
@@ -137,13 +142,8 @@ impl Tokens {
         } else if !text.ends_with('\n') {
             text.push('\n');
         }
-        let hash = hex::encode(Self::hash(&token));
-        let fields = [grant.name.as_str(), grant.role.into(), &hash].into_iter();
-        text +=
-            &fields.chain(grant.pools.iter().map(PoolName::as_str)).collect::<Vec<_>>().join(" ");
-        grant.producers.iter().for_each(|IdPattern(pattern)| text.extend([" ", PRODUCER, pattern]));
-        text.push('\n');
-        // In place, so that the file keeps its owner and mode.
+        text += &format_line(&Self::hash(&token), grant);
+        // The file is rewritten in place, so that it keeps its owner and mode.
         file.rewind()?;
         file.write_all(text.as_bytes())?;
         file.set_len(text.len() as u64)?;
@@ -152,7 +152,15 @@ impl Tokens {
     }
 }
 
-/// No error quotes the line: someone may have pasted a token into it.
+fn format_line(hash: &TokenHash, grant: &Grant) -> String {
+    let mut words = vec![grant.name.to_string(), grant.role.to_string(), hex::encode(hash)];
+    words.extend(grant.pools.iter().map(PoolName::to_string));
+    words.extend(grant.producers.iter().map(|IdPattern(text)| format!("{PRODUCER_PREFIX}{text}")));
+    words.join(" ") + "\n"
+}
+
+/// Parses one line of the file. No error quotes the line, since someone may have pasted a token
+/// into it.
 fn parse_line(line: &str) -> Result<(TokenHash, Grant)> {
     let words: Vec<_> = line
         .split(|c: char| c == ',' || c.is_whitespace())
@@ -164,10 +172,10 @@ fn parse_line(line: &str) -> Result<(TokenHash, Grant)> {
     let grant = Grant {
         name: name.parse().map_err(|_| anyhow!("the name must be like an id"))?,
         role: role.parse().map_err(|_| anyhow!("the role must be read, enroll or write"))?,
-        producers: (scopes.iter().filter_map(|word| word.strip_prefix(PRODUCER)))
+        producers: (scopes.iter().filter_map(|word| word.strip_prefix(PRODUCER_PREFIX)))
             .map(str::parse)
             .collect::<Result<_>>()?,
-        pools: (scopes.iter().filter(|word| !word.starts_with(PRODUCER)))
+        pools: (scopes.iter().filter(|word| !word.starts_with(PRODUCER_PREFIX)))
             .map(|pool| pool.parse().map_err(|_| anyhow!("a pool name is invalid")))
             .collect::<Result<_>>()?,
     };

@@ -7,10 +7,11 @@ use headers::{ETag, Header, IfNoneMatch};
 use crate::http::respond::representation::{Checksum, GZIP_SUFFIX, checksum_of};
 use crate::service::DocumentCheck;
 
-/// What a client says that it has.
+/// The tags of the answers that a client says it has.
 pub struct EntityTags(IfNoneMatch);
 
 impl EntityTags {
+    /// Reads `If-None-Match`.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         Self::decode(headers, IF_NONE_MATCH)
     }
@@ -19,21 +20,24 @@ impl EntityTags {
         self.0 == IfNoneMatch::any()
     }
 
-    /// Compressed or not, by us or by a proxy that made the tag weak, it is the same answer.
+    /// Returns whether one of the tags is for this checksum. The answer is the same whether it was
+    /// compressed or not, by this server or by a proxy that made the tag weak.
     pub fn contains(&self, checksum: &Checksum) -> bool {
         let tag =
             |suffix| format!("\"{}{suffix}\"", str::from_utf8(checksum).ok()?).parse::<ETag>().ok();
         ["", GZIP_SUFFIX].into_iter().filter_map(tag).any(|tag| !self.0.precondition_passes(&tag))
     }
 
-    /// A tag may come without its quotes, which a shell easily eats.
+    /// Reads the tags in the header `name`. A tag may come without its quotes, which a shell easily
+    /// eats.
     fn decode(headers: &HeaderMap, name: HeaderName) -> Option<Self> {
         let quoted = |value: &HeaderValue| match value.as_bytes() {
             bare if bare != b"*" && !bare.contains(&b'"') => {
                 let bare = bare.strip_prefix(b"W/").unwrap_or(bare);
                 HeaderValue::from_bytes(&[b"\"", bare, b"\""].concat()).ok()
             }
-            // A clone would keep the connection's read buffer for as long as the request waits.
+            // The value is copied. A clone would keep the connection's read buffer alive while the
+            // request waits.
             tags => HeaderValue::from_bytes(tags).ok(),
         };
         let values: Vec<_> = headers.get_all(name).iter().filter_map(quoted).collect();
@@ -45,8 +49,8 @@ impl EntityTags {
     }
 }
 
-/// `If-Match`, as a condition on the document that a write finds. RFC 9110 lets no weak tag match,
-/// but ours is the document's SHA-256 whatever a proxy has put before it.
+/// Turns `If-Match` into a condition on the document that a write finds. RFC 9110 lets no weak tag
+/// match, but this tag is the document's SHA-256 even if a proxy has marked it as weak.
 pub fn document_check(headers: &HeaderMap) -> Option<DocumentCheck> {
     let expected = EntityTags::decode(headers, IF_MATCH)?;
     Some(Box::new(move |document| {

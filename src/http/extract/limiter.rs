@@ -1,4 +1,5 @@
-//! Request bodies, and the bounds on how much work they can bring in.
+//! Limits on the work that requests can bring in: how many jobs, how many bytes, and how slow a
+//! body.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,15 +12,16 @@ use tokio::time::{Instant, timeout_at};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::limits;
 
-/// Writes, plans and bulk look-ups that may run or wait at once.
+/// This many writes, plans and bulk look-ups may run or wait at once.
 const JOBS: usize = 256;
-/// The bytes of all large bodies in flight: one at the limit, which can take a gigabyte to plan
-/// and store, and room for lesser ones.
+/// All large bodies in flight may have this many bytes together. That is room for one of the
+/// largest size, which can take a gigabyte to plan and store, and for some lesser ones.
 const LARGE_BYTES: usize = limits::DOCUMENT_BYTES * 3 / 2;
 /// A body up to this size costs no more than its connection does, and is not counted.
 const SMALL_BYTES: usize = 64 << 10;
+/// Any body may take this long to arrive.
 const GRACE: Duration = Duration::from_secs(10);
-/// After the grace, a body must keep up this pace.
+/// After the grace period, a body must keep up this pace.
 const BYTES_PER_MILLISECOND: usize = 128;
 
 pub struct WorkLimiter {
@@ -33,14 +35,14 @@ impl Default for WorkLimiter {
     }
 }
 
-/// A place among the work in flight, given up when dropped.
+/// The right to have one job in flight, with the bytes of its body. Dropping it gives both back.
 pub struct WorkPermit {
     _job: OwnedSemaphorePermit,
     bytes: Option<OwnedSemaphorePermit>,
 }
 
 impl WorkLimiter {
-    /// For a job without a body.
+    /// Takes a permit for one job, which covers no bytes yet.
     pub fn permit(&self) -> Result<WorkPermit, Problem> {
         let job = self.jobs.clone().try_acquire_owned();
         let job = job.map_err(|_| {
@@ -49,7 +51,7 @@ impl WorkLimiter {
         Ok(WorkPermit { _job: job, bytes: None })
     }
 
-    /// For a body that should be empty, or nearly so.
+    /// Reads a body that should be empty or nearly so, and therefore needs no permit.
     pub async fn read_small(&self, body: Body) -> Result<Vec<u8>, Problem> {
         Ok(self.read(body, SMALL_BYTES).await?.0)
     }
@@ -65,6 +67,7 @@ impl WorkLimiter {
         self.reserve(&mut permit.bytes, size.min(LARGE_BYTES), LARGE_BYTES)
     }
 
+    /// Reads a body of at most `limit` bytes, and returns it with the reservation that it needed.
     async fn read(
         &self,
         mut body: Body,
@@ -92,7 +95,8 @@ impl WorkLimiter {
         }
     }
 
-    /// Raises `reserved` to `size` bytes.
+    /// Raises `reserved` to `size` bytes. It fails if that is past `limit`, or if other bodies hold
+    /// too much.
     fn reserve(
         &self,
         reserved: &mut Option<OwnedSemaphorePermit>,

@@ -1,4 +1,4 @@
-//! The parts of a request, validated, as handlers take them.
+//! Extractors, which validate the parts of a request and hand them to its handler.
 
 pub mod body;
 pub mod etags;

@@ -1,4 +1,4 @@
-//! The names in a route's path, validated.
+//! The names in a route's path are validated here.
 
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
@@ -9,7 +9,8 @@ use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, PoolName, Zone, quoted};
 use crate::service::At;
 
-/// A name as it stands in a URL. A usual one stays as it is, and so takes the fast path.
+/// Percent-encodes a name for a URL. An ordinary name stays as it is, and so can take the fast
+/// path.
 pub fn encoded(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(name, RESERVED).to_string()
@@ -18,6 +19,8 @@ pub fn encoded(name: &str) -> String {
 /// The pool that a path names, and the segment after it if the route has one.
 pub struct InPool<T = ()>(pub PoolName, pub T);
 
+/// A value that can follow the pool in a path. `name` is what the route calls it, for use in
+/// errors.
 pub trait Segment: Sized {
     fn parse(name: &str, text: &str) -> Result<Self, Problem>;
 }

@@ -1,5 +1,6 @@
-//! Query strings. A struct that derives `Deserialize` and `IntoParams` gives a route its parser and
-//! its OpenAPI parameters. Each denies unknown fields: a misspelt `dry_run` must not publish.
+//! The parser of query strings. A struct that derives `Deserialize` and `IntoParams` gives a route
+//! both its parser and its OpenAPI parameters. Each such struct denies unknown fields, because a
+//! misspelt `dry_run` must not publish.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -28,25 +29,30 @@ impl<T: DeserializeOwned + IntoParams> Query<T> {
     }
 }
 
-/// Tries the parameters one by one, because serde's own error does not name the one at fault.
+/// Finds the first parameter that is at fault by trying them one by one, because serde's own error
+/// does not name it.
 #[cold]
 fn first_fault<T: DeserializeOwned + IntoParams>(query: &str) -> Option<Problem> {
     let known: Vec<_> = T::into_params(|| None).into_iter().map(|known| known.name).collect();
     let known: Vec<_> = known.iter().map(String::as_str).collect();
     let mut seen = Vec::new();
-    query.split('&').find_map(|pair| {
-        let (name, _) = form_urlencoded::parse(pair.as_bytes()).next()?;
-        let fault = match serde_urlencoded::from_str::<T>(pair) {
-            _ if !known.contains(&&*name) => return Some(unknown(&name, &known)),
-            Err(error) => error.to_string(),
-            Ok(_) if seen.contains(&name) => "is given twice; keep one".to_owned(),
-            Ok(_) => {
-                seen.push(name);
-                return None;
-            }
+    for pair in query.split('&') {
+        let Some((name, _)) = form_urlencoded::parse(pair.as_bytes()).next() else { continue };
+        if !known.contains(&&*name) {
+            return Some(unknown(&name, &known));
+        }
+        let invalid = |fault: &str| {
+            Code::InvalidParameter.because(format_args!("`{name}` {fault}")).at(&name)
         };
-        Some(Code::InvalidParameter.because(format_args!("`{name}` {fault}")).at(&name))
-    })
+        if let Err(error) = serde_urlencoded::from_str::<T>(pair) {
+            return Some(invalid(&error.to_string()));
+        }
+        if seen.contains(&name) {
+            return Some(invalid("is given twice; keep one"));
+        }
+        seen.push(name);
+    }
+    None
 }
 
 fn unknown(name: &str, known: &[&str]) -> Problem {
@@ -72,4 +78,5 @@ impl IntoParams for NoParameters {
     }
 }
 
+/// A handler that has no parameters takes this extractor, so that any parameter is refused.
 pub type NoQuery = Query<NoParameters>;

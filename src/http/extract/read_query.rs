@@ -4,18 +4,19 @@ use super::query_values::{Time, Wait};
 use crate::http::respond::problem::{Code, Problem};
 use crate::service::{At, When};
 
-/// Declares a query that has `version` and `at` before its own parameters.
-/// Serde cannot both flatten a struct into another and refuse unknown fields.
+/// Declares a query that has `version` and `at` before its own parameters. This takes a macro,
+/// because serde cannot both flatten one struct into another and refuse unknown fields.
 macro_rules! read_query {
     ($name:ident { $($own:tt)* }) => {
         #[derive(serde::Deserialize, utoipa::IntoParams)]
         #[serde(deny_unknown_fields)]
         #[into_params(parameter_in = Query)]
         pub struct $name {
-            /// The generation to read: a number, or `latest`, which is the default.
+            /// The version to read. It is a number, or `latest`, which is the default.
             #[param(inline)]
             version: Option<$crate::service::At>,
-            /// Instead of `version`: read the generation that was the newest at this time.
+            /// Read the version that was the newest at this time. It cannot be combined with a
+            /// number in `version`.
             #[param(inline)]
             at: Option<$crate::http::extract::query_values::Time>,
             $($own)*
@@ -34,11 +35,13 @@ pub(in crate::http) use read_query;
 read_query!(VersionQuery {});
 
 read_query!(ReadQuery {
-    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    /// With `If-None-Match`, the request is held for up to this many seconds, until its answer
+    /// changes.
     #[param(inline)]
     pub wait: Option<Wait>,
 });
 
+/// Combines the parameters `version` and `at`, of which only one may name a generation.
 pub fn when(version: Option<At>, at: Option<Time>) -> Result<When, Problem> {
     match (version.unwrap_or_default(), at) {
         (version, None) => Ok(When::Version(version)),
@@ -50,7 +53,8 @@ pub fn when(version: Option<At>, at: Option<Time>) -> Result<When, Problem> {
     }
 }
 
-/// Every read takes `version` and `at`, even one that has another way to name a version.
+/// Every read takes `version` and `at`, even one that has its `own` way to name a version. This
+/// returns whichever of the two names one, and fails if they disagree.
 pub fn reconcile_versions(own: At, named: When) -> Result<When, Problem> {
     match When::Version(own) {
         When::NOW => Ok(named),

@@ -1,4 +1,4 @@
-//! What a write's headers say: who sends it, and on what condition.
+//! A write's headers say who sends it, and on what condition.
 
 use std::convert::Infallible;
 
@@ -16,7 +16,7 @@ use crate::store::Origin;
 pub struct WriteHeaders {
     actor: String,
     if_match: Option<DocumentCheck>,
-    /// `If-None-Match: *`, which asks for the same as `if_version=0`.
+    /// The request says `If-None-Match: *`, which asks for the same as `if_version=0`.
     only_creates: bool,
 }
 

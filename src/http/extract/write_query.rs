@@ -1,7 +1,8 @@
 //! The query parameters that every write takes.
 
-/// Declares a query that has these parameters after its own, and converts into a [`WriteQuery`].
-/// Serde cannot both flatten a struct into another and refuse unknown fields.
+/// Declares a query that has these parameters after its own, and that converts into a
+/// [`WriteQuery`]. This takes a macro, because serde cannot both flatten one struct into another
+/// and refuse unknown fields.
 macro_rules! write_query {
     ($name:ident { $($own:tt)* }) => {
         $crate::http::extract::write_query::write_query!(@declare $name { $($own)* });
@@ -18,25 +19,32 @@ macro_rules! write_query {
         #[into_params(parameter_in = Query)]
         pub struct $name {
             $($own)*
-            /// Store nothing, and show what the write would give. It needs only the role `read`.
+            /// If true, nothing is stored, and the answer shows what the write would do. A dry run
+            /// needs only the role `read`.
             #[param(inline, example = true)]
             pub dry_run: Option<$crate::http::extract::query_values::Flag>,
-            /// The lists that a dry run shows: `all`, the default; `changed`, for the new and the changed ones; or a number, for at most so many of each of those.
+            /// This chooses the lists that a dry run shows. `all`, the default, shows every list.
+            /// `changed` shows the new and the changed ones, and a number shows at most that many
+            /// of each.
             #[param(inline)]
             pub lists: Option<$crate::http::extract::query_values::ListsShown>,
-            /// Why; kept in the generation.
+            /// The reason for the write, which is kept in the audit trail.
             #[param(inline)]
             pub reason: Option<$crate::http::extract::query_values::Reason>,
-            /// `mass_removal` permits removing or draining more than half of the active consumers, removing more than half of the listed producers, ending all overdue enrolments, and retiring a pool.
+            /// `mass_removal` permits a write that removes or drains more than half of the active
+            /// consumers, removes more than half of the listed producers, ends all overdue
+            /// enrolments, or retires a pool.
             #[param(inline)]
             pub allow: Option<$crate::http::extract::query_values::Allow>,
-            /// Refuse unless the pool is at this version; 0 means never created.
+            /// The write is refused unless the pool is at this version. 0 means that the pool must
+            /// never have existed.
             #[param(inline)]
             pub if_version: Option<$crate::http::extract::query_values::Number>,
-            /// Refuse if more lists than this would change, at once or in later steps.
+            /// The write is refused if more lists than this would change, at once or in the later
+            /// steps of a rollout.
             #[param(inline)]
             pub max_changed: Option<$crate::http::extract::query_values::Number>,
-            /// `now` skips the pacing of the setting `rollout`.
+            /// `now` changes all lists at once, even if the pool has the setting `rollout`.
             #[param(inline)]
             pub rollout: Option<$crate::http::extract::query_values::RolloutOverride>,
         }

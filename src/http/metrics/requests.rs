@@ -14,13 +14,16 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::histogram::Histogram;
 
 const LATENCY_BOUNDS: [f64; 9] = [0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.05, 0.25, 1.0, 5.0];
+/// Every HTTP status is below this number, and indexes a counter of its own.
 const STATUSES: usize = 600;
 
-/// Marks a response that was held on purpose, so that its time is no latency.
+/// This extension marks a response that was held on purpose, so that its time does not count as
+/// latency.
 #[derive(Clone)]
 pub struct Waited;
 
-/// Request counts by route. A `Family` would need an owned label for every request.
+/// The metrics of every route. Prometheus's `Family` is not used, because it would need an owned
+/// label for every request.
 #[derive(Clone, Debug, Default)]
 pub struct RequestMetrics(Arc<ArcSwap<HashMap<String, Arc<RouteMetrics>>>>);
 

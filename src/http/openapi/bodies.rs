@@ -1,4 +1,5 @@
-//! Schemas for the bodies that are parsed or written by hand, for the API's description.
+//! Schemas for the bodies that are parsed or written by hand, and so have no type to derive one
+//! from. The tests hold them to what the parser accepts and to what the server writes.
 
 #![expect(dead_code, reason = "these types are described, never built")]
 
@@ -9,8 +10,8 @@ use utoipa::ToSchema;
 use crate::plan::Report;
 use crate::pool::{Consumer, Producer, Rebalance, Settings, Spread, Strategy, Unlisted, Warning};
 
-/// A pool, as JSON or YAML, whatever `Content-Type` says. Numbers may be strings, fixed words may
-/// have any letter case, and `null`, `""`, `[]` and `{}` all mean the default.
+/// A pool's document, in JSON or YAML, whatever `Content-Type` says. Numbers may be given as
+/// strings, and fixed words in any letter case. `null`, `""`, `[]` and `{}` all mean the default.
 #[derive(ToSchema)]
 #[schema(example = json!({
     "fanout": 2,
@@ -18,7 +19,7 @@ use crate::pool::{Consumer, Producer, Rebalance, Settings, Spread, Strategy, Unl
     "producers": ["web-01", "web-02", "web-19"]
 }))]
 pub struct Submission {
-    /// Consumers per producer.
+    /// The number of consumers in each producer's list.
     #[schema(minimum = 1, maximum = 256, default = 3)]
     fanout: Option<u16>,
     strategy: Option<Strategy>,
@@ -34,12 +35,13 @@ pub struct Submission {
     lease: Option<String>,
     consumers: Consumers,
     producers: Option<Producers>,
-    /// Starting lists, by consumer id or address, for producers that the pool does not have yet.
+    /// The lists that new producers start from, by producer. A list names consumers by id or by
+    /// address.
     adopt: Option<BTreeMap<String, Names>>,
 }
 
-/// A map by id, a list of ids or of objects with an `id`, or one string of ids. Outside a
-/// map's keys, ranges such as `web[01:20]` and `n[1-3,7]` expand.
+/// Members are given as a map by id, as a list of ids or of objects with an `id`, or as one string
+/// of ids. Ranges such as `web[01:20]` and `n[1-3,7]` are expanded, except in the keys of a map.
 #[derive(ToSchema)]
 #[serde(untagged)]
 enum Consumers {
@@ -47,8 +49,8 @@ enum Consumers {
     Named(Names),
 }
 
-/// A map by id, a list of ids or of objects with an `id`, or one string of ids. Outside a
-/// map's keys, ranges such as `web[01:20]` and `n[1-3,7]` expand.
+/// Members are given as a map by id, as a list of ids or of objects with an `id`, or as one string
+/// of ids. Ranges such as `web[01:20]` and `n[1-3,7]` are expanded, except in the keys of a map.
 #[derive(ToSchema)]
 #[serde(untagged)]
 enum Producers {
@@ -56,7 +58,7 @@ enum Producers {
     Named(Names),
 }
 
-/// A list, or one string separated by commas or white space.
+/// Names are given as a list, or as one string in which commas or white space separate them.
 #[derive(ToSchema)]
 #[serde(untagged)]
 enum Names {
@@ -64,8 +66,9 @@ enum Names {
     Joined(String),
 }
 
-/// A JSON Merge Patch (RFC 7396) on the canonical document: `null` removes and `{}` adds.
-/// Members given as a list, any `""`, and a new consumer of weight 0 are refused.
+/// A JSON Merge Patch (RFC 7396) on the canonical document, in which `null` removes a member and
+/// `{}` adds one. A patch is refused if it gives members as a list, has `""` as a value, or adds a
+/// consumer of weight 0.
 #[derive(ToSchema)]
 #[schema(example = json!({"consumers": {"tsdb-03": null, "tsdb-11": {}}}))]
 pub struct Patch {
@@ -85,7 +88,7 @@ pub struct Patch {
     producers: Option<BTreeMap<String, Removable<Producer>>>,
 }
 
-/// How many lists may change at a time, and how often.
+/// A rollout changes at most `batch` lists at a time, in steps that are at least `interval` apart.
 #[derive(ToSchema)]
 struct Rollout {
     batch: Option<Batch>,
@@ -101,13 +104,14 @@ enum Batch {
     OfRoster(String),
 }
 
-/// "I run the list that this version gives me", or with an `error`, "I could not apply it".
+/// A producer reports that it runs the list that `version` gives it. With an `error`, it reports
+/// that it could not apply that list.
 #[derive(ToSchema)]
 #[schema(example = json!({"version": 1}))]
 pub struct CheckIn {
     #[schema(minimum = 1)]
     version: i64,
-    /// Its first 1,024 bytes are kept. `""` is no error.
+    /// Why the list could not be applied. The first 1,024 bytes are kept, and `""` means no error.
     error: Option<String>,
 }
 
@@ -124,7 +128,8 @@ pub struct Document {
     producers: BTreeMap<String, Producer>,
 }
 
-/// What a producer says about itself. A field that is left out or `""` stays; `null` resets it.
+/// What a producer says about itself when it enrols. A field that is left out or `""` keeps its
+/// value, and `null` resets it.
 #[derive(ToSchema)]
 #[schema(example = json!({"zone": "a", "weight": 2}))]
 pub struct Enrolment {
@@ -134,7 +139,7 @@ pub struct Enrolment {
     zone: Option<String>,
 }
 
-/// The producers to look up. Ranges do not expand here.
+/// The producers whose lists are wanted. Ranges are not expanded here.
 #[derive(ToSchema)]
 #[schema(example = json!({"producers": ["web-01", "web-19"]}))]
 pub struct Lookup {
@@ -148,13 +153,13 @@ pub struct Lookup {
 }))]
 pub struct Assignment {
     producer: String,
-    /// The primary, then the failover order.
+    /// The consumers' ids. The first is the primary, and the others follow in failover order.
     consumers: Vec<String>,
-    /// The address of each, in the same order.
+    /// The consumers' addresses, in the same order.
     addresses: Vec<String>,
 }
 
-/// A document planned on its own.
+/// The result of planning a document on its own, without a pool.
 #[derive(ToSchema)]
 pub struct Plan {
     assignments: BTreeMap<String, Assignment>,

@@ -13,13 +13,15 @@ use crate::http::app::AppRef;
 use crate::http::extract::query::NoQuery;
 use crate::http::respond::problem;
 
-/// Requests go to where the page came from, which may be under a path prefix.
+/// This script starts Swagger UI. It sends requests to where the page came from, which may be under
+/// a path prefix.
 const START_BROWSER: &str = "fetch('openapi.json').then(answer => answer.json()).then(spec => {
     spec.servers = [{url: new URL('.', location).href.slice(0, -1)}];
     SwaggerUIBundle({spec, dom_id: '#api', validatorUrl: null});
 })";
 
-/// Swagger UI from the binary's own copy. Its stock page needs a redirect, so this one stands in.
+/// Swagger UI is served from the binary's own copy. Its stock page needs a redirect, so a page of
+/// allot's own stands in for it.
 pub fn routes() -> Router<AppRef> {
     let spec = bytes::Bytes::from(document::to_json());
     let page = html! {

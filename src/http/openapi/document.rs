@@ -49,93 +49,111 @@ pub fn to_json() -> String {
             (Method::DELETE, &mut item.delete),
         ];
         for (method, operation) in operations {
-            operation.iter_mut().for_each(|operation| complete(operation, &method, route));
+            if let Some(operation) = operation {
+                complete(operation, &method, route);
+            }
         }
     }
     add_components(&mut api);
     api.to_pretty_json().unwrap_or_default() + "\n"
 }
 
+/// Adds to an operation all that follows from its method and its route.
 fn complete(operation: &mut Operation, method: &Method, route: &str) {
-    let mut parameters: Vec<_> =
-        route.split('/').filter_map(|segment| path_parameter(segment, route)).collect();
-    parameters.extend(operation.parameters.take().into_iter().flatten());
-    let mut errors = vec![400, 403];
-    if Requirement::of(method, route) != Requirement::Nothing {
+    let needs_token = Requirement::of(method, route) != Requirement::Nothing;
+    let in_pool = route.contains("{pool}");
+    let reads_pool = in_pool && method.is_safe();
+    // A bulk look-up and a check-in have a body, but they make no generation.
+    let writes_pool =
+        in_pool && !method.is_safe() && !route.ends_with("/lookup") && route != CHECK_IN_ROUTE;
+
+    if needs_token {
+        // The empty requirement stands for a server that runs without tokens.
         let schemes = ["bearer", "basic"].map(|scheme| SecurityRequirement::new(scheme, [""; 0]));
         operation.security =
             Some(schemes.into_iter().chain([SecurityRequirement::default()]).collect());
-        errors.extend([401, 500, 503]);
     }
-    let in_pool = route.contains("{pool}");
-    errors.extend(if in_pool { &[404, 409, 422][..] } else { &[] });
-    errors.extend(if method.is_safe() { &[][..] } else { &[408, 413, 422] });
 
-    let responses = &mut operation.responses.responses;
-    let mut headers = Vec::from_iter(
-        in_pool.then_some(("Allot-Version", "The generation that the answer is from.")),
-    );
-    if in_pool && method.is_safe() {
-        parameters.push(header_parameter(
-            "If-None-Match",
-            "An earlier `ETag`. If the answer is the same: 304.",
-        ));
-        responses.insert(
-            "304".into(),
-            ResponseBuilder::new().description("The answer has not changed.").into(),
-        );
-        headers.extend([
-            ("ETag", "Made from the body alone."),
-            ("X-Checksum-Sha256", "The SHA-256 of the uncompressed body, in hex."),
-            (
-                "Allot-Stale",
-                "`true` if this replica cannot tell whether a newer generation exists.",
-            ),
-        ]);
-    } else if in_pool && !route.ends_with("/lookup") && !route.ends_with("/status") {
-        parameters
-            .push(header_parameter("If-Match", "The document's `ETag`. If it has moved on: 412."));
-        errors.push(412);
+    let mut parameters: Vec<_> =
+        route.split('/').filter_map(|segment| path_parameter(segment, route)).collect();
+    parameters.extend(operation.parameters.take().into_iter().flatten());
+    if reads_pool {
+        let about =
+            "The `ETag` of an earlier answer. If the answer is still the same, it is a 304.";
+        parameters.push(header_parameter("If-None-Match", about));
     }
-    if let Some(RefOr::T(success)) = responses.get_mut("200") {
-        let header =
-            |about| HeaderBuilder::new().schema(Some(string())).description(Some(about)).build();
-        success.headers.extend(
-            headers.into_iter().map(|(name, about)| (name.to_owned(), header(about).into())),
-        );
+    if writes_pool {
+        let about = "The `ETag` of the pool's document. If that has changed, the answer is a 412.";
+        parameters.push(header_parameter("If-Match", about));
     }
-    responses.extend(errors.into_iter().map(|status| {
-        (status.to_string(), Ref::from_response_name(format!("Error{status}")).into())
-    }));
     operation.parameters = Some(parameters).filter(|parameters| !parameters.is_empty());
+
+    if in_pool {
+        add_header(operation, "Allot-Version", "The version that the answer is from.");
+    }
+    if reads_pool {
+        add_validators(operation);
+    }
+
+    add_errors(operation, &[400, 403]);
+    if needs_token {
+        add_errors(operation, &[401, 500, 503]);
+    }
+    if in_pool {
+        add_errors(operation, &[404, 409, 422]);
+    }
+    if !method.is_safe() {
+        add_errors(operation, &[408, 413, 422]);
+    }
+    if writes_pool {
+        add_errors(operation, &[412]);
+    }
 }
 
+/// Describes the headers that every read of a pool is answered with, and its 304.
+fn add_validators(operation: &mut Operation) {
+    add_header(operation, "ETag", "The tag of this answer, which depends on the body alone.");
+    add_header(operation, "X-Checksum-Sha256", "The SHA-256 of the uncompressed body, in hex.");
+    add_header(
+        operation,
+        "Allot-Stale",
+        "It is `true` if this replica cannot tell whether a newer version exists.",
+    );
+    let not_modified = ResponseBuilder::new().description("The answer has not changed.");
+    operation.responses.responses.insert("304".into(), not_modified.into());
+}
+
+/// Describes a header of the operation's successful answer.
+fn add_header(operation: &mut Operation, name: &str, about: &str) {
+    if let Some(RefOr::T(success)) = operation.responses.responses.get_mut("200") {
+        let header = HeaderBuilder::new().schema(Some(string())).description(Some(about)).build();
+        success.headers.insert(name.to_owned(), header.into());
+    }
+}
+
+fn add_errors(operation: &mut Operation, statuses: &[u16]) {
+    for status in statuses {
+        let shared = Ref::from_response_name(format!("Error{status}"));
+        operation.responses.responses.insert(status.to_string(), shared.into());
+    }
+}
+
+/// Describes a segment of `route`, if it is a placeholder such as `{pool}`.
 fn path_parameter(segment: &str, route: &str) -> Option<RefOr<Parameter>> {
+    const PRODUCER: &str = "The producer's id, with `/` and `%` percent-encoded.";
+    const CONSUMER: &str = "The consumer's id, with `/` and `%` percent-encoded.";
+    const POOL_PATTERN: &str = "^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$";
+
     let name = segment.strip_prefix('{')?.strip_suffix('}')?;
+    let not_empty = string().min_length(Some(1));
     let (about, example, schema) = match name {
-        "pool" => (
-            "The pool's name.",
-            "tsdb",
-            string().pattern(Some("^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$")),
-        ),
+        "pool" => ("The pool's name.", "tsdb", string().pattern(Some(POOL_PATTERN))),
         "version" => ("A version number, or `latest`.", "1", At::schema()),
-        "zone" => ("The zone, percent-encoded.", "a", string().min_length(Some(1))),
-        _ if route.contains("/consumers/") => (
-            "The consumer's id, with `/` and `%` percent-encoded.",
-            "tsdb-01",
-            string().min_length(Some(1)),
-        ),
-        // A check-in has no dry run, so its example must name nobody.
-        _ if route == CHECK_IN_ROUTE => (
-            "The producer's id, with `/` and `%` percent-encoded.",
-            "web.example",
-            string().min_length(Some(1)),
-        ),
-        _ => (
-            "The producer's id, with `/` and `%` percent-encoded.",
-            "web-19",
-            string().min_length(Some(1)),
-        ),
+        "zone" => ("The zone, percent-encoded.", "a", not_empty),
+        _ if route.contains("/consumers/") => (CONSUMER, "tsdb-01", not_empty),
+        // A check-in has no dry run, so its example must not name a producer that exists.
+        _ if route == CHECK_IN_ROUTE => (PRODUCER, "web.example", not_empty),
+        _ => (PRODUCER, "web-19", not_empty),
     };
     let parameter =
         ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
@@ -157,13 +175,15 @@ fn header_parameter(name: &str, about: &str) -> RefOr<Parameter> {
     parameter.description(Some(about)).schema(Some(string())).build().into()
 }
 
+/// Adds the security schemes, and one shared response for each status of error, which lists its
+/// codes.
 fn add_components(api: &mut OpenApi) {
     let components = api.components.get_or_insert_default();
     for (name, scheme) in [("bearer", HttpAuthScheme::Bearer), ("basic", HttpAuthScheme::Basic)] {
         components.add_security_scheme(name, SecurityScheme::Http(Http::new(scheme)));
     }
     let codes: Vec<_> = Code::VARIANTS.iter().map(|code| code.describe()).collect();
-    // No operation that is described can be answered 405.
+    // A 405 answers only methods that are not described, so no operation refers to it.
     for codes in codes
         .chunk_by(|a, b| a.1 == b.1)
         .filter(|codes| codes[0].1 != StatusCode::METHOD_NOT_ALLOWED)

@@ -1,4 +1,5 @@
-//! One consumer: whether it is safe to switch off, where its primaries go if it dies, and its producers.
+//! The page of one consumer tells whether it is safe to switch off, where its producers would fail
+//! over to, and who they are.
 
 use axum::extract::State;
 use axum::response::Response;

@@ -1,4 +1,4 @@
-//! One generation: who made it, why, and all that it changed.
+//! The page of one generation tells who made it, why, and all that it changed.
 
 use axum::extract::State;
 use axum::response::Response;

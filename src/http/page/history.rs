@@ -1,4 +1,4 @@
-//! A pool's generations, and a form to choose among them.
+//! The page of a pool's generations, with a form to filter them.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -25,6 +25,7 @@ pub async fn list(
     let query: SearchQuery = request.parameters()?;
     let at = app.pools.resolve(&pool, query.when()?).await?;
     let search = query.into_search(at, GENERATIONS_PER_PAGE);
+    // Unlike the API, the page folds runs of generations unless it is told not to.
     let search = Search { folds: search.folds || request.parameter("fold").is_none(), ..search };
     let excerpt = app.inspector.timelines.search(&pool, search).await?;
     app.render(excerpt.cost(), move |_| {
@@ -66,7 +67,7 @@ fn form(request: &PageRequest) -> Markup {
     }
 }
 
-/// The generations, between links to newer and older ones.
+/// Shows a table of generations, with links to newer and older ones above and below it.
 pub fn rows(request: &PageRequest, links: Links, excerpt: Excerpt) -> Markup {
     let pager = html! {
         nav.pager {

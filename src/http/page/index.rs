@@ -1,4 +1,4 @@
-//! The pools, and how each is.
+//! The front page lists the pools, with those that have a problem first.
 
 use axum::extract::State;
 use axum::response::Response;

@@ -1,4 +1,5 @@
-//! One producer: its list, what it runs and each change. And the producers that are in one state.
+//! The page of one producer, with its list, what it runs and its history; and the page that lists a
+//! pool's producers by state.
 
 use axum::extract::State;
 use axum::response::Response;

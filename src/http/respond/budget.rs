@@ -1,4 +1,5 @@
-//! The bytes that large answers may take, from their first part until their last reader is done.
+//! A limit on the memory that large answers hold. Their bytes count from when they are rendered
+//! until the last client has been sent them.
 
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -21,12 +22,14 @@ impl Budget {
         Self(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)).into())
     }
 
+    /// Starts an empty answer. A write to it fails once the budget is spent.
     pub fn buffer(&self) -> BudgetedBytes {
         BudgetedBytes { parts: Vec::new(), length: 0, budget: self.0.clone(), charges: Vec::new() }
     }
 }
 
-/// An answer in pieces, so that it is never copied as it grows.
+/// An answer whose bytes are charged to the budget until it is dropped. It is kept in pieces, so
+/// that it is never copied as it grows.
 pub struct BudgetedBytes {
     parts: Vec<Bytes>,
     length: usize,
@@ -40,7 +43,7 @@ impl BudgetedBytes {
     }
 
     pub fn into_body(self: Arc<Self>) -> Body {
-        Body::new(Sending { left: self.length, parts: self, next: 0 })
+        Body::new(Sending { bytes_left: self.length, answer: self, next_part: 0 })
     }
 }
 
@@ -61,10 +64,11 @@ impl Write for BudgetedBytes {
     }
 }
 
+/// A response body that hands out the pieces of a shared answer, one after another.
 struct Sending {
-    parts: Arc<BudgetedBytes>,
-    next: usize,
-    left: usize,
+    answer: Arc<BudgetedBytes>,
+    next_part: usize,
+    bytes_left: usize,
 }
 
 impl HttpBody for Sending {
@@ -75,17 +79,19 @@ impl HttpBody for Sending {
         mut self: Pin<&mut Self>,
         _: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let Some(part) = self.parts.parts.get(self.next).cloned() else { return Poll::Ready(None) };
-        self.next += 1;
-        self.left -= part.len();
+        let Some(part) = self.answer.parts.get(self.next_part).cloned() else {
+            return Poll::Ready(None);
+        };
+        self.next_part += 1;
+        self.bytes_left -= part.len();
         Poll::Ready(Some(Ok(Frame::data(part))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.left == 0
+        self.bytes_left == 0
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.left as u64)
+        SizeHint::with_exact(self.bytes_left as u64)
     }
 }

@@ -1,4 +1,5 @@
-//! Answers that depend on a generation alone, made once for all who ask.
+//! A cache of the answers that depend on a generation alone, so that each is made once for all who
+//! ask.
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -19,28 +20,29 @@ pub enum AnswerKind {
     Report,
 }
 
-/// The generation's digest stays true even when a restore reuses its number.
+/// A key names a generation by its digest, because a restore from a backup may reuse its number.
 pub type Key = (String, AnswerKind);
 
 pub struct AnswerCache {
     kept: Cache<Key, Representation>,
-    /// Large ones, which the cache may drop while someone is still being sent them.
-    alive: Mutex<HashMap<Key, (Weak<BudgetedBytes>, Checksum)>>,
+    /// The cache may evict a large answer while a client is still being sent it. This map finds
+    /// such an answer again, so that no second copy is made.
+    in_flight: Mutex<HashMap<Key, (Weak<BudgetedBytes>, Checksum)>>,
 }
 
 impl AnswerCache {
     pub fn new(bytes: u64) -> Self {
-        const PER_ENTRY: usize = 512;
+        const ENTRY_OVERHEAD_BYTES: usize = 512;
         let weigh = |_: &_, answer: &Representation| {
             let length = match &answer.content {
                 Content::Small(bytes) => bytes.len(),
                 Content::Budgeted(parts) => parts.len(),
             };
-            (length + PER_ENTRY).try_into().unwrap_or(u32::MAX)
+            (length + ENTRY_OVERHEAD_BYTES).try_into().unwrap_or(u32::MAX)
         };
         Self {
             kept: Cache::builder().max_capacity(bytes).weigher(weigh).build(),
-            alive: Mutex::default(),
+            in_flight: Mutex::default(),
         }
     }
 
@@ -64,18 +66,18 @@ impl AnswerCache {
     }
 
     fn being_sent(&self, key: &Key) -> Option<Representation> {
-        let (parts, checksum) = lock(&self.alive).get(key).cloned()?;
+        let (parts, checksum) = lock(&self.in_flight).get(key).cloned()?;
         Some(Representation { content: Content::Budgeted(parts.upgrade()?), checksum })
     }
 
     fn track(&self, key: Key, answer: &Representation) {
-        const LARGE: usize = 1 << 20;
+        const LARGE_BYTES: usize = 1 << 20;
         if let Content::Budgeted(parts) = &answer.content
-            && parts.len() >= LARGE
+            && parts.len() >= LARGE_BYTES
         {
-            let mut alive = lock(&self.alive);
-            alive.retain(|_, (parts, _)| parts.strong_count() > 0);
-            alive.insert(key, (Arc::downgrade(parts), answer.checksum));
+            let mut in_flight = lock(&self.in_flight);
+            in_flight.retain(|_, (parts, _)| parts.strong_count() > 0);
+            in_flight.insert(key, (Arc::downgrade(parts), answer.checksum));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::FromRequestParts;
 use axum::http::header::{self, HeaderMap, HeaderValue};
@@ -24,12 +25,15 @@ use crate::pool::PoolName;
 use crate::service::{At, Found, Freshness, Snapshot, Topic, Watcher, When};
 use crate::store::Version;
 
-/// What the headers of a request say about how it wants to be answered.
+/// The client of a read, as its headers describe it: which answer it has, and how fresh it wants
+/// the next one to be.
 pub struct Reader {
     app: AppRef,
+    /// The tags in `If-None-Match`.
     known: Option<EntityTags>,
     freshness: Freshness,
     caller: Caller,
+    /// A connection past the server's limit may not be held open by a wait.
     may_wait: bool,
 }
 
@@ -41,7 +45,7 @@ impl FromRequestParts<AppRef> for Reader {
             .any(|item| item.eq_ignore_ascii_case("no-cache"));
         Ok(Self {
             app,
-            // A 304 is no answer to a POST.
+            // A POST may not be answered with a 304, so its tags are ignored.
             known: EntityTags::of(&parts.headers).filter(|_| parts.method.is_safe()),
             freshness: if no_cache { Freshness::Confirmed } else { Freshness::Held },
             caller: Caller::of(parts).clone(),
@@ -50,83 +54,124 @@ impl FromRequestParts<AppRef> for Reader {
     }
 }
 
-/// What a read asks for.
+/// The thing that a read asks for, and how long it would wait for that to change.
 pub struct Resource<'a> {
     pub pool: &'a PoolName,
     pub when: When,
     pub wait: Option<Wait>,
     pub media: Media,
-    /// What can change the answer. It is made only for a request that waits.
+    /// Names what can change the answer. It is called only for a request that waits.
     pub topic: &'a (dyn Fn() -> Topic + Sync),
 }
 
 impl<'a> Resource<'a> {
+    /// Describes an answer in JSON that any generation of the pool may change.
     pub fn json(pool: &'a PoolName, when: When, wait: Option<Wait>) -> Self {
         Self { pool, when, wait, media: Media::Json, topic: &|| Topic::Pool }
     }
 }
 
+/// A body, with the version and the staleness of the snapshot that it was made from.
+struct Rendered {
+    body: Representation,
+    version: Version,
+    stale: bool,
+}
+
 impl Reader {
-    /// Answers with what `render` makes of the right snapshot.
+    /// Answers with what `render` makes of the snapshot that `resource` names.
     pub async fn read<F: Future<Output = Result<Representation, Problem>>>(
         &self,
         resource: Resource<'_>,
         render: impl Fn(Arc<Snapshot>) -> F,
     ) -> Result<Response, Problem> {
-        let Resource { pool, when, wait, media, topic } = resource;
-        let pools = self.app.pools;
-        // The slow ways are boxed to keep this future small: it is copied for every look-up.
-        let at = match when {
+        // The slow paths are boxed to keep this future small, since it is moved for every look-up.
+        let at = match resource.when {
             When::Version(at) => at,
-            When::Time(_) => Box::pin(pools.resolve(pool, when)).await?,
+            When::Time(_) => Box::pin(self.app.pools.resolve(resource.pool, resource.when)).await?,
         };
-        let mut deadline =
-            wait.filter(|_| self.known.is_some()).map(|Wait(wait)| Instant::now() + wait);
-        let mut watcher = deadline.and_then(|_| pools.watch(pool, topic()));
-        let (mut freshness, has_waited) = (self.freshness, deadline.is_some());
+        // Without `If-None-Match`, every answer is news to the client, so it never waits.
+        let waits = resource.wait.is_some() && self.known.is_some();
+        let Rendered { body, version, stale } = if waits {
+            Box::pin(self.long_poll(&resource, at, &render)).await?
+        } else {
+            self.render_now(resource.pool, at, self.freshness, &render).await?
+        };
+        let mut response = self.respond(body, resource.media, resource.when, Some(version), stale);
+        if waits {
+            response.extensions_mut().insert(Waited);
+        }
+        Ok(response)
+    }
+
+    /// Renders the snapshot at `at`. If what is in memory may be older than what the client has
+    /// seen, the database is asked, and the answer is rendered once more.
+    async fn render_now<F: Future<Output = Result<Representation, Problem>>>(
+        &self,
+        pool: &PoolName,
+        at: At,
+        mut freshness: Freshness,
+        render: &impl Fn(Arc<Snapshot>) -> F,
+    ) -> Result<Rendered, Problem> {
+        let pools = self.app.pools;
         loop {
-            let Found { snapshot, mut stale } = match pools.in_memory(pool, at) {
+            let Found { snapshot, stale } = match pools.in_memory(pool, at) {
                 Some(found) if freshness == Freshness::Held => found,
                 _ => Box::pin(pools.find(pool, at, freshness)).await?,
             };
             let version = snapshot.version();
-            let mut body = render(snapshot).await;
+            let body = render(snapshot).await;
 
-            if at == At::Latest && freshness == Freshness::Held && self.may_be_outdated(&body) {
+            let is_unconfirmed = at == At::Latest && freshness == Freshness::Held;
+            if is_unconfirmed && self.may_be_outdated(&body) {
                 freshness = Freshness::Confirmed;
-                continue;
+            } else {
+                return Ok(Rendered { body: body?, version, stale });
             }
-            if let Some(until) = deadline
-                && body.as_ref().is_ok_and(|body| self.client_has(body))
-            {
-                let Some(watcher) = &mut watcher else {
-                    // The pool was not known here a moment ago.
-                    watcher = pools.watch(pool, topic());
-                    continue;
-                };
-                body = body.map(Representation::without_content);
-                if Box::pin(self.wait(watcher, until, pool)).await? {
-                    freshness = Freshness::Held;
-                    continue;
-                }
-                let now = pools.in_memory(pool, at);
-                // The answer is to name the newest version, though that did not concern it.
-                if now.as_ref().is_some_and(|now| now.snapshot.version() != version) {
-                    (deadline, freshness) = (None, Freshness::Held);
-                    continue;
-                }
-                stale = now.is_some_and(|now| now.stale);
-            }
-            let mut response = self.respond(body?, media, when, Some(version), stale);
-            if has_waited {
-                response.extensions_mut().insert(Waited);
-            }
-            return Ok(response);
         }
     }
 
-    /// Whether the pool changed before the deadline.
-    async fn wait(
+    /// Renders the answer after each change, until it differs from the client's or the wait is over.
+    async fn long_poll<F: Future<Output = Result<Representation, Problem>>>(
+        &self,
+        resource: &Resource<'_>,
+        at: At,
+        render: &impl Fn(Arc<Snapshot>) -> F,
+    ) -> Result<Rendered, Problem> {
+        let (pools, pool) = (self.app.pools, resource.pool);
+        let wait = resource.wait.as_ref().map_or(Duration::ZERO, |Wait(wait)| *wait);
+        let deadline = Instant::now() + wait;
+        let mut freshness = self.freshness;
+        let mut watcher = None;
+
+        let mut unchanged = loop {
+            // The watch starts before the rendering, so that no change can fall between the two.
+            watcher = watcher.or_else(|| pools.watch(pool, (resource.topic)()));
+            let mut answer = self.render_now(pool, at, freshness, render).await?;
+            if !self.client_has(&answer.body) {
+                return Ok(answer);
+            }
+            // A pool that only this rendering has loaded could not be watched, but now it can.
+            let Some(watcher) = &mut watcher else { continue };
+
+            answer.body = answer.body.without_content();
+            if !self.wait_for_change(watcher, deadline, pool).await? {
+                break answer;
+            }
+            freshness = Freshness::Held;
+        };
+
+        // The answer must name the newest version, even if that brought it no change.
+        let newest = pools.in_memory(pool, at).map(|found| (found.snapshot.version(), found.stale));
+        if newest.is_some_and(|(version, _)| version != unchanged.version) {
+            return self.render_now(pool, at, Freshness::Held, render).await;
+        }
+        unchanged.stale = newest.is_some_and(|(_, stale)| stale);
+        Ok(unchanged)
+    }
+
+    /// Returns whether the answer may have changed before the deadline.
+    async fn wait_for_change(
         &self,
         watcher: &mut Watcher,
         deadline: Instant,
@@ -141,6 +186,8 @@ impl Reader {
         Ok(has_changed)
     }
 
+    /// Adds the validators and the caching headers to a body. If the client already has that body,
+    /// the response is a 304.
     pub fn respond(
         &self,
         body: Representation,
@@ -149,7 +196,8 @@ impl Reader {
         version: Option<Version>,
         stale: bool,
     ) -> Response {
-        // Room for these, and for the request id and the length that are added later.
+        // The map has room for these headers, and for the request id and the length that come
+        // later.
         let mut headers = HeaderMap::with_capacity(12);
         let (etag, checksum) = validators(&body, media);
         headers.insert(header::ETAG, etag);
@@ -186,11 +234,14 @@ impl Reader {
         response
     }
 
+    /// Returns whether the request says `Cache-Control: no-cache`, so that the database must be
+    /// asked.
     pub fn demands_confirmation(&self) -> bool {
         self.freshness == Freshness::Confirmed
     }
 
-    /// Whether another replica may have shown this client a newer answer than this one.
+    /// Returns whether another replica may have shown this client something newer than `answer`.
+    /// That is so if the client has a different answer, or asks for something that is missing here.
     pub fn may_be_outdated(&self, answer: &Result<Representation, Problem>) -> bool {
         match answer {
             Ok(body) => self.known.is_some() && !self.client_has(body),
@@ -203,7 +254,7 @@ impl Reader {
     }
 }
 
-/// The `ETag` and the checksum header, which share one allocation.
+/// Makes the `ETag` and the checksum header, which share one allocation.
 fn validators(body: &Representation, media: Media) -> (HeaderValue, HeaderValue) {
     let suffix = if media == Media::CompressedJson { GZIP_SUFFIX } else { "" };
     let etag = Bytes::from([b"\"", &body.checksum[..], suffix.as_bytes(), b"\""].concat());

@@ -1,4 +1,4 @@
-//! The ways to write one producer's list.
+//! The formats in which one producer's list is served.
 
 use serde::Deserialize;
 
@@ -11,14 +11,14 @@ use crate::pool::{Address, Id};
 )]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Format {
-    /// The producer, its consumers and their addresses
+    /// A JSON object holds the producer, its consumers and their addresses.
     #[default]
     Json,
-    /// One address a line
+    /// Each address has a line of its own.
     Lines,
-    /// The addresses on one line, joined by commas
+    /// The addresses stand on one line, joined by commas.
     Csv,
-    /// ALLOT_CONSUMERS and ALLOT_PRIMARY, for a shell, systemd or Docker
+    /// Two lines set `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`, for a shell, systemd or Docker.
     Env,
 }
 
@@ -30,12 +30,14 @@ impl Format {
     pub(in crate::http) fn render(self, assignment: &Assignment) -> Representation {
         let (consumers, addresses) =
             (assignment.consumers().map(Id::as_str), assignment.addresses());
-        // Measuring first also has the processor fetch all the consumers from memory at once.
-        let names: usize =
+        // Measuring the names first sizes the buffer, and also lets the processor fetch all the
+        // consumers from memory at once.
+        let name_bytes: usize =
             consumers.clone().chain(addresses.clone()).map(|name| name.len() + 3).sum();
-        let mut text = String::with_capacity(48 + assignment.producer.len() + names);
+        let mut text = String::with_capacity(48 + assignment.producer.len() + name_bytes);
         match self {
-            // Names need no escaping, and looking for it would be a twentieth of a look-up.
+            // The JSON is written by hand. Names never need escaping, and checking them for it
+            // would take a twentieth of a look-up.
             Self::Json => {
                 text.extend([r#"{"producer":""#, assignment.producer, r#"","consumers":[""#]);
                 join(&mut text, consumers, r#"",""#);
@@ -54,7 +56,8 @@ impl Format {
         Representation::small(text.into())
     }
 
-    /// The addresses in a list of this format; `None` if it is no such list.
+    /// Reads the addresses back from a list in this format. Returns `None` if it is not such a
+    /// list.
     pub fn addresses(self, list: &[u8]) -> Option<Vec<Address>> {
         #[derive(Deserialize)]
         struct Json {
@@ -72,8 +75,9 @@ impl Format {
     }
 }
 
-/// Of all that an address may hold, only `&` means something to a shell here. Docker would keep the
-/// quotes, so nothing else gets them.
+/// Writes the assignment of one variable. Of all the characters that an address may hold, only `&`
+/// means something to a shell here. The value is quoted only if it has one, because Docker would
+/// keep the quotes.
 fn assign<'a>(text: &mut String, variable: &str, addresses: impl Iterator<Item = &'a str> + Clone) {
     let quote = if addresses.clone().any(|address| address.contains('&')) { "'" } else { "" };
     text.extend([variable, quote]);

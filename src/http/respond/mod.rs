@@ -1,4 +1,4 @@
-//! Answers: their bytes, their validators, and errors.
+//! How answers are made: their bytes, their validators, their caching, and errors.
 
 pub mod budget;
 pub mod cache;

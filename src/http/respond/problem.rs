@@ -1,4 +1,5 @@
-//! Every error as an RFC 9457 problem document, and the one mapping from causes to statuses.
+//! Every error is served as an RFC 9457 problem document. This file has the one mapping from causes
+//! to statuses.
 
 use std::fmt::Display;
 
@@ -16,13 +17,14 @@ pub const CONTENT_TYPE_PROBLEM: &str = "application/problem+json";
 
 macro_rules! codes {
     ($($variant:ident $status:ident $title:literal,)+) => {
-        /// A stable word for the kind of error.
+        /// The kind of error, as a word that stays the same in later releases.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr, VariantArray)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         pub enum Code { $($variant),+ }
 
         impl Code {
+            /// Returns the code's word, its HTTP status and its title.
             pub fn describe(self) -> (&'static str, StatusCode, &'static str) {
                 match self { $(Self::$variant => (self.into(), StatusCode::$status, $title)),+ }
             }
@@ -79,7 +81,8 @@ impl Code {
     }
 }
 
-/// Boxed, so that results stay small on the path where nothing goes wrong.
+/// An error on its way to the client. It is boxed, so that results stay small when nothing goes
+/// wrong.
 #[derive(Clone)]
 pub struct Problem(Box<ProblemDocument>);
 
@@ -93,32 +96,35 @@ pub struct Problem(Box<ProblemDocument>);
     "detail": "pool `tsdb` has no producer `WEB-19`; did you mean `web-19`?"
 }))]
 pub struct ProblemDocument {
-    /// Fixed for each code.
+    /// A URN that names the kind of error. It is the same for every error with this code.
     r#type: String,
-    /// Fixed for each code.
+    /// A short summary, which is the same for every error with this code.
     title: &'static str,
     status: u16,
     code: Code,
-    /// The cause and the cure.
+    /// What went wrong, and how to put it right.
     detail: String,
-    /// The path of the field, or the name of the parameter, at fault.
+    /// The path of the field, or the name of the parameter, that is at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
     #[serde(skip)]
     cause: Option<Cause>,
 }
 
-/// What went wrong inside. It travels with the response to the log, and not to the client.
+/// The server's own account of a failure. It travels with the response as far as the log, and is
+/// never sent to the client.
 #[derive(Clone)]
 pub struct Cause(pub String);
 
 impl Problem {
+    /// Names the field or the parameter that is at fault.
     pub fn at(mut self, field: &str) -> Self {
         self.0.field = Some(field.to_owned());
         self
     }
 
-    /// Whether a generation that this replica has not seen yet could make it go away.
+    /// Returns whether something was not found that a newer generation, unknown to this replica,
+    /// could have.
     pub fn is_absence(&self) -> bool {
         matches!(self.0.code, Code::PoolNotFound | Code::ProducerNotFound | Code::ConsumerNotFound)
     }
@@ -212,7 +218,7 @@ impl IntoResponse for Problem {
         if let Some(cause) = self.0.cause.clone() {
             response.extensions_mut().insert(cause);
         }
-        // So that a browser can be given it as a page.
+        // The middleware takes the problem from here, to show it to a browser as a page.
         response.extensions_mut().insert(self);
         response
     }

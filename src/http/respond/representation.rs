@@ -14,7 +14,8 @@ use super::budget::{Budget, BudgetedBytes};
 use super::problem::{Code, Problem};
 use crate::plan::Interrupt;
 
-/// Ten million places with the longest ids would make a table of 5 GB.
+/// No answer may have more bytes than this. Without a limit, ten million places with the longest
+/// ids would make a table of 5 GB.
 pub const LIMIT: usize = 512 << 20;
 const PART_BYTES: usize = 64 << 10;
 
@@ -27,7 +28,8 @@ pub type Checksum = [u8; 64];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Media {
     Json,
-    /// JSON, on a route that would have compressed it for a client that accepts that.
+    /// The body is plain JSON, but the route would have compressed it for a client that accepts
+    /// gzip, so the answer needs `Vary`.
     CompressibleJson,
     CompressedJson,
     Text,
@@ -51,6 +53,7 @@ pub struct Representation {
 
 #[derive(Clone)]
 pub enum Content {
+    /// These bytes are too few to be charged to the budget.
     Small(Bytes),
     Budgeted(Arc<BudgetedBytes>),
 }
@@ -72,7 +75,7 @@ impl Representation {
         }
     }
 
-    /// All that a 304 needs.
+    /// Drops the bytes and keeps the checksum, which is all that a 304 needs.
     pub fn without_content(self) -> Self {
         Self { content: Content::Small(Bytes::new()), ..self }
     }
@@ -84,7 +87,7 @@ fn in_hex(hasher: Sha256) -> Checksum {
     checksum
 }
 
-/// The checksum that [`Renderer::json`] would give.
+/// Returns the checksum that [`Renderer::json`] would give, without keeping the bytes.
 pub fn checksum_of(value: &impl Serialize) -> Option<Checksum> {
     let interrupt = Interrupt::default();
     hashed(io::sink(), &interrupt, |output| json_line(output, value))
@@ -92,7 +95,8 @@ pub fn checksum_of(value: &impl Serialize) -> Option<Checksum> {
         .map(|(_, checksum)| checksum)
 }
 
-/// Makes an answer of any size, within the budget and for as long as someone waits for it.
+/// A renderer makes answers of any size. It gives up if the budget is spent, or if nobody waits for
+/// the answer any longer.
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub budget: &'a Budget,
@@ -100,7 +104,7 @@ pub struct Renderer<'a> {
 }
 
 impl Renderer<'_> {
-    /// One line of JSON.
+    /// Renders a value as one line of JSON.
     pub fn json(self, value: &impl Serialize) -> Result<Representation, Problem> {
         finish(hashed(self.budget.buffer(), self.interrupt, |output| json_line(output, value)))
     }
@@ -137,6 +141,7 @@ fn finish(written: io::Result<(BudgetedBytes, Checksum)>) -> Result<Representati
     Ok(Representation { content: Content::Budgeted(parts.into()), checksum })
 }
 
+/// Lets `write` write to `output`, and returns that with the checksum of what was written.
 fn hashed<'a, W: Write>(
     output: W,
     interrupt: &'a Interrupt,
@@ -150,6 +155,7 @@ fn hashed<'a, W: Write>(
     Ok((output, in_hex(hasher)))
 }
 
+/// A writer that hashes what passes through it, and that fails at [`LIMIT`] or on an interrupt.
 struct Hashing<'a, W> {
     output: W,
     interrupt: &'a Interrupt,

@@ -1,4 +1,4 @@
-//! Probes and metrics.
+//! The routes that an orchestrator probes, and the one that Prometheus scrapes.
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -10,9 +10,9 @@ use crate::http::metrics::exposition::render;
 use crate::http::respond::problem::Problem;
 use crate::service::Error;
 
-/// Liveness
+/// Check that the server is alive
 ///
-/// It never touches the database.
+/// This never touches the database.
 #[utoipa::path(get, path = "/healthz", tag = "operations", responses(
     (status = 200, description = "The process answers.", body = String, example = "ok\n"),
 ))]
@@ -20,7 +20,7 @@ pub async fn healthz(_: NoQuery) -> &'static str {
     "ok\n"
 }
 
-/// Readiness
+/// Check that the server is ready
 ///
 /// A server listens only once it has loaded every pool. It then stays ready through an outage of
 /// the database, because it still answers reads.
@@ -31,14 +31,14 @@ pub async fn readyz(State(app): State<AppRef>, _: NoQuery) -> &'static str {
     if app.pools.is_database_away() { "ready, but the database is away\n" } else { "ready\n" }
 }
 
-/// Prometheus metrics
+/// Get the Prometheus metrics
 ///
-/// A token for named pools is refused.
+/// A token that is limited to some pools is refused.
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses(
     (status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text"),
 ))]
 pub async fn metrics(State(app): State<AppRef>, _: NoQuery) -> Result<Response, Problem> {
-    // Not through the workers: metrics matter most when those are all busy.
+    // This bypasses the workers, because metrics matter most when those are all busy.
     let text = tokio::task::spawn_blocking(move || render(app)).await.map_err(Error::from)?;
     let text = text.map_err(|error| Error::Bug(error.to_string()))?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)

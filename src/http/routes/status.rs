@@ -1,4 +1,4 @@
-//! Check-ins, and what can be told from them.
+//! The route that takes check-ins, and those that tell what follows from them.
 
 use axum::body::Body;
 use axum::extract::State;
@@ -21,16 +21,17 @@ use crate::service::{Cost, ProducerState, Status, Survey, When};
 
 #[derive(Serialize, ToSchema)]
 struct Noted {
-    /// When to check in again: in a minute, or in a third of the pool's lease if that is sooner.
+    /// The producer should check in again after this many seconds. That is a minute, or a third of
+    /// the pool's lease if that is shorter.
     repeat_seconds: f64,
 }
 
 /// Check in
 ///
-/// It makes no generation, and every replica sees it within two seconds. The latest one counts, even
-/// if its version is lower.
+/// A producer reports which list it runs. This makes no generation, and every replica sees it
+/// within two seconds. The latest check-in counts, even if its version is lower.
 #[utoipa::path(put, path = CHECK_IN_ROUTE, tag = "fleet", request_body = bodies::CheckIn,
-    responses((status = 200, description = "It is noted.", body = Noted)),
+    responses((status = 200, description = "The check-in is noted.", body = Noted)),
 )]
 pub async fn check_in(
     State(app): State<AppRef>,
@@ -41,15 +42,18 @@ pub async fn check_in(
     let (version, error) = read_check_in(&app.limiter.read_small(body).await?)?;
     let snapshot = app.inspector.check_ins.check_in(&pool, &producer, version, error).await?;
     let lease = snapshot.plan()?.document().settings.lease;
-    let patience = lease.map_or(Attendance::ALIVE, |lease| lease.millis().min(Attendance::ALIVE));
-    let body = serde_json::to_string(&Noted { repeat_seconds: (patience / 3) as f64 / 1000.0 });
+    let longest_silence =
+        lease.map_or(Attendance::ALIVE, |lease| lease.millis().min(Attendance::ALIVE));
+    // Three check-ins fit into that time, so that one may be lost.
+    let body =
+        serde_json::to_string(&Noted { repeat_seconds: (longest_silence / 3) as f64 / 1000.0 });
     let body = Representation::small((body.unwrap_or_default() + "\n").into());
     Ok(success(body, Media::Json, snapshot.version()))
 }
 
-/// How a pool is doing
+/// Get a pool's status
 ///
-/// A pool that cannot be read is answered too, with that as its problem.
+/// A pool that cannot be read has a status too, which names that as its problem.
 #[utoipa::path(get, path = "/v1/pools/{pool}/status", tag = "fleet", responses(
     (status = 200, description = "The verdict, the producers by state, and any rollout.", body = Status),
 ))]
@@ -65,7 +69,7 @@ pub async fn get_status(
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
 }
 
-/// Answers from the pool as it is now, with all check-ins.
+/// Answers with what `render` makes of the pool as it is now, together with all its check-ins.
 pub async fn answer_from_check_ins(
     app: AppRef,
     pool: &PoolName,
@@ -78,7 +82,7 @@ pub async fn answer_from_check_ins(
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
 }
 
-/// The last three are `null` if it has never checked in.
+/// A producer's last check-in. `version`, `time` and `error` are `null` if it has never checked in.
 #[derive(Serialize, ToSchema)]
 struct ProducerStatus<'a> {
     producer: &'a Id,
@@ -91,9 +95,9 @@ struct ProducerStatus<'a> {
     error: Option<&'a str>,
 }
 
-/// One producer's last check-in
+/// Get a producer's last check-in
 #[utoipa::path(get, path = CHECK_IN_ROUTE, tag = "fleet", responses(
-    (status = 200, description = "What it runs.", body = ProducerStatus),
+    (status = 200, description = "What the producer runs.", body = ProducerStatus),
 ))]
 pub async fn get_producer_status(
     State(app): State<AppRef>,
@@ -121,17 +125,19 @@ pub fn rfc_3339(time: Millis) -> String {
 
 #[derive(Serialize, ToSchema)]
 struct Holders<'a> {
-    /// Whether it is safe to switch off. That is never so in a pool that answers unlisted ids.
+    /// This is true if the consumer is safe to switch off. It is never true in a pool that answers
+    /// producers outside its roster.
     idle: bool,
-    /// Those whose list names it, or has named it and has not since been confirmed without it.
+    /// The producers that may still use the consumer. Their list names it, or it did and they have
+    /// not confirmed a list without it since.
     holders: Vec<&'a Id>,
 }
 
-/// Who may still use a consumer
+/// List the producers that may still use a consumer
 ///
-/// It answers for a consumer that has been removed, too.
+/// This also answers for a consumer that has been removed.
 #[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}/holders", tag = "fleet", responses(
-    (status = 200, description = "Its holders.", body = Holders),
+    (status = 200, description = "The producers that may still use the consumer.", body = Holders),
 ))]
 pub async fn get_holders(
     State(app): State<AppRef>,

@@ -1,25 +1,28 @@
-//! How many connections the server holds, and how patient it is with each.
+//! How many connections the server holds, and how long it waits for each.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Descriptors for the database, the files that are followed and the runtime.
-const RESERVE: u64 = 64;
-/// Connections past the limit, so that a probe or a write gets in while watchers fill the rest.
-const OVERFLOW: usize = 32;
-const FEWEST: u64 = 8;
+/// This many file descriptors are left for the database, the reloaded files and the runtime.
+const RESERVED_DESCRIPTORS: u64 = 64;
+/// This many connections are taken past the limit, so that a probe or a write gets in while
+/// watchers fill the rest.
+const OVERFLOW_CONNECTIONS: usize = 32;
+/// However few descriptors there are, the server tries to hold this many connections.
+const MIN_CONNECTIONS: u64 = 8;
 
-/// Marks a request on a connection past the limit. It is the only one there, and may not wait.
+/// This extension marks a request on a connection past the limit. Such a connection serves only one
+/// request, which may not wait.
 #[derive(Clone)]
 pub struct Overflow;
 
 #[derive(Clone, Copy)]
 pub struct Timeouts {
-    /// For a TLS handshake, and for the head of a request.
+    /// A TLS handshake may take this long, and so may the head of a request.
     pub head: Duration,
-    /// For what still arrives after the last answer.
+    /// After the last answer, input is read and dropped for this long before the socket is closed.
     pub linger: Duration,
 }
 
@@ -36,20 +39,24 @@ pub struct ConnectionPermit {
 }
 
 impl Capacity {
-    /// Takes all the descriptors that the system allows: the usual soft limit is 1024.
+    /// Makes room for `wanted` connections, or for as many as the system allows. It first raises
+    /// the limit on open files, which is usually only 1024.
     pub fn up_to(wanted: u32) -> Self {
         let descriptors = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(1024);
-        let room = descriptors.saturating_sub(RESERVE + OVERFLOW as u64).max(FEWEST);
+        let room = descriptors
+            .saturating_sub(RESERVED_DESCRIPTORS + OVERFLOW_CONNECTIONS as u64)
+            .max(MIN_CONNECTIONS);
         let limit = room.min(wanted.into()) as usize;
         Self {
             limit,
             regular: Semaphore::new(limit).into(),
-            overflow: Semaphore::new(OVERFLOW).into(),
+            overflow: Semaphore::new(OVERFLOW_CONNECTIONS).into(),
         }
     }
 
-    /// Waits until there is room for one more connection. Nobody else takes seats, so it stays.
-    pub async fn room(&self) {
+    /// Waits until there is room for one more connection. Only the accept loop takes permits, so
+    /// the room is still there when it calls [`Self::permit`].
+    pub async fn wait_for_room(&self) {
         tokio::select! {
             biased;
             _ = self.regular.acquire() => {}

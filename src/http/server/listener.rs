@@ -1,12 +1,12 @@
-//! Accepts connections while there is room, and lets them finish at shutdown.
+//! The accept loop takes connections while there is room, and lets them finish at shutdown.
 
 use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::capacity::Capacity;
 use super::connection::Connection;
@@ -14,6 +14,8 @@ use crate::http::app::AppRef;
 use crate::http::fast_path::Dispatcher;
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
+/// The warning that the server is full is logged at most this often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub async fn serve(
     listener: TcpListener,
@@ -22,10 +24,11 @@ pub async fn serve(
     app: AppRef,
     shutdown: CancellationToken,
 ) {
-    let (dispatcher, guests) = (Dispatcher::new(app), watch::Sender::new(()));
+    let dispatcher = Dispatcher::new(app);
+    let connections = TaskTracker::new();
     let mut warned: Option<Instant> = None;
     let accept = async || {
-        capacity.room().await;
+        capacity.wait_for_room().await;
         listener.accept().await
     };
     while let Some(accepted) = shutdown.run_until_cancelled(accept()).await {
@@ -39,35 +42,22 @@ pub async fn serve(
         };
         let _ = stream.set_nodelay(true);
         let permit = capacity.permit();
-        if permit.is_overflow && warned.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
+        if permit.is_overflow && warned.is_none_or(|at| at.elapsed() > WARNING_INTERVAL) {
             tracing::warn!(
                 limit = capacity.limit,
                 "at the limit of connections; raise `ulimit -n` or --max-connections"
             );
             warned = Some(Instant::now());
         }
-        let connection = Connection {
-            permit,
-            dispatcher,
-            shutdown: shutdown.child_token(),
-            _presence: guests.subscribe(),
-        };
+        let connection = Connection { permit, dispatcher, shutdown: shutdown.child_token() };
         match &tls {
-            None => tokio::spawn(connection.converse(stream)),
-            Some(tls) => {
-                let handshake = timeout(connection.permit.timeouts().head, tls.accept(stream));
-                tokio::spawn(async move {
-                    if let Some(Ok(Ok(stream))) =
-                        connection.shutdown.run_until_cancelled(handshake).await
-                    {
-                        connection.converse(stream).await;
-                    }
-                })
-            }
+            None => connections.spawn(connection.serve(stream)),
+            Some(tls) => connections.spawn(connection.serve_tls(tls.accept(stream))),
         };
     }
     drop(listener);
-    if timeout(SHUTDOWN_DEADLINE, guests.closed()).await.is_err() {
+    connections.close();
+    if timeout(SHUTDOWN_DEADLINE, connections.wait()).await.is_err() {
         tracing::warn!("stopping with requests unfinished");
     }
 }

@@ -1,4 +1,5 @@
-//! A client's connection: cut off if it stalls, and closed so that it gets to read the last answer.
+//! A client's socket, which is cut off if it stalls, and is closed in such a way that the client
+//! gets to read the last answer.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -16,16 +17,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::capacity::Timeouts;
 
-/// How long a client may take none of its answer.
+/// A client is cut off if it accepts no byte of its answer for this long.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Up to this many bytes, a copy and a `send` cost less than a `writev`.
 const SMALL_ANSWER: usize = 1024;
 
-/// Where a connection is between requests, which only the server above the socket can tell.
+/// How far the present request and its answer have come. The socket cannot see where a head or an
+/// answer ends, so the connection tells it through this.
 #[derive(Default)]
 pub struct Progress {
+    /// The head of the present request has arrived in full.
     has_head: AtomicBool,
+    /// The last request has been answered, and nothing of the next has arrived.
     is_idle: AtomicBool,
+    /// Some bytes have been written and not yet flushed.
     has_unsent: AtomicBool,
 }
 
@@ -44,16 +49,19 @@ impl Progress {
     }
 }
 
-/// Runs only while the client keeps us waiting, so a prompt one costs no timer.
+/// A timer that starts only when the client keeps the server waiting, so that a prompt client costs
+/// none.
 #[derive(Default)]
 struct StallTimer(Option<Pin<Box<Sleep>>>);
 
 impl StallTimer {
-    fn poll<T>(&mut self, cx: &mut Context, timeouts: Duration) -> Poll<io::Result<T>> {
-        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(timeouts))).poll_unpin(cx));
+    /// Starts the timer if it is not running, and fails once it has run out.
+    fn poll<T>(&mut self, cx: &mut Context, timeout: Duration) -> Poll<io::Result<T>> {
+        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(timeout))).poll_unpin(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
+    /// Passes on the result of a write. The timer runs for as long as writes are pending.
     fn watch_write<T>(
         &mut self,
         cx: &mut Context,
@@ -69,7 +77,7 @@ impl StallTimer {
 
 pub struct Socket<S> {
     stream: S,
-    /// It is read before the stream.
+    /// These bytes were put back, and are read before any more from the stream.
     unread: Bytes,
     progress: Arc<Progress>,
     timeouts: Timeouts,
@@ -77,6 +85,8 @@ pub struct Socket<S> {
     writing: StallTimer,
     flushing: StallTimer,
     shutdown: CancellationToken,
+    /// This future is set when the socket starts to close, and ends when it has lingered long
+    /// enough.
     lingering: Option<BoxFuture<'static, Option<()>>>,
 }
 
@@ -91,14 +101,15 @@ impl<S> Socket<S> {
         Self { stream, unread, progress, timeouts, head, writing, flushing, shutdown, lingering }
     }
 
-    /// These bytes are read next.
+    /// Puts bytes in front of all that is still to be read.
     pub fn put_back(&mut self, bytes: &[u8]) {
         self.unread = [bytes, &self.unread].concat().into();
     }
 }
 
 impl<S: AsyncRead + Unpin> Socket<S> {
-    /// Returns if the client leaves before it sends anything more.
+    /// Completes if the client closes the connection before it sends anything more. Otherwise it
+    /// never completes.
     pub async fn closed_by_client(&mut self) {
         if self.unread.is_empty() {
             let Ok(byte) = self.stream.read_u8().await else { return };
@@ -121,7 +132,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
         }
         let read = Pin::new(stream).poll_read(cx, buffer);
         if read.is_ready() && progress.is_idle.load(Relaxed) {
-            // The next request begins.
+            // The next request has begun to arrive, so its head gets a deadline of its own.
             progress.is_idle.store(false, Relaxed);
             progress.has_head.store(false, Relaxed);
             head.0 = None;
@@ -185,7 +196,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     }
 }
 
-/// `None` if they do not fit.
+/// Copies the parts into `room`, one after another. Returns `None` if they do not fit.
 fn joined<'a>(parts: &[IoSlice], room: &'a mut [u8]) -> Option<&'a [u8]> {
     let mut end = 0;
     for part in parts {

@@ -20,16 +20,17 @@ pub fn acceptor(certificate: PathBuf, key: PathBuf, tasks: &mut VitalTasks) -> R
     let config = ServerConfig::builder_with_provider(default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_cert_resolver(Arc::new(Current(current)));
+        .with_cert_resolver(Arc::new(CurrentCertificate(current)));
     Ok(Arc::new(config).into())
 }
 
-/// Refuses a pair that does not match, as when only one file has been renewed so far.
+/// Parses a certificate chain and its key. A pair that does not match is refused, as happens when
+/// only one of the files has been renewed so far.
 fn parse(certificate: &[u8], key: &[u8]) -> Result<CertifiedKey> {
     let chain: Vec<_> =
         CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>().unwrap_or_default();
     ensure!(!chain.is_empty(), "the certificate file holds no readable PEM certificate");
-    // The parser's own error could quote a line of the key.
+    // The parser's own error is dropped, because it could quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(key)
         .ok()
         .context("the key file holds no unencrypted PEM private key")?;
@@ -38,9 +39,9 @@ fn parse(certificate: &[u8], key: &[u8]) -> Result<CertifiedKey> {
 }
 
 #[derive(Debug)]
-struct Current(Arc<ArcSwap<CertifiedKey>>);
+struct CurrentCertificate(Arc<ArcSwap<CertifiedKey>>);
 
-impl ResolvesServerCert for Current {
+impl ResolvesServerCert for CurrentCertificate {
     fn resolve(&self, _hello: ClientHello) -> Option<Arc<CertifiedKey>> {
         Some(self.0.load_full())
     }

@@ -22,7 +22,7 @@ impl Number {
 impl QueryValue for Number {
     const EXPECTED: &str = "a whole number from 0 up";
 
-    /// Templates often turn 3 into `3.0`.
+    /// A trailing `.0` is accepted, because templates often turn 3 into `3.0`.
     fn parse(text: &str) -> Option<Self> {
         text.strip_suffix(".0").unwrap_or(text).parse().ok().filter(|&number| number >= 0).map(Self)
     }
@@ -78,12 +78,12 @@ impl QueryValue for Limit {
     }
 }
 
-/// Which lists an answer shows.
+/// The choice of lists that an answer shows.
 #[derive(Clone, Copy, Default)]
 pub enum ListsShown {
     #[default]
     All,
-    /// At most so many of those that are new, and of those that change.
+    /// The answer shows at most this many of the new lists, and as many of the changed ones.
     Changed(usize),
 }
 

@@ -79,18 +79,21 @@ impl QueryValue for Actions {
     }
 }
 
-/// `None` if it was sent empty.
+/// The reason for a write, or `None` if it was sent empty.
 pub struct Reason(pub Option<String>);
 
 impl QueryValue for Reason {
     const EXPECTED: &str = "UTF-8 text of at most 1024 bytes, without control characters";
 
     fn parse(text: &str) -> Option<Self> {
-        let is_stray = |c: char| {
-            c.is_control() && !c.is_ascii_whitespace() || c == char::REPLACEMENT_CHARACTER
+        // Decoding puts the replacement character where the bytes were not UTF-8.
+        let is_forbidden = |c: char| {
+            (c.is_control() && !c.is_ascii_whitespace()) || c == char::REPLACEMENT_CHARACTER
         };
-        (text.len() <= limits::REASON_BYTES && !text.contains(is_stray))
-            .then(|| Self((!text.is_empty()).then(|| text.to_owned())))
+        if text.len() > limits::REASON_BYTES || text.contains(is_forbidden) {
+            return None;
+        }
+        Some(Self((!text.is_empty()).then(|| text.to_owned())))
     }
 
     fn schema() -> ObjectBuilder {

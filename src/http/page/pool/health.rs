@@ -1,15 +1,16 @@
-//! The top of a pool's page: the verdict, the rollout, and what the producers run.
+//! The parts of a pool's page that show its verdict, its rollout, and what its producers run.
 
 use maud::{Markup, html};
 
-use super::parts::{in_natural_order, sentence};
-use super::view::PoolView;
+use crate::http::page::shared::view::PoolView;
+use crate::http::page::shared::widgets::{in_natural_order, sentence};
 use crate::plan::live::RolloutState;
 use crate::plan::{Plan, Verdict};
 use crate::pool::counted;
 use crate::service::{At, Status};
 
-/// Without a `status`, check-ins have had no part in it.
+/// Shows the verdict. If there is no `status`, check-ins had no part in that verdict, so it speaks
+/// only of the lists.
 pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> Markup {
     html! {
         section.verdict.healthy[verdict.healthy] {

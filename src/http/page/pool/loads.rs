@@ -1,12 +1,13 @@
-//! Each consumer's load and primaries against its shares, and the traffic between zones.
+//! The parts of a pool's page that show each consumer's load and primaries against its shares, and
+//! the traffic between zones.
 
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::pager::{LONG_PAGE, SHORT_PAGE};
-use super::parts::{table, tenths};
-use super::view::PoolView;
+use crate::http::page::shared::pager::{LONG_PAGE, SHORT_PAGE};
+use crate::http::page::shared::view::PoolView;
+use crate::http::page::shared::widgets::{table, tenths};
 use crate::plan::{ConsumerReport, Leeway, Plan, Report};
 use crate::pool::{Id, Zone, natural_key};
 
@@ -19,7 +20,7 @@ enum Measure {
 }
 
 impl Measure {
-    /// What a consumer has, and its share.
+    /// Returns how much of this measure a consumer has, and its share of it.
     fn of(self, row: &ConsumerReport) -> (f64, f64) {
         match self {
             Self::Load => (row.carries(), row.share),
@@ -27,7 +28,8 @@ impl Measure {
         }
     }
 
-    /// Puts the one that is furthest from its share first, and of two the one above it.
+    /// Puts the consumer that is furthest from its share first. Of two that are equally far, the
+    /// one above its share comes first.
     fn sort_by_deviation(self, rows: &mut [Row]) {
         rows.sort_by_cached_key(|(_, row)| {
             let (amount, share) = self.of(row);
@@ -39,10 +41,10 @@ impl Measure {
 pub struct Loads<'a> {
     view: &'a PoolView,
     plan: &'a Plan,
-    /// By zone and name.
+    /// The consumers, sorted by zone and then by name.
     rows: Vec<Row<'a>>,
     leeway: Leeway,
-    /// By measure, what a bar's whole width stands for.
+    /// For each [`Measure`], the amount that a bar's whole width stands for.
     scales: [f64; 2],
 }
 
@@ -157,7 +159,7 @@ impl<'a> Loads<'a> {
         }
     }
 
-    /// For each zone that has producers, the zones of their primaries.
+    /// Shows, for each zone that has producers, the zones that their primaries are in.
     pub fn traffic(&self) -> Markup {
         let (consumers, links) = (&self.plan.document().consumers, self.view.links());
         let mut flows = BTreeMap::<_, BTreeMap<_, u64>>::new();

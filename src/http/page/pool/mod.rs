@@ -1,4 +1,4 @@
-//! One pool: how it is, a search, and each consumer's load against its share.
+//! The page of one pool, with its health, a search, and each consumer's load against its share.
 
 mod health;
 mod loads;
@@ -6,14 +6,14 @@ mod search;
 
 use axum::extract::State;
 use axum::response::Response;
-use loads::Loads;
 use maud::{Markup, html};
 
-use super::PageRequest;
-use super::parts::{facts, sentence};
-use super::view::PoolView;
+use self::loads::Loads;
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
+use crate::http::page::shared::request::PageRequest;
+use crate::http::page::shared::view::PoolView;
+use crate::http::page::shared::widgets::{facts, sentence};
 use crate::http::respond::problem::Problem;
 use crate::plan::{Plan, Report};
 use crate::service::At;
@@ -53,7 +53,7 @@ pub async fn show(
 
 fn summary(plan: &Plan, report: &Report) -> Markup {
     let settings = plan.document().settings;
-    // A capped zone is in the verdict.
+    // A capped zone is left out here, because the verdict already shows it.
     let warnings = report.warnings.iter().filter(|warning| warning.code != "zone_capped");
     html! {
         (facts(&[

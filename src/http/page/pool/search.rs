@@ -1,10 +1,11 @@
-//! Finds producers, consumers and zones by any part of a name or an address.
+//! The search on a pool's page finds producers, consumers and zones by any part of a name or an
+//! address.
 
 use maud::{Markup, html};
 
-use super::pager::SHORT_PAGE;
-use super::parts::table;
-use super::view::PoolView;
+use crate::http::page::shared::pager::SHORT_PAGE;
+use crate::http::page::shared::view::PoolView;
+use crate::http::page::shared::widgets::table;
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone, folded, natural_key};
 use crate::service::At;
@@ -28,7 +29,7 @@ struct Member<'a> {
     zone: Option<&'a Zone>,
 }
 
-/// The one with exactly this name comes first.
+/// Returns the members that match. The one whose id is exactly what is `wanted` comes first.
 fn matching<'a>(wanted: &str, members: impl Iterator<Item = Member<'a>>) -> Vec<Member<'a>> {
     let is_match = |Member { id, address, zone }: &Member| {
         let texts = [Some(id.as_str()), address.map(Address::as_str), zone.map(Zone::as_str)];

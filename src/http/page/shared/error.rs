@@ -9,7 +9,8 @@ use super::widgets::prose;
 use crate::http::respond::problem::{Code, Problem};
 
 impl PageRequest {
-    /// Gives an error as a page, with the same status and headers.
+    /// Turns an error into a page with the same status and headers. Any other response passes
+    /// unchanged.
     pub fn explain_error(self, mut response: Response) -> Response {
         let Some(problem) = response.extensions_mut().remove::<Problem>() else { return response };
         let (code, status, title) = problem.code().describe();

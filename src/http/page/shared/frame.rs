@@ -9,9 +9,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::request::PageRequest;
 use crate::http::extract::path::encoded;
 
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
+const SECURITY_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
 
 impl PageRequest {
+    /// Puts `content` in the frame, and makes the response.
     pub fn page(&self, title: impl Display, breadcrumbs: Markup, content: Markup) -> Response {
         let page = html! {
             (DOCTYPE)
@@ -37,7 +38,8 @@ impl PageRequest {
                 }
             }
         };
-        let headers = [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+        let headers =
+            [(CONTENT_SECURITY_POLICY, SECURITY_POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
         (headers, Html(page.into_string())).into_response()
     }
 

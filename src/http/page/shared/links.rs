@@ -1,4 +1,4 @@
-//! Links within one pool, which stay at the version that is being looked at.
+//! Links to the pages of one pool. They stay at the version that is being looked at.
 
 use std::fmt::Display;
 
@@ -21,7 +21,7 @@ impl Links<'_> {
         Self { at, ..self }
     }
 
-    /// To a path below the pool's own, with a query that is encoded already.
+    /// Returns the URL of a `path` below the pool's own. The `query` must be encoded already.
     pub fn to(self, path: impl Display, query: impl Display) -> String {
         let version = match self.at {
             At::Pinned(version) => format!("version={version}"),
@@ -60,7 +60,8 @@ impl Links<'_> {
         self.marked_list(list, None, "")
     }
 
-    /// Two cells. Each marks what the other lacks, and the second says what is new in it.
+    /// Shows a list before and after a change, as two cells of a table. Each cell marks the
+    /// consumers that the other lacks, and labels a primary or an address that differs.
     pub fn before_and_after(
         [old, new]: [Self; 2],
         [before, after]: [Option<&PastList>; 2],
@@ -78,20 +79,21 @@ impl Links<'_> {
         html! { (cell(old, "Before", before, after, "old")) (cell(new, "After", after, before, "new")) }
     }
 
+    /// Shows a list, and marks where it differs from `other`. `age` is "old" or "new".
     fn marked_list(self, list: &PastList, other: Option<&PastList>, age: &str) -> Markup {
         let members = list.consumers.iter().zip(&list.addresses).enumerate();
         html! {
             ol.list {
                 @for (rank, (id, address)) in members {
-                    @let there = other.map(|it| (it, it.consumers.iter().position(|known| known == id)));
-                    @let is_alone = there.is_some_and(|(_, place)| place.is_none());
-                    @let leads_alone = rank == 0 && there.is_some_and(|(_, place)| place != Some(0));
-                    @let has_moved = there.is_some_and(|(it, place)| place.is_some_and(|place| it.addresses[place] != *address));
-                    li.differs[is_alone || leads_alone || has_moved] {
+                    @let place_in_other = other.and_then(|it| it.consumers.iter().position(|known| known == id));
+                    @let is_only_here = other.is_some() && place_in_other.is_none();
+                    @let primary_differs = other.is_some() && rank == 0 && place_in_other != Some(0);
+                    @let address_differs = other.zip(place_in_other).is_some_and(|(it, place)| it.addresses[place] != *address);
+                    li.differs[is_only_here || primary_differs || address_differs] {
                         (self.consumer(id))
-                        @if address != id.as_str() || has_moved { " " small.name { (address) } }
-                        @if leads_alone { " " em { (age) " primary" } }
-                        @if has_moved { " " em { (age) " address" } }
+                        @if address != id.as_str() || address_differs { " " small.name { (address) } }
+                        @if primary_differs { " " em { (age) " primary" } }
+                        @if address_differs { " " em { (age) " address" } }
                     }
                 }
             }

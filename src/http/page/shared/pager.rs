@@ -1,8 +1,9 @@
-//! Long lists, a page at a time. Each list on a page has a parameter of its own.
+//! Long lists are shown a page at a time. Each list has a query parameter of its own for its page
+//! number.
 
 use maud::{Markup, html};
 
-use super::PageRequest;
+use super::request::PageRequest;
 
 pub const LONG_PAGE: usize = 200;
 pub const SHORT_PAGE: usize = 20;

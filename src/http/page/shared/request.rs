@@ -14,11 +14,14 @@ use crate::http::extract::query::Query;
 use crate::http::respond::problem::Problem;
 
 pub struct PageRequest {
-    /// The way back to the index. Links are relative, so that they work under a path prefix.
+    /// The relative URL of the front page. All links are relative, so that they work under a path
+    /// prefix.
     pub root: String,
     pub(super) path: String,
-    /// Without empty values, which a form sends for the fields that were left alone.
+    /// The query parameters, without the empty ones that a form sends for fields that were left
+    /// alone.
     query: Vec<(String, String)>,
+    /// The name of the token that the browser sent.
     pub token: Option<String>,
 }
 
@@ -42,15 +45,19 @@ impl PageRequest {
         }
     }
 
-    /// The API is left out, because some HTTP libraries ask for HTML too.
+    /// Returns `None` unless the request is from a browser. Requests to the API never count,
+    /// because some HTTP libraries ask for HTML too.
     pub fn from_browser(app: AppRef, request: &Request) -> Option<Self> {
         let wants_html =
             || header_items(request.headers(), ACCEPT).any(|it| it.starts_with("text/html"));
-        (!request.uri().path().starts_with("/v1/") && wants_html())
-            .then(|| Self::new(app, request.uri(), request.headers()))
+        if request.uri().path().starts_with("/v1/") || !wants_html() {
+            return None;
+        }
+        Some(Self::new(app, request.uri(), request.headers()))
     }
 
-    /// Unlike the API, a page skips what it does not know: links pick up parameters on their way.
+    /// Parses the query. Unlike the API, a page skips parameters that it does not know, because
+    /// links pick those up on their way.
     pub fn parameters<T: DeserializeOwned + IntoParams>(&self) -> Result<T, Problem> {
         let known = T::into_params(|| None);
         let pairs = self.query.iter().filter(|(name, _)| known.iter().any(|it| it.name == *name));
@@ -62,7 +69,8 @@ impl PageRequest {
         self.query.iter().find(|(known, _)| known == name).map(|(_, value)| value.trim())
     }
 
-    /// A link to this page with other values for some parameters. An empty one is left out.
+    /// Returns a link to this page with other values for some parameters. An empty value removes
+    /// its parameter.
     pub fn link_with(&self, changes: &[(&str, &str)]) -> String {
         let kept = self.query.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let kept = kept.filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::PageRequest;
 use super::links::Links;
-use super::parts::prose;
+use super::request::PageRequest;
+use super::widgets::prose;
 use crate::http::app::AppRef;
 use crate::http::extract::read_query::VersionQuery;
 use crate::http::respond::problem::Problem;
@@ -20,14 +20,15 @@ pub struct PoolView {
     pub request: PageRequest,
     pub at: At,
     pub snapshot: Arc<Snapshot>,
-    /// The pool as it is now.
+    /// The state of the pool now, whichever version the page shows.
     pub standing: Standing,
 }
 
 impl PoolView {
     pub async fn open(app: AppRef, request: PageRequest, pool: &PoolName) -> Result<Self, Problem> {
         let at = app.pools.resolve(pool, request.parameters::<VersionQuery>()?.when()?).await?;
-        // A page is worth a question to the database, and what is in memory is better than none.
+        // A page is worth a query to the database for the newest version. If that fails, what is in
+        // memory is still better than no page.
         if !app.pools.is_database_away() {
             app.pools.find(pool, At::Latest, Freshness::Confirmed).await.ok();
         }
@@ -36,12 +37,14 @@ impl PoolView {
         Ok(Self { request, at, snapshot, standing })
     }
 
-    /// Whether check-ins can say something about it.
+    /// Returns whether this is the present of a pool that is neither stale nor retired. Only then
+    /// do check-ins apply to it.
     pub fn is_live(&self) -> bool {
         self.at == At::Latest && !self.standing.stale && self.snapshot.plan().is_ok()
     }
 
-    /// `None` also if the database fails, so that the rest of the page is still shown.
+    /// Returns the pool's check-ins, if they apply. A failure of the database gives `None` too, so
+    /// that the rest of the page is still shown.
     pub async fn survey(&self, app: AppRef) -> Option<Survey> {
         if self.is_live() { app.inspector.survey(&self.snapshot.pool).await.ok() } else { None }
     }
@@ -50,7 +53,8 @@ impl PoolView {
         Links { root: &self.request.root, pool: &self.snapshot.pool, at: self.at }
     }
 
-    /// The page of the pool, or of one `member`.
+    /// Makes the page of the pool, or of one `member`, with its heading and any notice about its
+    /// version.
     pub fn page(&self, member: Option<&dyn Display>, content: Markup) -> Response {
         let (links, version) = (self.links(), self.snapshot.version());
         let title = member.unwrap_or(links.pool);

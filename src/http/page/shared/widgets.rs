@@ -1,4 +1,4 @@
-//! The small parts that several pages use.
+//! Small pieces of markup and formatting that several pages use.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::pool::{Id, natural_key};
 
-/// A message of the API, with what it has in backticks as code.
+/// Shows a message of the API, with whatever it has in backticks set as code.
 pub fn prose(text: &str) -> Markup {
     html! {
         @for (index, piece) in text.split('`').enumerate() {
@@ -15,7 +15,7 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
-/// The same, as a sentence.
+/// Shows a message as [`prose`] does, but with a capital letter and a full stop.
 pub fn sentence(text: &str) -> Markup {
     let (first, rest) = text.split_at_checked(1).unwrap_or(("", text));
     let stop = if rest.ends_with(['.', '?']) { "" } else { "." };
@@ -26,19 +26,20 @@ pub fn facts(facts: &[(&str, &dyn Display)]) -> Markup {
     html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
 }
 
-/// A table that scrolls by itself if its names are too long for the screen. On a narrow one, the
-/// kind `stacked` puts a row's cells below one another.
-pub fn table(kind: &str, header: &[&str], rows: Markup) -> Markup {
+/// Makes a table that scrolls by itself if its names are too long for the screen. On a narrow
+/// screen, the class `stacked` puts the cells of a row below one another.
+pub fn table(class: &str, header: &[&str], rows: Markup) -> Markup {
     html! {
-        div.scroll { table class=(kind) { thead { tr { @for title in header { th { (title) } } } } tbody { (rows) } } }
+        div.scroll { table class=(class) { thead { tr { @for title in header { th { (title) } } } } tbody { (rows) } } }
     }
 }
 
-/// A stored time, for people.
+/// Formats an RFC 3339 time in UTC for people, to the second.
 pub fn utc(time: &str) -> String {
     format!("{:.19} UTC", time.replace('T', " "))
 }
 
+/// Rounds a number to one decimal place.
 pub fn tenths(number: f64) -> f64 {
     (number * 10.0).round() / 10.0
 }

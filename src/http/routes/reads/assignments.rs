@@ -1,4 +1,4 @@
-//! The main job: producers' lists, one at a time or in bulk.
+//! The routes that serve producers' lists, one at a time or in bulk.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -28,15 +28,17 @@ use crate::pool::{Id, read_lookup};
 use crate::service::{Cost, Snapshot, Topic};
 
 read_query!(AssignmentQuery {
-    /// `json`, the default; `lines`, one address a line; `csv`, the addresses joined by commas; or `env`, with `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
+    /// The format of the list. `json` is the default. `lines` has one address a line, `csv` joins
+    /// the addresses with commas, and `env` sets `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
     #[param(inline)]
     format: Option<Format>,
-    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    /// With `If-None-Match`, the request is held for up to this many seconds, until its answer
+    /// changes.
     #[param(inline)]
     wait: Option<Wait>,
 });
 
-/// One producer's list
+/// Get one producer's list
 ///
 /// The same version gives the same bytes for ever, on every replica.
 #[utoipa::path(get, path = LOOKUP_ROUTE, tag = "assignments", params(AssignmentQuery), responses(
@@ -53,28 +55,23 @@ pub async fn get_assignment(
     let format = query.format.unwrap_or_default();
     let (media, topic) = (format.media(), &|| Topic::List(producer.clone()));
     let resource = Resource { media, topic, ..Resource::json(&pool, query.when()?, query.wait) };
-    reader
-        .read(resource, |snapshot| {
-            ready(
-                snapshot
-                    .assignment(&producer)
-                    .map(|list| format.render(&list))
-                    .map_err(Problem::from),
-            )
-        })
-        .await
+    let render = |snapshot: Arc<Snapshot>| {
+        let list = snapshot.assignment(&producer).map_err(Problem::from);
+        ready(list.map(|list| format.render(&list)))
+    };
+    reader.read(resource, render).await
 }
 
-/// Lists by producer.
+/// Several producers' lists, by producer id.
 #[derive(Serialize, ToSchema)]
 struct Assignments<'a> {
     #[schema(value_type = BTreeMap<String, bodies::Assignment>)]
     assignments: Table<'a>,
 }
 
-/// Every list in the roster
+/// Get every list in the roster
 ///
-/// It is compressed for a client that accepts gzip.
+/// The answer is compressed for a client that accepts gzip.
 #[utoipa::path(get, path = "/v1/pools/{pool}/assignments", tag = "assignments", params(ReadQuery), responses(
     (status = 200, description = "Each entry is that producer's own answer.", body = Assignments),
 ))]
@@ -109,9 +106,10 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
     })
 }
 
-/// The lists of several producers
+/// Get the lists of several producers
 ///
-/// Each is answered as it would be alone. One that is unknown makes the whole answer 404.
+/// Each producer gets the list that it would get alone. If any of them is unknown, the whole answer
+/// is a 404.
 #[utoipa::path(post, path = "/v1/pools/{pool}/lookup", tag = "assignments", params(VersionQuery),
     request_body = bodies::Lookup,
     responses((status = 200, description = "Each entry is that producer's own answer.", body = Assignments)),
@@ -127,8 +125,10 @@ pub async fn lookup(
     let job = Arc::new(payload.parse(app, read_lookup).await?);
     let render = |snapshot: Arc<Snapshot>| {
         let job = job.clone();
+        let (producers, _) = &*job;
         let cost = snapshot.plan().map_or(Cost::default(), |plan| {
-            Cost::of_lists(plan.document(), job.0.len(), plan.document().settings.answers_any_id())
+            let document = plan.document();
+            Cost::of_lists(document, producers.len(), document.settings.answers_any_id())
         });
         app.render(cost, move |renderer| {
             let (producers, _permit) = &*job;

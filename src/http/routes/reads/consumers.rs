@@ -1,4 +1,4 @@
-//! One consumer: its load, its producers, and where its primaries would go.
+//! The routes about one consumer: its load, its producers, and where those would fail over to.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::plan::ConsumerReport;
-use crate::pool::{Address, Id, PoolName, Zone};
+use crate::pool::{Address, Id, PoolName, Producer, Zone};
 use crate::service::{Snapshot, Topic};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
@@ -47,10 +47,12 @@ impl QueryValue for ConsumerFormat {
 query_fields!(ConsumerFormat);
 
 read_query!(ConsumerQuery {
-    /// `json`, the default; `lines`, the ids of its producers; or `prometheus`, those as targets for `http_sd_configs`.
+    /// The format of the answer. `json` is the default. `lines` has the ids of the consumer's
+    /// producers, and `prometheus` has those producers as targets for `http_sd_configs`.
     #[param(inline)]
     format: Option<ConsumerFormat>,
-    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    /// With `If-None-Match`, the request is held for up to this many seconds, until its answer
+    /// changes.
     #[param(inline)]
     wait: Option<Wait>,
 });
@@ -69,17 +71,25 @@ struct ConsumerDetail<'a> {
     address: &'a str,
     #[serde(flatten)]
     report: &'a ConsumerReport,
-    /// Those whose list holds it.
+    /// The producers whose list holds this consumer.
     producers: Vec<&'a Id>,
 }
 
-/// One producer, as Prometheus's service discovery wants it.
+/// One producer, in the form that Prometheus's service discovery reads.
 #[derive(Serialize, ToSchema)]
 struct Target<'a> {
-    /// Its address, or else its id.
+    /// The producer's address, or its id if it has none.
     #[schema(value_type = Vec<String>)]
     targets: [&'a str; 1],
     labels: Labels<'a>,
+}
+
+impl<'a> Target<'a> {
+    fn new(pool: &'a PoolName, producer: &'a Id, description: &'a Producer, rank: usize) -> Self {
+        let address = description.address.as_ref().map_or(producer.as_str(), Address::as_str);
+        let zone = description.zone.as_ref();
+        Self { targets: [address], labels: Labels { pool, producer, rank: rank.to_string(), zone } }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -88,18 +98,18 @@ struct Labels<'a> {
     pool: &'a PoolName,
     #[serde(rename = "__meta_allot_producer")]
     producer: &'a Id,
-    /// The consumer's place in the producer's list: 1 for a primary.
+    /// The consumer's place in the producer's list, where 1 is the primary.
     #[serde(rename = "__meta_allot_rank")]
     rank: String,
-    /// The producer's.
+    /// The producer's zone.
     #[serde(rename = "__meta_allot_zone", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     zone: Option<&'a Zone>,
 }
 
-/// One consumer
+/// Get one consumer
 ///
-/// Its load, and the producers that a change to it would reach.
+/// The answer has the consumer's load, and the producers that a change to it would reach.
 #[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}", tag = "pools", params(ConsumerQuery), responses(
     (status = 200, description = "The consumer's load and producers.", content(
         (ConsumerAnswer = "application/json"),
@@ -118,7 +128,7 @@ pub async fn get_consumer(
         app.render(snapshot.cost(), move |renderer| format.render(&snapshot, &consumer, renderer))
     };
     let media = if format == ConsumerFormat::Lines { Media::Text } else { Media::Json };
-    // In JSON it has its share, which any change may move.
+    // The JSON has the consumer's share, which any change to the pool may move.
     let topic = &|| {
         if format == ConsumerFormat::Json { Topic::Pool } else { Topic::Holders(consumer.clone()) }
     };
@@ -145,29 +155,18 @@ impl ConsumerFormat {
                 producers: holders.map(|(producer, _)| producer).collect(),
             }),
             Self::Prometheus => {
-                ConsumerAnswer::Targets(Vec::from_iter(holders.map(|(producer, list)| {
-                    let about = plan.description(producer);
-                    let rank = (1 + list.iter().take_while(|&&other| other != position).count())
-                        .to_string();
-                    Target {
-                        targets: [about
-                            .address
-                            .as_ref()
-                            .map_or(producer.as_str(), Address::as_str)],
-                        labels: Labels {
-                            pool: &snapshot.pool,
-                            producer,
-                            rank,
-                            zone: about.zone.as_ref(),
-                        },
-                    }
-                })))
+                let targets = holders.map(|(producer, list)| {
+                    let rank = 1 + list.iter().take_while(|&&other| other != position).count();
+                    Target::new(&snapshot.pool, producer, plan.description(producer), rank)
+                });
+                ConsumerAnswer::Targets(targets.collect())
             }
         };
         renderer.json(&answer)
     }
 
-    /// How many producers an answer in this format has; `None` if it is no such answer.
+    /// Counts the producers in an answer of this format. Returns `None` if it is not such an
+    /// answer.
     pub fn count(self, answer: &[u8]) -> Option<usize> {
         #[derive(Deserialize)]
         struct Detail {
@@ -188,16 +187,17 @@ impl ConsumerFormat {
 
 #[derive(Serialize, ToSchema)]
 struct Failover<'a> {
-    /// By consumer, how many of the primaries it takes over. With a fanout of 1 there is none.
+    /// For each second choice, the number of producers that would fail over to it. With a fanout of
+    /// 1, this is empty.
     #[schema(value_type = BTreeMap<String, usize>)]
     heirs: BTreeMap<&'a Id, usize>,
 }
 
-/// Where a consumer's primaries go if it dies
+/// Show where a consumer's producers would fail over to
 ///
-/// Only producers in the roster are counted.
+/// This counts the producers in the roster that have the consumer as their primary.
 #[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}/failover", tag = "pools", params(ReadQuery), responses(
-    (status = 200, description = "The second choices of the lists that it leads.", body = Failover),
+    (status = 200, description = "The second choices of the lists that start with this consumer.", body = Failover),
 ))]
 pub async fn get_failover(
     State(app): State<AppRef>,

@@ -1,4 +1,4 @@
-//! The difference between any two versions: whole, a page at a time, or summed up.
+//! The route that compares two versions, in full, a page at a time, or as a summary.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,22 +50,24 @@ impl QueryValue for DiffFormat {
 query_fields!(DiffFormat);
 
 read_query!(DiffQuery {
-    /// The older version; the one before `to` if left out. 0 is the time before the pool.
+    /// The older version. It defaults to the one before `to`, and 0 is the time before the pool
+    /// existed.
     #[param(inline)]
     from: Option<Number>,
-    /// The newer version, which `version` or `at` may name instead; the current one if left out.
+    /// The newer version, which `version` or `at` may name instead. It defaults to the current one.
     #[param(inline)]
     to: Option<At>,
-    /// `json`, the default; `lines`, the ids of the added and changed producers; or `summary`, with counts in place of ids.
+    /// The format of the answer. `json` is the default. `lines` has the ids of the added and the
+    /// changed producers, and `summary` has counts in place of ids.
     #[param(inline)]
     format: Option<DiffFormat>,
-    /// Tell of at most this many producers. A summary counts them all.
+    /// The answer covers at most this many producers. A summary always counts them all.
     #[param(inline)]
     limit: Option<Limit>,
-    /// Tell only of the producers whose id sorts after this one.
+    /// The answer covers only the producers whose id sorts after this one.
     #[param(inline)]
     after: Option<MemberId>,
-    /// A number: give `lists` for at most so many of the changed producers.
+    /// If this is a number, `lists` has at most that many of the changed producers.
     #[param(inline)]
     lists: Option<ListsShown>,
 });
@@ -91,10 +93,10 @@ struct Diff<'a> {
     #[schema(value_type = BTreeMap<String, Fields>)]
     producers: BTreeMap<Id, Fields>,
     changes: &'a Changes,
-    /// For each of `changes.producers_changed`.
+    /// The old and the new list of each producer in `changes.producers_changed`.
     #[schema(value_type = BTreeMap<String, ListChange>)]
     lists: BTreeMap<&'a Id, ListChange<'a>>,
-    /// If there are more producers: the `after` that gives them.
+    /// If more producers follow, pass this as `after` to get them.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_after: Option<Id>,
 }
@@ -119,7 +121,7 @@ struct ListChange<'a> {
 
 /// Compare two versions
 ///
-/// With no parameters, it shows the last change.
+/// Without parameters, this shows the last change.
 #[utoipa::path(get, path = "/v1/pools/{pool}/diff", tag = "history", params(DiffQuery), responses(
     (status = 200, description = "The changes, and each changed list before and after.", content(
         (DiffAnswer = "application/json"),
@@ -150,6 +152,7 @@ pub async fn get_diff(
     reader.read(Resource { media, ..Resource::json(&pool, to, None) }, render).await
 }
 
+/// One side of a comparison is a version and its plan. Version 0 and a retirement have no plan.
 type Side<'a> = (Version, Option<&'a Plan>);
 
 impl DiffQuery {
@@ -189,16 +192,17 @@ impl DiffQuery {
         }
     }
 
-    fn is_past_the_start(&self, id: &Id) -> bool {
+    fn is_after_cursor(&self, id: &Id) -> bool {
         self.after.as_ref().is_none_or(|MemberId(after)| after < id)
     }
 
     fn page_of<'a>(&self, sorted: impl Iterator<Item = &'a Id>) -> impl Iterator<Item = &'a Id> {
         let most = self.limit.as_ref().map_or(usize::MAX, |&Limit(most)| most);
-        sorted.filter(|id| self.is_past_the_start(id)).take(most)
+        sorted.filter(|id| self.is_after_cursor(id)).take(most)
     }
 
-    /// Gives the page's last producer, if more follow.
+    /// Removes the producers that are not on the requested page. If more follow it, returns the
+    /// page's last producer.
     fn keep_one_page(
         &self,
         changes: &mut Changes,
@@ -207,11 +211,14 @@ impl DiffQuery {
         let Changes { producers_added, producers_removed, producers_changed, .. } = changes;
         let kinds = [producers_added, producers_removed, producers_changed];
         let all = || kinds.iter().map(|ids| ids.iter()).kmerge().merge(amended.keys()).dedup();
-        let last = self.page_of(all()).last().filter(|&last| Some(last) != all().last()).cloned();
-        let is_on_it =
-            |id: &Id| self.is_past_the_start(id) && last.as_ref().is_none_or(|last| id <= last);
-        kinds.into_iter().for_each(|ids| ids.retain(is_on_it));
-        amended.retain(|id, _| is_on_it(id));
+        let is_followed = |id: &&Id| Some(*id) != all().last();
+        let last = self.page_of(all()).last().filter(is_followed).cloned();
+        let is_on_page =
+            |id: &Id| self.is_after_cursor(id) && last.as_ref().is_none_or(|last| id <= last);
+        for ids in kinds {
+            ids.retain(is_on_page);
+        }
+        amended.retain(|id, _| is_on_page(id));
         last
     }
 }

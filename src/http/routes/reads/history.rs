@@ -1,4 +1,4 @@
-//! The audit trail.
+//! The routes that read a pool's audit trail.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -18,43 +18,47 @@ use crate::store::Selection;
 
 #[derive(Serialize, ToSchema)]
 struct Generations {
-    /// Newest first.
+    /// The generations on this page, newest first.
     generations: Vec<Generation>,
-    /// If there are older ones: the `before` that gives them.
+    /// If there are older generations, pass this as `before` to get them.
     #[serde(skip_serializing_if = "Option::is_none")]
     next_before: Option<i64>,
 }
 
 read_query!(SearchQuery {
-    /// At most this many; 100 if left out. A page of very large generations may be shorter.
+    /// A page has at most this many generations, 100 by default. A page of very large ones may be
+    /// shorter.
     #[param(inline)]
     limit: Option<Limit>,
-    /// Only versions below this one.
+    /// Keep only the versions below this one.
     #[param(inline)]
     before: Option<Number>,
-    /// Only those that added, changed or removed this producer's list. Each then has `list`.
+    /// Keep only the generations that added, changed or removed this producer's list. Each of them
+    /// then has the field `list`.
     #[param(inline)]
     producer: Option<MemberId>,
-    /// Only those that added, changed or removed this consumer.
+    /// Keep only the generations that added, changed or removed this consumer.
     #[param(inline)]
     consumer: Option<MemberId>,
-    /// Only those with this action, or with one of several that are separated by commas.
+    /// Keep only the generations with this action. Several actions may be given, separated by
+    /// commas.
     #[param(inline)]
     action: Option<Actions>,
-    /// Only those from this time on.
+    /// Keep only the generations made at or after this time.
     #[param(inline)]
     since: Option<Time>,
-    /// Only those up to this time.
+    /// Keep only the generations made up to this time.
     #[param(inline)]
     until: Option<Time>,
-    /// Give only the newest of each run of enrolments, expiries and steps, with `run`. It does nothing beside `producer`, `consumer` or `action`.
+    /// If true, each run of enrolments, expiries and steps is shown as its newest generation, with
+    /// their sum in the field `run`. This has no effect together with `producer`, `consumer` or
+    /// `action`.
     #[param(inline)]
     fold: Option<Flag>,
 });
 
 impl SearchQuery {
-    /// `limit` is for a query that has none.
-    pub fn into_search(self, at: At, limit: usize) -> Search {
+    pub fn into_search(self, at: At, default_limit: usize) -> Search {
         Search {
             at,
             before: self.before.map(Number::get),
@@ -66,14 +70,14 @@ impl SearchQuery {
                 actions: self.action.map(|Actions(actions)| actions).unwrap_or_default(),
             },
             folds: self.fold.is_some_and(|Flag(folds)| folds),
-            limit: self.limit.map_or(limit, |Limit(limit)| limit),
+            limit: self.limit.map_or(default_limit, |Limit(limit)| limit),
         }
     }
 }
 
-/// A pool's generations
+/// List a pool's generations
 ///
-/// They stay after the pool is retired.
+/// A generation is one accepted change. They all stay after the pool is retired.
 #[utoipa::path(get, path = "/v1/pools/{pool}/generations", tag = "history", params(SearchQuery), responses(
     (status = 200, description = "A page of generations.", body = Generations),
 ))]
@@ -94,9 +98,9 @@ pub async fn list_generations(
     Ok(reader.respond(body.await?, Media::Json, when, Some(version), false))
 }
 
-/// One generation
+/// Get one generation
 ///
-/// Who changed the pool, when, why, and with what effect.
+/// It tells who changed the pool, when, why, and with what effect.
 #[utoipa::path(get, path = "/v1/pools/{pool}/generations/{version}", tag = "history", responses(
     (status = 200, description = "The generation.", body = Generation),
 ))]

@@ -1,4 +1,4 @@
-//! Which pools there are, and how each is.
+//! The route that lists the pools, with the health of each.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::service::{Inspector, Standing, When};
 pub struct Index {
     #[schema(value_type = BTreeMap<String, PoolSummary>)]
     pub pools: BTreeMap<PoolName, PoolSummary>,
-    /// The pools of which too little can be read to sum them up.
+    /// These pools cannot be read well enough to be summed up.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<String, Verdict>)]
     pub unreadable: BTreeMap<PoolName, Verdict>,
@@ -30,22 +30,23 @@ pub struct Index {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PoolSummary {
-    /// With the problem `pool_unreadable`, the last that can be read.
+    /// The pool's version. With the problem `pool_unreadable`, it is the last one that can be read.
     pub version: i64,
     #[schema(value_type = Strategy)]
     pub strategy: String,
     pub fanout: usize,
     pub consumers: usize,
-    /// Listed and enrolled.
+    /// The number of producers, both listed and enrolled.
     pub producers: usize,
     #[serde(flatten)]
     pub verdict: Verdict,
 }
 
-/// The pools
+/// List the pools
 ///
-/// Retired pools, and those that the token is not for, are left out. What check-ins add to a verdict
-/// is a few seconds old, unless the request says `Cache-Control: no-cache`.
+/// Retired pools are left out, and so are those that the token does not cover. The part of a
+/// verdict that comes from check-ins is a few seconds old, unless the request says `Cache-Control:
+/// no-cache`.
 #[utoipa::path(get, path = "/v1/pools", tag = "pools", responses(
     (status = 200, description = "The pools by name.", body = Index),
     (status = 304, description = "The answer has not changed."),
@@ -56,6 +57,8 @@ pub async fn list_pools(
     caller: Caller,
     reader: Reader,
 ) -> Result<Response, Problem> {
+    // As in any read, an answer from memory that may be outdated is made again after asking the
+    // database.
     let mut is_confirmed = reader.demands_confirmation();
     loop {
         if is_confirmed {
@@ -66,14 +69,15 @@ pub async fn list_pools(
         if is_confirmed {
             app.inspector.review(&pools).await;
         }
-        let stale = pools.iter().any(|it| it.fault.is_some() || it.stale && !is_confirmed);
-        // To say that there are no pools is a kind of 404.
+        let stale = pools.iter().any(|it| it.fault.is_some() || (it.stale && !is_confirmed));
+        // An empty index is like a 404: another replica may know of a pool that this one does not.
         let is_empty = pools.iter().flat_map(|it| &it.snapshot).all(|it| it.plan().is_err());
         let cost = Standing::cost_of_judging(&pools);
         let body = app
             .render(cost, move |renderer| renderer.json(&Index::of(&pools, app.inspector)))
             .await;
-        if is_confirmed || !is_empty && !reader.may_be_outdated(&body) {
+        let needs_confirmation = !is_confirmed && (is_empty || reader.may_be_outdated(&body));
+        if !needs_confirmation {
             return Ok(reader.respond(body?, Media::Json, When::NOW, None, stale));
         }
         is_confirmed = true;
@@ -87,7 +91,10 @@ impl Index {
             let (name, verdict) = (standing.pool.clone(), inspector.verdict(standing));
             let readable = standing.snapshot.as_ref().and_then(|it| Some((it, it.plan().ok()?)));
             let Some((snapshot, plan)) = readable else {
-                index.unreadable.extend((!verdict.healthy).then_some((name, verdict)));
+                // A healthy pool without a plan is retired or still loading, and is left out.
+                if !verdict.healthy {
+                    index.unreadable.insert(name, verdict);
+                }
                 continue;
             };
             let Document { settings, consumers, .. } = &**plan.document();

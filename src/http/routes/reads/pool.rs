@@ -1,4 +1,4 @@
-//! Looking at one pool: its document, roster and loads.
+//! The routes that read a pool's document, its roster and its loads.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ use crate::plan::{Plan, Report};
 use crate::pool::{Id, PoolName, Producer};
 use crate::service::When;
 
-/// A read whose body depends on the generation alone, and so can be kept.
+/// A read whose body depends on the generation alone, and so can be cached.
 pub struct CachedRead {
     app: AppRef,
     pool: PoolName,
@@ -51,9 +51,10 @@ impl CachedRead {
     }
 }
 
-/// A pool's document
+/// Get a pool's document
 ///
-/// It is in canonical form, which `PUT` takes back unchanged. Enrolled producers are not in it.
+/// The document is in canonical form, which `PUT` takes back unchanged. Enrolled producers are not
+/// in it.
 #[utoipa::path(get, path = "/v1/pools/{pool}", tag = "pools", params(ReadQuery), responses(
     (status = 200, description = "The canonical document.", body = bodies::Document),
 ))]
@@ -85,17 +86,19 @@ enum Source {
 }
 
 read_query!(RosterQuery {
-    /// With `If-None-Match`: seconds to hold the request until this answer changes.
+    /// With `If-None-Match`, the request is held for up to this many seconds, until its answer
+    /// changes.
     #[param(inline)]
     wait: Option<Wait>,
-    /// Only the producers that are in this state now, by their check-ins. It goes with none of the others.
+    /// Keep only the producers that are in this state now, according to their check-ins. It cannot
+    /// be combined with `version`, `at` or `wait`.
     #[param(inline)]
     state: Option<StateFilter>,
 });
 
-/// A pool's roster
+/// Get a pool's roster
 ///
-/// The producers that the document lists, and those that enrolled themselves.
+/// The roster has the producers that the document lists, and those that enrolled themselves.
 #[utoipa::path(get, path = "/v1/pools/{pool}/producers", tag = "pools", params(RosterQuery), responses(
     (status = 200, description = "The producers by id.", body = Roster),
 ))]
@@ -136,7 +139,7 @@ impl<'a> Roster<'a> {
     }
 }
 
-/// How a pool is loaded
+/// Get the loads of a pool's consumers
 ///
 /// Only producers in the roster are counted.
 #[utoipa::path(get, path = "/v1/pools/{pool}/report", tag = "pools", params(ReadQuery), responses(

@@ -16,7 +16,7 @@ use crate::pool::{Document, Id, PoolName, Warning};
 use crate::service::Outcome;
 use crate::store::Version;
 
-/// What a dry run's answer has.
+/// The choice of what a dry run's answer shows.
 #[derive(Clone, Copy)]
 pub struct DryRunDetail {
     pub document: bool,
@@ -28,11 +28,12 @@ impl DryRunDetail {
         Self { document: false, lists: query.lists.unwrap_or_default() }
     }
 
-    /// The producers whose lists it shows, sorted; `None` is the whole roster.
+    /// Returns the producers whose lists are shown, sorted, or `None` for the whole roster.
     fn producers(self, changes: &Changes) -> Option<Vec<Id>> {
         let ListsShown::Changed(most) = self.lists else { return None };
         let changed = &changes.producers_changed;
-        // One that does not keep its adopted list is in both.
+        // A new producer that does not keep its adopted list counts as both added and changed, and
+        // must be shown only once.
         let added = changes.producers_added.iter().filter(|id| changed.binary_search(id).is_err());
         Some(added.take(most).merge(changed.iter().take(most)).cloned().collect())
     }
@@ -108,10 +109,11 @@ pub fn respond(
 }))]
 pub struct Written<'a> {
     pool: PoolName,
-    /// After a dry run, still the current version; 0 for a new pool.
+    /// The pool's version after the write. After a dry run it is still the current version, which
+    /// is 0 for a new pool.
     #[schema(value_type = i64)]
     version: Version,
-    /// A write that changes nothing records nothing.
+    /// This is false if the write changes nothing, in which case no generation is recorded.
     changed: bool,
     dry_run: bool,
     warnings: Vec<Warning>,
@@ -119,33 +121,38 @@ pub struct Written<'a> {
     amendments: Amendments,
     /// In a dry run, these are the changes of the whole rollout.
     changes: Changes,
-    /// With the setting `rollout`: the lists that later steps will change.
+    /// The number of lists that later steps will change. It is present only with the setting
+    /// `rollout`.
     #[serde(skip_serializing_if = "Option::is_none")]
     remaining: Option<usize>,
-    /// In a dry run with the setting `rollout`: the fewest steps that will follow the write.
+    /// The least number of steps that will follow the write. It is present only in a dry run with
+    /// the setting `rollout`.
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<usize>,
-    /// Lists from `adopt` that new producers do not keep. `changes` counts them as changed.
+    /// The lists from `adopt` that new producers do not keep. `changes` counts those producers as
+    /// changed.
     #[serde(skip_serializing_if = "Unadopted::is_empty")]
     #[schema(value_type = Option<BTreeMap<String, Vec<String>>>)]
     unadopted: Unadopted,
-    /// If it was asked for, the document that the real write would give.
+    /// The document that the real write would give. It is present only if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<bodies::Document>)]
     document: Option<&'a Document>,
-    /// In a dry run, the lists that the real write would give, once any rollout has ended.
+    /// A dry run shows the lists that the real write would give, once any rollout has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<BTreeMap<String, bodies::Assignment>>)]
     assignments: Option<Table<'a>>,
-    /// In a dry run, the loads that the real write would give.
+    /// A dry run shows the loads that the real write would give.
     #[serde(skip_serializing_if = "Option::is_none")]
     report: Option<Report>,
-    /// In a dry run, if producers have zones: how many have their primary in another.
+    /// If producers have zones, a dry run shows how many of them have their primary in another
+    /// zone.
     #[serde(skip_serializing_if = "Option::is_none")]
     cross_zone: Option<CrossZone>,
 }
 
-/// Either is `null` if no producer has a zone then.
+/// The number of producers whose primary is in another zone, before and after the write. Either is
+/// `null` if no producer has a zone at that point.
 #[derive(Serialize, ToSchema)]
 struct CrossZone {
     before: Option<usize>,
@@ -154,6 +161,7 @@ struct CrossZone {
 
 impl CrossZone {
     fn between(before: Option<&Plan>, after: Option<&Report>) -> Option<Self> {
+        // A report is costly, and cannot have this number unless some producer is described.
         let before = before.filter(|plan| plan.descriptions().next().is_some());
         let before = before.and_then(|plan| Report::of(plan).cross_zone);
         let after = after.and_then(|report| report.cross_zone);

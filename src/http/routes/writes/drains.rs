@@ -13,7 +13,8 @@ use crate::service::{Edit, Machines};
 
 /// Drain a consumer
 ///
-/// It leaves every list and keeps its weight. No `PUT`, `PATCH` or rollback undoes this.
+/// The consumer leaves every list, and keeps its weight. No `PUT` or `PATCH` of the pool undoes a
+/// drain, and neither does a rollback.
 #[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -38,14 +39,15 @@ pub async fn undrain(
 }
 
 write_query!(DrainQuery {
-    /// Required: the consumers' ids, separated by commas.
+    /// The consumers' ids, separated by commas. This parameter is required.
     #[param(inline)]
     consumers: Option<MemberIds>,
 });
 
 /// Drain several consumers
 ///
-/// It is one generation, so no list moves to a consumer that is about to be drained too.
+/// They are drained in one generation, so no list moves to a consumer that is about to be drained
+/// too.
 #[utoipa::path(put, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -79,7 +81,7 @@ impl DrainQuery {
 
 /// Drain a zone
 ///
-/// The consumers that are in it now are drained, in one generation.
+/// The consumers that are in the zone now are drained, in one generation.
 #[utoipa::path(put, path = "/v1/pools/{pool}/zones/{zone}/drain", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]

@@ -1,8 +1,8 @@
-//! Producers that add themselves to a pool's roster.
+//! The routes by which producers add themselves to a pool's roster, and leave it.
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::HeaderValue;
 use axum::response::Response;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 
@@ -14,7 +14,7 @@ use crate::http::extract::query::Query;
 use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
-use crate::http::respond::header_names::ALLOT_STALE;
+use crate::http::respond::header_names::{ALLOT_STALE, ALLOT_WARNING};
 use crate::http::respond::list::Format;
 use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
@@ -24,7 +24,8 @@ use crate::pool::{Enrolment, Id};
 use crate::service::{Applicant, Edit, Enrolled, Error};
 
 write_query!(EnrolQuery {
-    /// `json`, the default; `lines`, one address a line; `csv`, the addresses joined by commas; or `env`, with `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
+    /// The format of the list. `json` is the default. `lines` has one address a line, `csv` joins
+    /// the addresses with commas, and `env` sets `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
     #[param(inline)]
     format: Option<Format>,
 });
@@ -56,6 +57,8 @@ pub async fn enroll(
         enrolment: enrolment.clone(),
         origin: request.origin.clone(),
     };
+    // An enrolment without conditions can share a commit with others. Any other is a write of its
+    // own.
     let Enrolled { version, plan, stale } = if request.is_unconditional() {
         app.writer.enrol(&pool, applicant).await?
     } else {
@@ -71,36 +74,40 @@ pub async fn enroll(
     let assignment = assignment
         .ok_or_else(|| Error::Bug(format!("`{producer}` was enrolled without a list")))?;
     let mut response = success(format.render(&assignment), format.media(), version);
-    response.headers_mut().extend(stale.then_some((ALLOT_STALE, HeaderValue::from_static("true"))));
-    let warning = plan.as_ref().and_then(|plan| warning(plan, &producer, &enrolment));
-    response.headers_mut().extend(warning);
+    if stale {
+        response.headers_mut().insert(ALLOT_STALE, HeaderValue::from_static("true"));
+    }
+    if let Some(warning) = plan.as_ref().and_then(|plan| warning(plan, &producer, &enrolment)) {
+        response.headers_mut().insert(ALLOT_WARNING, warning);
+    }
     Ok(response)
 }
 
-/// The body is the list alone, so a warning goes in a header.
-fn warning(plan: &Plan, producer: &Id, enrolment: &Enrolment) -> Option<(HeaderName, HeaderValue)> {
+/// Returns the warning about an enrolment, if there is one. It goes in a header, because the body
+/// is the list alone.
+fn warning(plan: &Plan, producer: &Id, enrolment: &Enrolment) -> Option<HeaderValue> {
     let known = plan.description(producer);
-    let warning = if plan.document().lists(producer)
-        && enrolment.applied_to(producer, known) != *known
-    {
+    let body_was_ignored =
+        plan.document().lists(producer) && enrolment.applied_to(producer, known) != *known;
+    let warning = if body_was_ignored {
         format!(
             "`{producer}` is listed, so its zone, weight and address are those of the document; \
              change them there (producer_listed)"
         )
     } else {
+        let namesake = plan.namesake(producer)?;
         format!(
-            "`{producer}` is a producer beside `{}`, though they may be one host; \
-             if so, end the enrolment and use that id (similar_ids)",
-            plan.namesake(producer)?
+            "`{producer}` is a producer beside `{namesake}`, though they may be one host; \
+             if so, end the enrolment and use that id (similar_ids)"
         )
     };
-    let ascii = utf8_percent_encode(&warning, CONTROLS).to_string();
-    Some((HeaderName::from_static("allot-warning"), ascii.try_into().ok()?))
+    utf8_percent_encode(&warning, CONTROLS).to_string().try_into().ok()
 }
 
 /// Undo an enrolment
 ///
-/// A producer that the document lists gives 409. One that is not in the roster changes nothing.
+/// If the document lists the producer, the answer is a 409. If the producer is not in the roster,
+/// nothing changes.
 #[utoipa::path(delete, path = ENROLMENT_ROUTE, tag = "assignments", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]

@@ -43,7 +43,7 @@ pub async fn write(
         .await
 }
 
-/// A write that has no body.
+/// The extractor for a write that has no body, so that its path and query say everything.
 pub struct BodilessWrite<Q = WriteQuery> {
     app: AppRef,
     pub query: Q,

@@ -9,9 +9,9 @@ use crate::http::extract::write_query::WriteQuery;
 use crate::http::respond::problem::Problem;
 use crate::service::{Control, Edit};
 
-/// Even a pool out
+/// Rebalance a pool
 ///
-/// It is done once, whatever the setting `rebalance` says.
+/// This evens out the loads once, whatever the setting `rebalance` says.
 #[utoipa::path(post, path = "/v1/pools/{pool}/rebalance", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -24,7 +24,7 @@ pub async fn rebalance(
 
 /// Pause a rollout
 ///
-/// No step is taken until it is resumed. To abort it, roll back.
+/// No step is taken until the rollout is resumed. To abort it, roll the pool back.
 #[utoipa::path(post, path = "/v1/pools/{pool}/rollout/pause", tag = "fleet", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -37,7 +37,7 @@ pub async fn pause_rollout(
 
 /// Resume a rollout
 ///
-/// It also stops waiting for the producers that block it now.
+/// The rollout also stops waiting for the producers that block it now.
 #[utoipa::path(post, path = "/v1/pools/{pool}/rollout/resume", tag = "fleet", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -63,7 +63,8 @@ pub async fn finish_rollout(
 
 /// End every overdue enrolment
 ///
-/// More than would expire by themselves in one lease need `allow=mass_removal`.
+/// This needs `allow=mass_removal` if it ends more enrolments than would expire by themselves in
+/// one lease.
 #[utoipa::path(post, path = "/v1/pools/{pool}/expire", tag = "fleet", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]

@@ -1,4 +1,5 @@
-//! Changing pools, and planning without one.
+//! The routes that publish, patch, roll back and retire a pool, and those that only plan a
+//! document.
 
 use axum::body::Body;
 use axum::extract::State;
@@ -40,14 +41,14 @@ pub async fn put_pool(
 }
 
 write_query!(PlanQuery {
-    /// Add the canonical `document` that the pool would have.
+    /// If true, the answer also has the canonical `document` that the pool would have.
     #[param(inline)]
     document: Option<Flag>,
 });
 
 /// Show what a `PUT` would do
 ///
-/// It is the dry run of a `PUT`, for clients that can only POST, and needs only the role `read`.
+/// This is the dry run of a `PUT`, for clients that can only POST. It needs only the role `read`.
 #[utoipa::path(post, path = PLAN_ROUTE, tag = "pools", params(PlanQuery), request_body = bodies::Submission,
     responses((status = 200, description = "What would change.", body = Written)),
 )]
@@ -89,7 +90,8 @@ pub async fn patch_pool(
 
 /// Retire a pool
 ///
-/// It needs `allow=mass_removal`. History and pinned reads stay, and a later `PUT` goes on counting.
+/// This needs `allow=mass_removal`. The history stays, and old versions can still be read. A later
+/// `PUT` continues from the last version number.
 #[utoipa::path(delete, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -101,15 +103,15 @@ pub async fn retire_pool(
 }
 
 write_query!(RollbackQuery {
-    /// Required: the version to return to.
+    /// The version to return to. This parameter is required.
     #[param(inline)]
     to: Option<Number>,
 });
 
 /// Return to an earlier version
 ///
-/// A new generation gets that version's document and exactly its lists. Producers that enrolled
-/// since keep theirs, mended if need be.
+/// A new generation gets that version's document and exactly its lists. Producers that have
+/// enrolled since then keep their lists, in which any consumer that is gone is replaced.
 #[utoipa::path(post, path = "/v1/pools/{pool}/rollback", tag = "history", params(RollbackQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
@@ -125,7 +127,8 @@ pub async fn rollback(
 
 /// Plan a document, and store nothing
 ///
-/// With no pool to remember the last lists, `balanced` starts from `adopt` or from nothing.
+/// There is no pool to remember earlier lists, so the strategy `balanced` starts from `adopt` or
+/// from nothing.
 #[utoipa::path(post, path = "/v1/plan", tag = "pools", request_body = bodies::Submission,
     responses((status = 200, description = "The lists and their loads.", body = bodies::Plan)),
 )]
