@@ -1,5 +1,5 @@
 //! Schemas for the bodies that are parsed or written by hand, and so have no type to derive one
-//! from. The tests hold them to what the parser accepts and to what the server writes.
+//! from. The tests beside this file hold those of requests to what the parser accepts.
 
 #![expect(dead_code, reason = "these types are described, never built")]
 
@@ -86,6 +86,9 @@ pub struct Patch {
     lease: Option<String>,
     consumers: Option<BTreeMap<String, Removable<Consumer>>>,
     producers: Option<BTreeMap<String, Removable<Producer>>>,
+    /// The lists that new producers start from, by producer. A list names consumers by id or by
+    /// address.
+    adopt: Option<BTreeMap<String, Names>>,
 }
 
 /// A rollout changes at most `batch` lists at a time, in steps that are at least `interval` apart.

@@ -3,3 +3,6 @@
 pub mod bodies;
 pub mod browser;
 pub mod document;
+
+#[cfg(test)]
+mod tests;
