@@ -101,7 +101,7 @@ impl PoolGauges {
             set(&self.unreadable, 1.0);
         }
 
-        // A pool that is retired, or still loading, has no health to report unless it has a problem.
+        // A pool that is retired or still loading has no health to report, unless it has a problem.
         let verdict = inspector.verdict(standing);
         let snapshot = standing.snapshot.as_ref().filter(|snapshot| snapshot.plan().is_ok());
         if snapshot.is_some() || !verdict.healthy {

@@ -131,7 +131,7 @@ impl Reader {
         }
     }
 
-    /// Renders the answer after each change, until it differs from the client's or the wait is over.
+    /// Renders the answer after each change, until it differs from the client's or the wait ends.
     async fn long_poll<F: Future<Output = Result<Representation, Problem>>>(
         &self,
         resource: &Resource<'_>,

@@ -174,7 +174,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     }
 
     /// Closing while a refused body is still arriving resets the connection, and many clients would
-    /// then report that instead of the answer. So what still comes is read and dropped, for a while.
+    /// then report that instead of the answer. So what still comes is read and dropped for a while.
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
         let Self { stream, shutdown, lingering, timeouts, writing, .. } = self.get_mut();
         if lingering.is_none() {

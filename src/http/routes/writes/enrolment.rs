@@ -33,8 +33,8 @@ write_query!(EnrolQuery {
 /// Enrol a producer, and get its list
 ///
 /// Enrolling again changes only the fields that the body has. Enrolments that arrive together share
-/// a commit. The header `Allot-Warning` names a producer that may be the same host, or says that the
-/// body was ignored because the document lists this producer.
+/// a commit. The header `Allot-Warning` names a producer that may be the same host, or says that
+/// the body was ignored because the document lists this producer.
 #[utoipa::path(put, path = ENROLMENT_ROUTE, tag = "assignments", params(EnrolQuery),
     request_body = Option<bodies::Enrolment>, responses(
     (status = 200, description = "The producer's list.", content(
