@@ -1,6 +1,7 @@
-//! Enrolment, storage, watchers and loading, with the real binary on both databases.
+//! This benchmark measures enrolment, storage, watchers and loading, with the real binary on both
+//! databases.
 //!
-//! `cargo bench --bench storage`. It needs PostgreSQL, and 10,100 file descriptors. With
+//! Run it with `cargo bench --bench storage`. It needs PostgreSQL and 10,100 file descriptors. With
 //! `-- history`, it searches a long history instead.
 
 #[path = "../tests/support/mod.rs"]
@@ -17,20 +18,20 @@ fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let databases: [(_, fn() -> Database); 2] =
         [("SQLite", Database::sqlite), ("PostgreSQL", Database::postgres)];
-    for (name, new) in databases {
+    for (name, new_database) in databases {
         if std::env::args().any(|argument| argument == "history") {
             println!("{name}, 70,000 producers × 10,000 consumers");
-            searching(&new());
+            history_searches(&new_database());
             continue;
         }
         println!("{name}, 7,000 producers × 1,000 consumers");
-        enrolment(new);
-        watchers(&new());
-        loading(&new());
+        enrolment(new_database);
+        watchers(&new_database());
+        loading(&new_database());
     }
 }
 
-fn fleet(database: &Database) -> Server {
+fn serve_fleet(database: &Database) -> Server {
     let server = Server::on(database);
     server.put(POOL, pool(7000, 1000)).ok();
     server
@@ -52,10 +53,10 @@ fn stored_bytes(database: &Database) -> i64 {
     database.sql(size).unwrap()[0]
 }
 
-fn enrolment(new: fn() -> Database) {
+fn enrolment(new_database: fn() -> Database) {
     let paths: Vec<_> = (0..1000).map(|n| format!("{POOL}/producers/new-{n}")).collect();
-    let database = new();
-    let server = fleet(&database);
+    let database = new_database();
+    let server = serve_fleet(&database);
     let before = stored_bytes(&database);
     let in_turn = seconds(|| paths.iter().for_each(|path| drop(server.put(path, "").ok())));
     let kib = (stored_bytes(&database) - before) as f64 / 1024.0 / 1000.0;
@@ -64,8 +65,8 @@ fn enrolment(new: fn() -> Database) {
         1000.0 / in_turn
     );
 
-    let database = new();
-    let server = fleet(&database);
+    let database = new_database();
+    let server = serve_fleet(&database);
     let mut connections: Vec<_> = paths.iter().map(|_| server.connect()).collect();
     let at_once = seconds(|| {
         for (connection, path) in connections.iter_mut().zip(&paths) {
@@ -91,7 +92,7 @@ fn enrolment(new: fn() -> Database) {
 }
 
 fn watchers(database: &Database) {
-    let server = fleet(database);
+    let server = serve_fleet(database);
     let paths = (1..=7000).map(|n| format!("{POOL}/assignments/web-{n}"));
     let etags: Vec<_> = paths.map(|path| (server.get(&path).etag(), path)).collect();
     let before = server.process.resident_bytes();
@@ -104,13 +105,14 @@ fn watchers(database: &Database) {
     println!("  10,000 idle watchers: {kib:.1} KiB each");
 }
 
-/// A producer enrols and leaves again, over and over, so the pool keeps its size.
+/// Times a start and the read of an old version, after a short history and after a long one. To
+/// make the history, producers enrol and leave again, so the pool keeps its size.
 fn loading(database: &Database) {
     const SAMPLES: u64 = 20;
-    let writer = fleet(database);
+    let writer = serve_fleet(database);
     let mut version = 1_u64;
     let [short, long] = [1_000, 10_000].map(|generations| {
-        // How long a start takes depends on the rows since the last checkpoint, so sample many.
+        // The time of a start depends on the rows since the last checkpoint, so many are sampled.
         let mut start_up = 0.0;
         while version < generations {
             let method = if version % 2 == 1 { "PUT" } else { "DELETE" };
@@ -137,15 +139,16 @@ fn loading(database: &Database) {
     }
 }
 
-/// Each question goes to a replica that has just started, and then again.
-fn searching(database: &Database) {
+/// Times searches of a short history and of a long one. Each search goes to a replica that has just
+/// started, and is then repeated.
+fn history_searches(database: &Database) {
     const SAMPLES: usize = 9;
     let writer = Server::on(database);
     writer.put(POOL, pool(70_000, 10_000)).ok();
     let mut version = 1_usize;
     let [short, long] = [100, 10_000].map(|generations| {
         while version < generations {
-            // Enrolments with different reasons make a generation each, even when they share a commit.
+            // Enrolments with different reasons make a generation each, even in a shared commit.
             let enrol =
                 |n| writer.begin(&format!("PUT {POOL}/producers/guest-{n}?reason={n}"), &[]);
             let batch: Vec<_> = (version..generations - 1).take(49).map(enrol).collect();

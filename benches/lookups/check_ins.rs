@@ -1,4 +1,5 @@
-//! 100,000 producers that each check in once a minute, on two replicas and PostgreSQL.
+//! This benchmark measures what check-ins cost, when 100,000 producers each send one a minute to
+//! two replicas on PostgreSQL.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -6,7 +7,7 @@ use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
 use crate::support::{Api, Database, Server, read_answer, run};
-use crate::{ROUNDS, SCRIPT, measure, start_allot};
+use crate::{ROUNDS, WRK_SCRIPT, measure, start_allot};
 
 const PRODUCERS: usize = 100_000;
 const CONNECTIONS: usize = 32;
@@ -16,8 +17,9 @@ const MINUTES: usize = 8;
 static IS_SENDING: AtomicBool = AtomicBool::new(false);
 static SENT: AtomicUsize = AtomicUsize::new(0);
 
-pub fn measure_their_cost() {
-    // One replica has core 0. The other, the database, wrk and the senders share core 1.
+pub fn measure_cost() {
+    // The measured replica has core 0. The other one, the database, wrk and the sender share core
+    // 1.
     run(std::process::Command::new("taskset").args(["-apc", "1", &std::process::id().to_string()]))
         .ok();
     let database = Database::postgres();
@@ -25,9 +27,9 @@ pub fn measure_their_cost() {
         (start_allot("allot", &database, PRODUCERS, &[]), Server::on(&database));
     let (folder, replicas) =
         (database.folder.path(), [Api::new(&measured.url), Api::clone(&other)]);
-    std::fs::write(folder.join("wrk.lua"), SCRIPT).unwrap();
+    std::fs::write(folder.join("wrk.lua"), WRK_SCRIPT).unwrap();
     spawn(move || keep_sending(replicas));
-    let a_minute = || {
+    let send_for_a_minute = || {
         let before = SENT.load(Relaxed);
         IS_SENDING.store(true, Relaxed);
         sleep(MINUTE);
@@ -39,11 +41,11 @@ pub fn measure_their_cost() {
             table >> 20
         );
     };
-    a_minute();
+    send_for_a_minute();
 
     let turn = |is_sending| {
         IS_SENDING.store(is_sending, Relaxed);
-        // So that the last flush falls outside an idle turn.
+        // This pause keeps the last flush of check-ins out of an idle turn.
         sleep(Duration::from_millis(300));
         let before = measured.process.processor_time();
         let (rate, _) = measure(&measured, folder);
@@ -62,12 +64,13 @@ pub fn measure_their_cost() {
         );
     }
 
-    (1..MINUTES).for_each(|_| a_minute());
+    (1..MINUTES).for_each(|_| send_for_a_minute());
     IS_SENDING.store(false, Relaxed);
     println!("{}", other.get("/v1/pools/fleet/status").json()["producers"]);
 }
 
-/// It shares wrk's core, so it is as cheap as can be: one thread, and bare sockets.
+/// Sends check-ins at a steady rate whenever [`IS_SENDING`] is set. The sender shares wrk's core,
+/// so it is kept cheap, with one thread and bare sockets.
 fn keep_sending(replicas: [Api; 2]) {
     let mut connections = Vec::from_iter((0..CONNECTIONS).map(|n| replicas[n % 2].connect()));
     let (pause, mut due) = (MINUTE * CONNECTIONS as u32 / PRODUCERS as u32, Instant::now());

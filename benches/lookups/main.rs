@@ -1,7 +1,9 @@
-//! Look-ups beside nginx serving the same answers from files, and beside a bare axum route.
+//! This benchmark compares look-ups with nginx serving the same answers from files, and with a bare
+//! axum route.
 //!
-//! `cargo bench --bench lookups`. Every server runs on core 0 and wrk on core 1, turn about. It
-//! needs nginx, wrk, taskset and PostgreSQL. With `-- check-ins`, it measures what those cost.
+//! Run it with `cargo bench --bench lookups`. The servers take turns on core 0, and wrk runs on
+//! core 1. It needs nginx, wrk, taskset and PostgreSQL. With `-- check-ins`, it measures what
+//! check-ins cost instead.
 
 mod check_ins;
 #[path = "../../tests/support/mod.rs"]
@@ -19,13 +21,14 @@ use support::{Api, Background, Database, Server, allot, eventually, free_port, p
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-// Many short turns, so that a noisy machine treats all alike.
+/// The servers take many short turns, so that noise affects them all alike.
 const ROUNDS: usize = 31;
-const SECONDS: &str = "1s";
-const TABLE: &str = "/v1/pools/fleet/assignments";
+const TURN_DURATION: &str = "1s";
+const ASSIGNMENTS: &str = "/v1/pools/fleet/assignments";
 
-/// Asks for every producer in a shuffled order, and ends with its rate, p99 and errors.
-const SCRIPT: &str = r#"
+/// This script asks for every producer's list in a shuffled order. At the end it prints the rate,
+/// the 99th percentile of latency and the number of errors.
+const WRK_SCRIPT: &str = r#"
 local requests, last = {}, 0
 function init(args)
   for n = 1, tonumber(args[1]) do
@@ -39,7 +42,7 @@ function done(all, latency)
 end
 "#;
 
-/// What [`measure`] gave for each contender.
+/// A round holds what [`measure`] returned for each contender.
 type Round = [(f64, f64); 6];
 
 struct Contender {
@@ -57,7 +60,7 @@ fn main() {
         return serve_bare(port.parse().unwrap(), body.clone().leak());
     }
     if std::env::args().any(|argument| argument == "check-ins") {
-        return check_ins::measure_their_cost();
+        return check_ins::measure_cost();
     }
     let databases = [Database::sqlite(), Database::sqlite(), Database::postgres()];
     let [small, large, postgres] = &databases;
@@ -81,7 +84,7 @@ fn main() {
         start_allot("allot, PostgreSQL", postgres, 7_000, &[]),
     ];
 
-    fs::write(folder.join("wrk.lua"), SCRIPT).unwrap();
+    fs::write(folder.join("wrk.lua"), WRK_SCRIPT).unwrap();
     let rounds: Vec<_> = (0..ROUNDS)
         .map(|_| contenders.each_ref().map(|contender| measure(contender, folder)))
         .collect();
@@ -105,10 +108,10 @@ fn main() {
     println!("a served pool takes {} bytes a producer", extra / (700_000 - 7_000));
 }
 
-/// Requests a second, and the 99th percentile in milliseconds.
+/// Runs wrk for one turn. Returns the requests a second, and the 99th percentile in milliseconds.
 fn measure(contender: &Contender, folder: &Path) -> (f64, f64) {
     let mut wrk = pinned(1, "wrk");
-    wrk.args(["-t1", "-c64", "-d", SECONDS, "-s"]).arg(folder.join("wrk.lua"));
+    wrk.args(["-t1", "-c64", "-d", TURN_DURATION, "-s"]).arg(folder.join("wrk.lua"));
     wrk.args(
         contender
             .token
@@ -116,7 +119,7 @@ fn measure(contender: &Contender, folder: &Path) -> (f64, f64) {
             .flat_map(|token| ["-H".to_owned(), format!("Authorization: Bearer {token}")]),
     );
     let output = run(wrk
-        .arg(format!("{}{TABLE}", contender.url))
+        .arg(format!("{}{ASSIGNMENTS}", contender.url))
         .args(["--", &contender.producers.to_string()]))
     .ok();
     let figures: Vec<f64> =
@@ -131,7 +134,8 @@ fn pinned(core: u8, program: impl AsRef<std::ffi::OsStr>) -> Command {
     command
 }
 
-/// The server that is measured has loaded the pool, as a replica does.
+/// Starts a server to be measured. Another server writes the pool first, so that this one has only
+/// loaded it, as a replica does.
 fn start_allot(
     name: &'static str,
     database: &Database,
@@ -159,8 +163,8 @@ fn start_peer(name: &'static str, port: u16, command: &mut Command) -> Contender
 
 fn start_nginx(folder: &Path, allot: &Api) -> Contender {
     fs::set_permissions(folder, PermissionsExt::from_mode(0o755)).unwrap();
-    fs::create_dir_all(folder.join(&TABLE[1..])).unwrap();
-    for path in (1..=7_000).map(|n| format!("{TABLE}/web-{n}")) {
+    fs::create_dir_all(folder.join(&ASSIGNMENTS[1..])).unwrap();
+    for path in (1..=7_000).map(|n| format!("{ASSIGNMENTS}/web-{n}")) {
         fs::write(folder.join(&path[1..]), allot.get(&path).ok().body).unwrap();
     }
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
@@ -182,7 +186,7 @@ fn start_nginx(folder: &Path, allot: &Api) -> Contender {
 }
 
 fn start_bare(allot: &Api) -> Contender {
-    let (port, body) = (free_port(), allot.get(&format!("{TABLE}/web-7000")).ok().text());
+    let (port, body) = (free_port(), allot.get(&format!("{ASSIGNMENTS}/web-7000")).ok().text());
     start_peer(
         "bare axum",
         port,
@@ -190,7 +194,7 @@ fn start_bare(allot: &Api) -> Contender {
     )
 }
 
-/// The same route, answered with one constant: no look-up, no validators, no middleware.
+/// Serves the same route with a constant answer, and with no look-up, validators or middleware.
 #[tokio::main]
 async fn serve_bare(port: u16, body: &'static str) {
     let answer = axum::routing::get(async move || ([("content-type", "application/json")], body));

@@ -1,16 +1,17 @@
-//! A fleet with zones and weights, planned by allot and by what people use instead.
+//! This benchmark plans a fleet whose producers have zones and weights, both with allot and with
+//! the methods that people use instead.
 
 use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 
 use crate::pool::{Consumer, Lists, Pool};
-use crate::timed;
+use crate::time_plan;
 
-/// The fresh pool, the same without its first consumer, and with one more.
+/// These are the fresh pool, that pool without its first consumer, and that pool with one more.
 type Pools = [Pool; 3];
 
-pub fn beside_others() {
+pub fn compare_planners() {
     println!("| producers | planner | load | primaries | remote | removed | added |");
     let weighted = Pool::relays();
     let zoned = weighted.clone().sends(&[1]).homes("abc");
@@ -29,7 +30,8 @@ pub fn beside_others() {
             ("allot", pools.each_ref().map(|pool| pool.after(&first).lists)),
         ] {
             let pool = &pools[0];
-            let [load, primaries] = [pool.fanout, 1].map(|depth| spread(pool, &lists[0], depth));
+            let [load, primaries] =
+                [pool.fanout, 1].map(|depth| fullness_range(pool, &lists[0], depth));
             let remote = pool.homes.len() - lists[0].local(pool);
             let [removed, added] = [1, 2].map(|step| lists[step].weight_moved(&lists[0], pool));
             println!(
@@ -39,12 +41,13 @@ pub fn beside_others() {
     }
 }
 
-/// The least and the most that a consumer has, over its weight's part.
-fn spread(pool: &Pool, lists: &Lists, depth: usize) -> String {
+/// Returns the lowest and the highest ratio of a consumer's load to its share. Only the first
+/// `depth` places of each list count.
+fn fullness_range(pool: &Pool, lists: &Lists, depth: usize) -> String {
     let amounts = lists.weighed(pool, depth);
     let weights = pool.consumers.iter().map(|consumer| consumer.thousandths as f64);
-    let level = amounts.iter().sum::<f64>() / weights.clone().sum::<f64>();
-    let ratios = amounts.iter().zip(weights).map(|(amount, weight)| amount / weight / level);
+    let per_weight = amounts.iter().sum::<f64>() / weights.clone().sum::<f64>();
+    let ratios = amounts.iter().zip(weights).map(|(amount, weight)| amount / weight / per_weight);
     let (least, most) = ratios.minmax().into_option().unwrap();
     format!("{:.2}–{most:.2}", least.abs())
 }
@@ -68,9 +71,11 @@ fn modulo(pool: &Pool) -> Lists {
     Lists(pool.producers.iter().cloned().zip((0..).map(list)).collect())
 }
 
-/// From nothing each time, each place goes to the consumer that is then least full, one to a zone.
-/// A primary is local.
+/// Plans greedily and from nothing, heaviest producer first. Each place goes to the consumer that
+/// is then least full. A primary is in its producer's zone, and no list holds a zone twice.
 fn heaviest_first(pool: &Pool) -> Lists {
+    // Each consumer has two amounts: its load, and the part of that load for which it is the
+    // primary.
     let mut amounts = vec![[0.0; 2]; pool.consumers.len()];
     let producers =
         pool.producers.iter().sorted_by(|a, b| pool.weight_of(b).total_cmp(&pool.weight_of(a)));
@@ -107,7 +112,7 @@ fn swift([fresh, _, larger]: &Pools) -> [Lists; 3] {
         .output();
     let rings: [Vec<Vec<usize>>; 3] =
         serde_json::from_slice(&output.unwrap().stdout).expect("SWIFT_PYTHON has `swift`");
-    // Evenly spaced partitions, because neighbours have the same devices.
+    // The producers take evenly spaced partitions, because neighbouring ones have the same devices.
     rings.map(|ring| {
         let list = |n: usize| {
             ring[n * ring.len() / fresh.producers.len()]
@@ -119,14 +124,14 @@ fn swift([fresh, _, larger]: &Pools) -> [Lists; 3] {
     })
 }
 
-pub fn a_million() {
+pub fn time_a_million() {
     let zoned =
         Pool::even(1_000_000, 142_857, 3).zones("aaaabbbccde").weights(&[1, 1, 2, 1, 3, 2, 4]);
     let described = zoned.clone().homes("aaabbccde").sends(&[10, 1, 1, 1, 1, 1, 1, 1, 1, 1]);
     let [plain, described] = [zoned, described].map(|mut pool| {
-        let (plan, fresh) = timed(&pool, None, 3);
+        let (plan, fresh) = time_plan(&pool, None, 3);
         pool.consumers.remove(70_000);
-        [fresh, timed(&pool, Some(&plan), 3).1]
+        [fresh, time_plan(&pool, Some(&plan), 3).1]
     });
     for ((change, plain), described) in
         ["fresh", "one consumer removed"].iter().zip(plain).zip(described)

@@ -1,7 +1,8 @@
-//! The core beside Swift's ring builder, and its growth up to a million producers.
+//! This benchmark compares the planner with Swift's ring builder, and measures how its time grows
+//! up to a million producers.
 //!
-//! `cargo bench --bench planner [-- swift|fleet|million|growth|slow|hash|memory]`. `SWIFT_PYTHON`
-//! names a Python that has the `swift` package.
+//! Run it with `cargo bench --bench planner [-- swift|fleet|million|growth|slow|hash|memory]`.
+//! `SWIFT_PYTHON` names a Python that has the `swift` package.
 
 mod fleet;
 #[allow(dead_code)]
@@ -24,8 +25,8 @@ fn main() {
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let parts: [(_, fn()); 7] = [
         ("swift", swift),
-        ("fleet", fleet::beside_others),
-        ("million", fleet::a_million),
+        ("fleet", fleet::compare_planners),
+        ("million", fleet::time_a_million),
         ("growth", growth),
         ("slow", slow),
         ("hash", hash),
@@ -39,8 +40,9 @@ fn main() {
     }
 }
 
-/// Plans a parsed document, checker included, and gives the best time of `runs`.
-fn timed(pool: &Pool, previous: Option<&Plan>, runs: usize) -> (Plan, f64) {
+/// Plans `pool`, and returns the plan and the best time of `runs` in seconds. The time includes the
+/// checker, but not parsing.
+fn time_plan(pool: &Pool, previous: Option<&Plan>, runs: usize) -> (Plan, f64) {
     let submission = pool.submission();
     let run = |_| {
         let submission = submission.clone();
@@ -92,7 +94,7 @@ fn swift() {
         for ((change, pool), ring) in
             [("fresh", &fresh), ("remove one", &smaller), ("add one", &larger)].iter().zip(&rings)
         {
-            let (plan, seconds) = timed(pool, (*change != "fresh").then_some(&first.plan), 3);
+            let (plan, seconds) = time_plan(pool, (*change != "fresh").then_some(&first.plan), 3);
             for (planner, before, lists, seconds) in [
                 ("Swift", rings[0].lists(pool), ring.lists(pool), ring.seconds),
                 ("allot", first.lists.clone(), Lists::of(&plan), seconds),
@@ -115,26 +117,31 @@ fn swift() {
 const CHANGES: [&str; 5] =
     ["fresh", "one consumer removed", "a zone lost", "10% more consumers", "10% more producers"];
 
-/// Gives a pool its zones and weights.
+/// A shape gives a pool its zones and weights.
 type Shape = fn(Pool) -> Pool;
 
-/// The time for each of [`CHANGES`].
-fn times(producers: usize, shape: Shape) -> Vec<f64> {
+/// Returns the seconds that it takes to plan each of [`CHANGES`].
+fn time_changes(producers: usize, shape: Shape) -> Vec<f64> {
     let consumers = producers / 7;
     let pool = shape(Pool::even(producers, consumers, 3));
-    let (first, fresh) = timed(&pool, None, 2);
+    let (first, fresh) = time_plan(&pool, None, 2);
     let (mut one_fewer, mut zone_lost) = (pool.clone(), pool.clone());
     one_fewer.consumers.remove(consumers / 2);
-    // Without zones, a quarter of the consumers stands for one.
-    let mut turns = (0..4).cycle();
+    // In a pool without zones, every fourth consumer stands for the zone that is lost.
+    let mut quarters = (0..4).cycle();
     zone_lost
         .consumers
-        .retain(|c| c.zone.as_ref().map_or(turns.next() != Some(1), |zone| zone != "b"));
+        .retain(|c| c.zone.as_ref().map_or(quarters.next() != Some(1), |zone| zone != "b"));
     let grown = shape(Pool::even(producers, consumers / 10 * 11, 3));
-    let changes = [one_fewer, zone_lost, grown].map(|pool| timed(&pool, Some(&first), 2).1);
-    // A million is the limit, so the producers grow up to that number.
-    let fewer_producers = timed(&shape(Pool::even(producers / 11 * 10, consumers, 3)), None, 1).0;
-    [fresh].into_iter().chain(changes).chain([timed(&pool, Some(&fewer_producers), 2).1]).collect()
+    let changes = [one_fewer, zone_lost, grown].map(|pool| time_plan(&pool, Some(&first), 2).1);
+    // No pool may pass a million producers, so this change starts below `producers` and ends there.
+    let fewer_producers =
+        time_plan(&shape(Pool::even(producers / 11 * 10, consumers, 3)), None, 1).0;
+    [fresh]
+        .into_iter()
+        .chain(changes)
+        .chain([time_plan(&pool, Some(&fewer_producers), 2).1])
+        .collect()
 }
 
 fn growth() {
@@ -147,8 +154,9 @@ fn growth() {
     ];
     println!("| consumers | change | ms at 100,000 | ms at 1,000,000 | growth |");
     for (name, shape) in shapes {
-        // The sizes take turns, and the best time of each counts, so that a noisy machine treats both alike.
-        let turns = [(); 3].map(|()| [100_000, 1_000_000].map(|producers| times(producers, shape)));
+        // The sizes take turns and the best time of each counts, so that noise affects both alike.
+        let turns =
+            [(); 3].map(|()| [100_000, 1_000_000].map(|producers| time_changes(producers, shape)));
         let [small, large] = [0, 1].map(|size| {
             let best = |change: usize| {
                 turns.iter().map(|turn| turn[size][change]).fold(f64::MAX, f64::min)
@@ -166,7 +174,7 @@ fn growth() {
     }
 }
 
-/// The costliest changes that are known, each beside a fresh plan of the pool that it leads to.
+/// Times the costliest known changes, each against a fresh plan of the pool that it leads to.
 fn slow() {
     let ranked = || Pool::even(1_000_000, 200_000, 3).weights(&Vec::from_iter(1..=200_000));
     let wide = |consumers| Pool::even(39_000, consumers, 256);
@@ -180,7 +188,7 @@ fn slow() {
         ("fanout 256, rezoned", weighted().zones("abcd"), weighted().zones("abcdefg")),
     ] {
         let (fresh, changed) =
-            (timed(&after, None, 1).1, timed(&after, Some(&before.plan().plan), 1).1);
+            (time_plan(&after, None, 1).1, time_plan(&after, Some(&before.plan().plan), 1).1);
         println!("| {change} | {fresh:.1} | {changed:.1} | {:.0}× |", changed / fresh);
     }
 }
@@ -198,28 +206,28 @@ fn hash() {
         (0..5).map(run).fold(f64::MAX, f64::min)
     };
     let ours = per_lookup(&|producer| drop(black_box(plan.consumers_of(producer))));
-    // The cheapest plain hash: XXH3 of 8 bytes for each consumer.
+    // The baseline is the cheapest rendezvous hash, with one XXH3 of 8 bytes for each consumer.
     let keys: Vec<_> = pool
         .consumers
         .iter()
         .map(|c| xxh3_64_with_seed(c.id.as_bytes(), 0).to_le_bytes())
         .collect();
-    let plain = per_lookup(&|producer| {
+    let baseline = per_lookup(&|producer| {
         let seed = xxh3_64_with_seed(producer.as_bytes(), 0);
         black_box(keys.iter().map(|key| xxh3_64_with_seed(key, seed)).max());
     });
     println!(
-        "a look-up among 10,000: {ours:.1} µs; one XXH3 each: {plain:.1} µs; ratio {:.2}",
-        ours / plain
+        "a look-up among 10,000: {ours:.1} µs; one XXH3 each: {baseline:.1} µs; ratio {:.2}",
+        ours / baseline
     );
-    let mut apart = pool.clone();
-    apart.consumers.iter_mut().for_each(|consumer| consumer.zone = Some(consumer.id.clone()));
+    let mut zone_each = pool.clone();
+    zone_each.consumers.iter_mut().for_each(|consumer| consumer.zone = Some(consumer.id.clone()));
     let wide = Pool::even(0, 1000, 256).with("strategy", "hash");
-    for (shape, pool) in [("a zone each", apart), ("fanout 256 of 1,000", wide)] {
+    for (shape, pool) in [("a zone each", zone_each), ("fanout 256 of 1,000", wide)] {
         let plan = pool.plan().plan;
         let micros = per_lookup(&|producer| drop(black_box(plan.consumers_of(producer))));
         let nanos = micros * 1e3 / pool.consumers.len() as f64;
-        println!("{shape}: {nanos:.1} ns a pair; ratio {:.1}", nanos * 10.0 / plain);
+        println!("{shape}: {nanos:.1} ns a pair; ratio {:.1}", nanos * 10.0 / baseline);
     }
 }
 

@@ -1,7 +1,8 @@
 """Plans a fleet with Swift's ring builder, and prints its lists as JSON.
 
-Standard input has [weight, zone] for each consumer. The last one joins after the first plan, and
-the first one leaves instead. A partition stands for a producer, so 512 are planned.
+Standard input has [weight, zone] for each consumer. Three rings are planned: a fresh one of all but
+the last consumer, that ring without its first consumer, and that ring with the last one added.
+Each of a ring's 512 partitions stands for a producer.
 """
 
 import copy

@@ -1,15 +1,16 @@
-//! Whether work costs more because of what else is there: watchers, other pools, or a long history.
+//! This benchmark asks whether the same work costs more in the company of watchers, of other pools,
+//! or of a long history.
 
 use std::net::TcpStream;
 use std::time::Instant;
 
 use crate::meter::{Meter, median};
 use crate::support::{Database, Server, eventually, pool, run};
-use crate::{POOL, guest};
+use crate::{POOL, newcomer_path};
 
 const ROUNDS: usize = 15;
 
-pub fn measure_its_cost() {
+pub fn measure_cost() {
     println!("| Work | Alone, ms | In company, ms | Ratio |");
     watchers(("assignments/web", 10_000), 70_000);
     watchers(("consumers/db", 5_000), 350_000);
@@ -17,18 +18,19 @@ pub fn measure_its_cost() {
     history();
 }
 
-fn fleet(database: &Database, producers: usize) -> Server {
+fn serve_fleet(database: &Database, producers: usize) -> Server {
     let server = Server::on(database);
     server.put(POOL, pool(producers, producers / 7)).ok();
     server
 }
 
-fn print(what: &str, [alone, in_company]: [f64; 2]) {
+fn print_row(what: &str, [alone, in_company]: [f64; 2]) {
     println!("| {what} | {alone:.2} | {in_company:.2} | {:.1}× |", in_company / alone);
 }
 
-/// The processor time of one piece of work on each server. They take turns of 20.
-fn in_turns(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 2] {
+/// Returns the median processor time of one call of `work` on each server, in milliseconds. The
+/// servers take turns of 20 calls, so that noise affects both alike.
+fn compare_costs(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 2] {
     let turn = |server, round: usize| {
         let meter = Meter::start(server);
         (0..20).for_each(|n| work(server, 20 * round + n));
@@ -40,12 +42,12 @@ fn in_turns(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 2] {
 }
 
 fn enrolling(producers: usize) -> impl Fn(&Server, usize) {
-    move |server, n| drop(server.put(&format!("{POOL}/{}", guest(n, producers)), "").ok())
+    move |server, n| drop(server.put(&format!("{POOL}/{}", newcomer_path(n, producers)), "").ok())
 }
 
 fn watchers((kind, count): (&str, usize), producers: usize) {
     let databases = [Database::sqlite(), Database::sqlite()];
-    let servers = databases.each_ref().map(|database| fleet(database, producers));
+    let servers = databases.each_ref().map(|database| serve_fleet(database, producers));
     let watched = &servers[1];
     let watch = |n| {
         let path = format!("{POOL}/{kind}-{n}");
@@ -55,25 +57,25 @@ fn watchers((kind, count): (&str, usize), producers: usize) {
     let _watchers: Vec<TcpStream> = (1..=count).map(watch).collect();
     eventually("all wait", || watched.metric("allot_watchers") == Some(count as f64));
     let what = format!("An enrolment among {producers}, with {count} watchers of `{kind}-N`");
-    print(&what, in_turns(&servers, enrolling(producers)));
+    print_row(&what, compare_costs(&servers, enrolling(producers)));
 }
 
 fn other_pools() {
     let databases = [Database::sqlite(), Database::sqlite()];
-    let servers = databases.each_ref().map(|database| fleet(database, 7_000));
+    let servers = databases.each_ref().map(|database| serve_fleet(database, 7_000));
     (0..2_000).for_each(|n| drop(servers[1].put(&format!("/v1/pools/other-{n}"), pool(7, 3)).ok()));
-    print("An enrolment, with 2,000 other pools", in_turns(&servers, enrolling(7_000)));
+    print_row("An enrolment, with 2,000 other pools", compare_costs(&servers, enrolling(7_000)));
     let miss = |server: &Server, n| {
         server.get(&format!("{POOL}/assignments/nobody-{n}")).problem(404, "producer_not_found");
     };
-    print("A 404, with 2,000 other pools", in_turns(&servers, miss));
+    print_row("A 404, with 2,000 other pools", compare_costs(&servers, miss));
 }
 
-/// These are times by the clock.
+/// Times `verify` and `import`. Unlike the other rows, these give wall-clock time.
 fn history() {
     const PRODUCERS: usize = 700_000;
     let database = Database::sqlite();
-    let server = fleet(&database, PRODUCERS);
+    let server = serve_fleet(&database, PRODUCERS);
     let times = || {
         let export = database.export();
         let verify = || drop(run(&mut database.command("verify")).ok());
@@ -89,6 +91,6 @@ fn history() {
     let before = times();
     (0..500).for_each(|n| enrolling(PRODUCERS)(&server, n));
     for (command, times) in ["verify", "import"].iter().zip(before.into_iter().zip(times())) {
-        print(&format!("`{command}` of 700,000 producers, with 500 enrolments"), times.into());
+        print_row(&format!("`{command}` of 700,000 producers, with 500 enrolments"), times.into());
     }
 }

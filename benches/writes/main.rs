@@ -1,6 +1,7 @@
-//! What a write costs the replica that makes it and one that follows, as the pool grows.
+//! This benchmark measures what a write costs the replica that makes it and a replica that follows,
+//! as the pool grows.
 //!
-//! `cargo bench --bench writes [-- sizes|company]`. It needs 10,100 file descriptors.
+//! Run it with `cargo bench --bench writes [-- sizes|company]`. It needs 10,100 file descriptors.
 
 mod company;
 mod meter;
@@ -21,14 +22,14 @@ const SAMPLES: usize = 5;
 fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    for (name, part) in [("sizes", sizes as fn()), ("company", company::measure_its_cost)] {
+    for (name, part) in [("sizes", sizes as fn()), ("company", company::measure_cost)] {
         if only.as_deref().is_none_or(|only| only == name) {
             part();
         }
     }
 }
 
-/// Milliseconds of processor time, on the writer and on the follower.
+/// A cost is the processor time in milliseconds, first on the writer and then on the follower.
 type Cost = [f64; 2];
 
 struct Replicas {
@@ -46,7 +47,8 @@ impl Replicas {
         replicas
     }
 
-    /// The follower is made to load each write by itself, which is its worst case.
+    /// Measures one write. The follower is made to load each write separately, which is its worst
+    /// case.
     fn cost_of(&self, write: impl FnOnce(&Server) -> Answer) -> Cost {
         let meters = [&self.writer, &self.follower].map(Meter::start);
         let version = write(&self.writer).version();
@@ -66,12 +68,13 @@ impl Replicas {
         self.database.sql("SELECT COUNT(*) FROM pool_generations WHERE checkpoint").unwrap()[0]
     }
 
-    /// The mean costs of an enrolment and of its end, up to and with the next checkpoint.
-    fn coming_and_going(&self, producers: usize) -> [Cost; 2] {
+    /// Returns the mean costs of an enrolment and of its end. It goes on until a checkpoint has
+    /// been written, so that the means include one.
+    fn enrolment_and_its_end(&self, producers: usize) -> [Cost; 2] {
         let (checkpoints, mut costs) = (self.checkpoints(), Vec::new());
         while costs.len() < 1000 || self.checkpoints() == checkpoints {
-            let guests = (costs.len()..).take(100);
-            let paths = Vec::from_iter(guests.map(|n| guest(n, producers)));
+            let newcomers = (costs.len()..).take(100);
+            let paths = Vec::from_iter(newcomers.map(|n| newcomer_path(n, producers)));
             let [came, went] = ["PUT", "DELETE"]
                 .map(|method| Vec::from_iter(paths.iter().map(|path| self.send(method, path))));
             costs.extend(came.into_iter().zip(went).map(<[Cost; 2]>::from));
@@ -82,7 +85,7 @@ impl Replicas {
         [0, 1].map(|kind| [0, 1].map(|replica| mean(kind, replica)))
     }
 
-    /// The costs of adding a consumer, of draining it and of removing it.
+    /// Returns the costs of adding a consumer, of draining one and of removing one.
     fn one_consumer(&self, fields: Value) -> [Cost; 3] {
         let sample = |n| {
             let id = format!("db-{n}-new");
@@ -93,13 +96,14 @@ impl Replicas {
             ]
         };
         let samples = Vec::from_iter((1..=SAMPLES).map(sample));
-        [0, 1, 2].map(|kind| typical(samples.iter().map(|sample| sample[kind])))
+        [0, 1, 2].map(|kind| median_cost(samples.iter().map(|sample| sample[kind])))
     }
 
-    /// A new consumer takes 20 or 21 places, so about ten are left after the first batch.
+    /// Returns the cost of a rollout's step of about ten lists. A new consumer takes 20 or 21
+    /// places, so about ten are left after a first batch of 11.
     fn step(&self) -> Cost {
         self.patch(json!({"rollout": {"batch": 11, "interval": "1h"}}));
-        let cost = typical((0..SAMPLES).map(|n| {
+        let cost = median_cost((0..SAMPLES).map(|n| {
             self.patch(json!({"consumers": {format!("db-{n}-paced"): {}}}));
             self.send("POST", "rollout/finish")
         }));
@@ -108,8 +112,8 @@ impl Replicas {
     }
 
     fn enrolment(&self, producers: usize, fields: Value) -> Cost {
-        let path = |n| format!("{POOL}/{}", guest(3_000_000 + n, producers));
-        typical((0..SAMPLES).map(|n| self.cost_of(|writer| writer.put(&path(n), &fields))))
+        let path = |n| format!("{POOL}/{}", newcomer_path(3_000_000 + n, producers));
+        median_cost((0..SAMPLES).map(|n| self.cost_of(|writer| writer.put(&path(n), &fields))))
     }
 
     fn enrolment_in_mid_rollout(&self, producers: usize) -> Cost {
@@ -122,9 +126,10 @@ impl Replicas {
 
     fn expiry(&self, producers: usize) -> Cost {
         self.patch(json!({"lease": "5s"}));
-        typical((0..SAMPLES).map(|round| {
-            (0..10).for_each(|n| _ = self.send("PUT", &guest(10 * round + n, producers)));
-            // No sweep comes first, since nobody is heard after these.
+        median_cost((0..SAMPLES).map(|round| {
+            (0..10).for_each(|n| _ = self.send("PUT", &newcomer_path(10 * round + n, producers)));
+            // The server does not sweep these by itself, because it hears from no producer after
+            // them.
             sleep(Duration::from_secs(7));
             self.cost_of(|writer| {
                 let answer = writer.post(&format!("{POOL}/expire?allow=mass_removal"), "").ok();
@@ -134,10 +139,10 @@ impl Replicas {
         }))
     }
 
-    /// Enrolments a second: one at a time, and a thousand at once.
+    /// Returns the enrolments a second when they come one at a time, and a thousand at once.
     fn rates(&self, producers: usize) -> [f64; 2] {
         let requests =
-            |from| (from..from + 1000).map(|n| format!("{POOL}/{}", guest(n, producers)));
+            |from| (from..from + 1000).map(|n| format!("{POOL}/{}", newcomer_path(n, producers)));
         let began = Instant::now();
         requests(1_000_000).for_each(|path| drop(self.writer.put(&path, "").ok()));
         let (in_turn, began) = (began.elapsed(), Instant::now());
@@ -149,17 +154,17 @@ impl Replicas {
     }
 }
 
-/// The path of a newcomer. Their ids are scattered among the roster's.
-fn guest(n: usize, producers: usize) -> String {
+/// Returns the path that enrols the nth newcomer. The newcomers' ids are scattered over the roster.
+fn newcomer_path(n: usize, producers: usize) -> String {
     format!("producers/web-{}-guest-{n}", 1 + n * 104_729 % producers)
 }
 
-fn typical(costs: impl Iterator<Item = Cost>) -> Cost {
+fn median_cost(costs: impl Iterator<Item = Cost>) -> Cost {
     let costs = Vec::from_iter(costs);
     [0, 1].map(|replica| median(costs.iter().map(|cost| cost[replica])))
 }
 
-/// Three zones. Consumers weigh 1 or 2, and a tenth of the producers 10.
+/// Returns a pool in three zones. Half of its consumers weigh 2, and a tenth of its producers 10.
 fn with_zones_and_weights(producers: usize) -> Value {
     let members = |prefix: &str, count: usize, (every, heavy): (usize, usize)| {
         Value::from_iter((1..=count).map(|n| {
@@ -175,7 +180,7 @@ fn with_zones_and_weights(producers: usize) -> Value {
 
 fn costs(producers: usize) -> Vec<(&'static str, Cost)> {
     let plain = Replicas::holding(pool(producers, producers / 7));
-    let [enrolment, its_end] = plain.coming_and_going(producers);
+    let [enrolment, its_end] = plain.enrolment_and_its_end(producers);
     let (step, [added, drained, removed]) = (plain.step(), plain.one_consumer(json!({})));
     let expiry = plain.expiry(producers);
     plain.patch(json!({"lease": null}));

@@ -1,4 +1,4 @@
-//! A server's processor time, finely enough for one request.
+//! A meter measures a server's processor time, finely enough for a single request.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,16 +14,17 @@ impl Meter {
     pub fn start(server: &Server) -> Self {
         let threads = PathBuf::from(format!("/proc/{}/task", server.process.id()));
         let meter = Self { threads, at_start: HashMap::new() };
-        Self { at_start: meter.nanos().collect(), ..meter }
+        Self { at_start: meter.nanos_by_thread().collect(), ..meter }
     }
 
-    /// A thread that has ended meanwhile is left out: it had long been idle.
+    /// Returns the processor time since the start. A thread that has ended meanwhile is left out,
+    /// which loses nothing, because a thread ends only after it has long been idle.
     pub fn millis(self) -> f64 {
         let since = |(thread, now): (_, u64)| now - self.at_start.get(&thread).unwrap_or(&0);
-        self.nanos().map(since).sum::<u64>() as f64 / 1e6
+        self.nanos_by_thread().map(since).sum::<u64>() as f64 / 1e6
     }
 
-    fn nanos(&self) -> impl Iterator<Item = (PathBuf, u64)> {
+    fn nanos_by_thread(&self) -> impl Iterator<Item = (PathBuf, u64)> {
         self.threads.read_dir().unwrap().filter_map(|thread| {
             let path = thread.ok()?.path().join("schedstat");
             let nanos = std::fs::read_to_string(&path).ok()?.split(' ').next()?.parse().ok()?;
