@@ -1,73 +1,62 @@
-//! The command line. Results go to standard output, and all else to standard error.
+//! The command line: four programs in one binary.
+//!
+//! - `server` runs the service, and looks after its database and its tokens.
+//! - `operator` has the commands with which people inspect and change pools.
+//! - `agent` runs on each host, and keeps a file at that host's list.
+//! - `discovery` keeps a pool's members the same as those of another system.
+//!
+//! No program imports another, and what several need is in `shared`. Every command writes its
+//! results to standard output, and all else to standard error.
 
-mod ask;
-mod client;
-mod comparison;
-mod database;
-mod fetch;
-mod plan;
-mod pool_file;
-mod serve;
-mod signals;
-mod sync;
-mod terminal;
-mod time;
-mod token;
-mod write;
+mod agent;
+mod discovery;
+mod operator;
+mod server;
+mod shared;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
-use database::Storage;
-use strum::{EnumMessage, VariantArray};
-use tokio::runtime::Builder;
-
-const EXIT_CODES: &str = "Exit codes:
-  0  done; also when `fetch` keeps an earlier copy in an outage
-  1  failed or refused
-  2  wrong usage
-  3  `status`: the pool is not healthy; with --detailed-exitcode: there is a change";
-
-/// The exit code of a command that has worked, and has found something to look at.
-const ATTENTION: u8 = 3;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use server::Storage;
+use shared::environment::unset_if_empty;
+use shared::exit_code;
+use shared::terminal::{self, is_broken_pipe, print};
 
 /// Gives each producer in a fleet a stable, evenly loaded list of consumers
 #[derive(Parser)]
-#[command(name = "allot", version, after_help = EXIT_CODES)]
+#[command(name = "allot", version, after_help = exit_code::HELP)]
 enum Command {
     /// Run the service
-    Serve(serve::Serve),
+    Serve(server::Serve),
     /// Plan a pool file, without a server
-    Plan(plan::Plan),
+    Plan(operator::Plan),
     /// Publish a pool file, and show who moves
-    Apply(write::Apply),
+    Apply(operator::Apply),
     /// Make a pool's members those of a file, an inventory, DNS, Consul or Kubernetes
-    Sync(sync::Sync),
+    Sync(discovery::Sync),
     /// Get one producer's list, as a service does when it starts
-    Fetch(fetch::Fetch),
+    Fetch(agent::Fetch),
     /// List the pools, and say how each is
-    Pools(ask::Pools),
+    Pools(operator::Pools),
     /// Say whether a pool is healthy, how far its rollout is, and who is behind
-    Status(ask::Status),
+    Status(operator::Status),
     /// Show a pool's document, or all about one producer or consumer
-    Show(ask::Show),
+    Show(operator::Show),
     /// List a pool's generations, or say why one host's list changed
-    History(ask::History),
+    History(operator::History),
     /// Show what differs between two versions of a pool
-    Diff(ask::Diff),
+    Diff(operator::Diff),
     /// Take consumers out of every list, for maintenance
-    Drain(write::Drain),
+    Drain(operator::Drain),
     /// Give drained consumers their places back
-    Undrain(write::Drain),
+    Undrain(operator::Drain),
     /// Even a pool out, once
-    Rebalance(write::Rebalance),
+    Rebalance(operator::Rebalance),
     /// Pause, resume or finish a rollout
-    Rollout(write::Rollout),
+    Rollout(operator::Rollout),
     /// Return a pool to an earlier version
-    Rollback(write::Rollback),
+    Rollback(operator::Rollback),
     /// Create or update the tables, for servers that lack the right to
     Migrate(Storage),
     /// Rebuild and check every stored generation
@@ -77,18 +66,20 @@ enum Command {
     /// Check and store an export from standard input
     Import(Storage),
     /// Make a token, print it, and add its hash to a tokens file
-    Token(token::Token),
+    Token(server::Token),
     /// Print the OpenAPI document
     Openapi,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
 
+/// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let arguments = Command::command().mut_subcommands(|command| command.mut_args(unset_if_empty));
-    let command = Command::from_arg_matches(&arguments.get_matches());
-    run(command.unwrap_or_else(|error| error.exit())).unwrap_or_else(|error| {
-        // Whoever closed the pipe, such as `head`, has all that it wants.
+    let matches = arguments.get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    run(command).unwrap_or_else(|error| {
+        // A reader that closed the pipe, such as `head`, has all that it wants and needs no message.
         if !is_broken_pipe(&error) {
             terminal::error(format_args!("{error:#}"));
         }
@@ -96,25 +87,12 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// A template leaves an empty variable where it has no value.
-fn unset_if_empty(argument: Arg) -> Arg {
-    let is_empty =
-        argument.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
-    if is_empty { argument.env(None) } else { argument }
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
 fn run(command: Command) -> Result<ExitCode> {
+    // The commands that choose their own exit code return from the `match`.
     let done = match command {
-        Command::Serve(serve) => {
-            serve.storage.trust_only_its_authorities()?;
-            block_on(Builder::new_multi_thread(), serve.run())
-        }
+        Command::Serve(serve) => serve.run(),
         Command::Plan(plan) => plan.run(),
-        Command::Fetch(fetch) => block_on(Builder::new_current_thread(), fetch.run()),
+        Command::Fetch(fetch) => fetch.run(),
         Command::History(history) => history.run(),
         Command::Diff(diff) => diff.run(),
         Command::Pools(pools) => pools.run(),
@@ -140,35 +118,4 @@ fn run(command: Command) -> Result<ExitCode> {
         }
     };
     done.map(|()| ExitCode::SUCCESS)
-}
-
-fn block_on(mut runtime: Builder, work: impl Future<Output = Result<()>>) -> Result<()> {
-    let runtime = runtime.enable_all().build()?;
-    let result = runtime.block_on(async {
-        // Once this is caught, a write past `ulimit -f` fails as on a full disk, and does not kill.
-        #[cfg(unix)]
-        let _caught = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into())?;
-        work.await
-    });
-    // A plan or a request that nobody waits for any more must not hold up the exit.
-    runtime.shutdown_background();
-    result
-}
-
-fn print(bytes: &[u8]) -> Result<()> {
-    let mut output = io::stdout().lock();
-    output.write_all(bytes)?;
-    Ok(output.flush()?)
-}
-
-/// Parses one of an enum's words, and shows each with its documentation in `--help`.
-fn one_of<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync,
-    T: std::str::FromStr<Err = strum::ParseError>,
-{
-    let described = |&word: &T| {
-        PossibleValue::new(word.into()).help(word.get_documentation().unwrap_or_default())
-    };
-    PossibleValuesParser::new(T::VARIANTS.iter().map(described)).try_map(|word| word.parse::<T>())
 }

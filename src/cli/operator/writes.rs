@@ -1,0 +1,144 @@
+//! The commands that change a pool. Each names a route, and [`Write`] does the rest.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
+use ureq::http::Method;
+
+use crate::cli::shared::client::{Client, Request};
+use crate::cli::shared::pool_file::read_document;
+use crate::cli::shared::write::Write;
+use crate::http::encoded;
+use crate::plan::Report;
+use crate::pool::{Id, PoolName, Zone};
+
+#[derive(Args)]
+pub struct Apply {
+    /// The pool's name
+    pool: PoolName,
+    /// A pool document in JSON or YAML, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    write: Write,
+}
+
+impl Apply {
+    pub fn run(self) -> Result<ExitCode> {
+        let (client, document) =
+            (self.write.connection.to(&self.pool)?, read_document(&self.file)?);
+        self.write.run(&client, client.request(Method::PUT, "").body(&document))
+    }
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// The pool's name
+    pool: PoolName,
+    /// The version to return to
+    version: u64,
+    #[command(flatten)]
+    write: Write,
+}
+
+impl Rollback {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.to(&self.pool)?;
+        let request = client.request(Method::POST, "/rollback").with("to", Some(self.version));
+        self.write.run(&client, request)
+    }
+}
+
+#[derive(Args)]
+pub struct Rebalance {
+    /// The pool's name
+    pool: PoolName,
+    #[command(flatten)]
+    write: Write,
+}
+
+impl Rebalance {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.to(&self.pool)?;
+        self.write.run(&client, client.request(Method::POST, "/rebalance"))
+    }
+}
+
+#[derive(Args)]
+pub struct Rollout {
+    /// The pool's name
+    pool: PoolName,
+    control: Control,
+    #[command(flatten)]
+    write: Write,
+}
+
+#[derive(Clone, Copy, ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Control {
+    /// Take no step until it is resumed
+    Pause,
+    /// End a pause, and stop waiting for those who block it now
+    Resume,
+    /// Change the rest at once
+    Finish,
+}
+
+impl Rollout {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.to(&self.pool)?;
+        self.write.run(&client, client.request(Method::POST, &format!("/rollout/{}", self.control)))
+    }
+}
+
+#[derive(Args)]
+pub struct Drain {
+    /// The pool's name
+    pool: PoolName,
+    /// The consumers
+    #[arg(value_name = "ID", required_unless_present = "zone", value_delimiter = ',')]
+    consumers: Vec<Id>,
+    /// Instead of ids: every consumer in this zone
+    #[arg(long, conflicts_with = "consumers")]
+    zone: Option<Zone>,
+    #[command(flatten)]
+    write: Write,
+}
+
+impl Drain {
+    pub fn drain(self) -> Result<ExitCode> {
+        let client = self.write.connection.to(&self.pool)?;
+        let written = self.write.send(&client, self.request(&client, Method::PUT))?;
+        if self.write.waiting.is_asked_for() {
+            self.write.waiting.until_idle(&client, &self.chosen(&client, written.version)?)?;
+        }
+        Ok(self.write.exit_code(&written))
+    }
+
+    pub fn undrain(self) -> Result<ExitCode> {
+        let client = self.write.connection.to(&self.pool)?;
+        self.write.run(&client, self.request(&client, Method::DELETE))
+    }
+
+    fn request<'a>(&self, client: &'a Client, method: Method) -> Request<'a> {
+        match &self.zone {
+            Some(zone) => {
+                client.request(method, &format!("/zones/{}/drain", encoded(zone.as_str())))
+            }
+            None => client
+                .request(method, "/drain")
+                .with("consumers", Some(self.consumers.iter().join(","))),
+        }
+    }
+
+    fn chosen(&self, client: &Client, version: u64) -> Result<Vec<Id>> {
+        if self.zone.is_none() {
+            return Ok(self.consumers.clone());
+        }
+        let report: Report = client.get("/report").with("version", Some(version)).json()?;
+        let members = report.consumers.into_iter().filter(|(_, row)| row.zone == self.zone);
+        Ok(members.map(|(id, _)| id).collect())
+    }
+}

@@ -1,0 +1,242 @@
+//! `allot serve`.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Builder;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+
+use super::database::Storage;
+use crate::cli::shared::pool_file::read_submission;
+use crate::cli::shared::runtime::block_on;
+use crate::cli::shared::signals;
+use crate::http::{self, Access, Capacity};
+use crate::pool::{PoolName, Submission};
+use crate::service::{
+    CheckIns, Chores, Edit, Error, Inspector, PoolSettings, Pools, WriteRequest, Writer,
+};
+use crate::store::{Opening, Origin};
+use crate::sync::VitalTasks;
+
+/// Room for a fleet that boots all at once.
+const BACKLOG: u32 = 4096;
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on. Any but loopback needs --tokens or --no-auth
+    #[arg(long, env = "ALLOT_LISTEN", default_value = "127.0.0.1:7171", value_name = "HOST:PORT")]
+    listen: String,
+    #[command(flatten)]
+    storage: Storage,
+    /// Create a pool named after this file, if it has never existed. May be repeated
+    #[arg(long = "pool", env = "ALLOT_POOL", value_name = "FILE", value_delimiter = ',')]
+    pools: Vec<PathBuf>,
+    /// Require the tokens in this file, which is reloaded when it changes
+    #[arg(long, env = "ALLOT_TOKENS", value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// With --tokens, answer assignments and lookups without a token
+    #[arg(long, env = "ALLOT_PUBLIC_READ", value_parser = BoolishValueParser::new())]
+    public_read: bool,
+    /// Let anyone who can connect read and write, on any address
+    #[arg(long, env = "ALLOT_NO_AUTH", value_parser = BoolishValueParser::new())]
+    no_auth: bool,
+    /// Serve HTTPS with this PEM certificate chain, which is reloaded when it changes
+    #[arg(long, env = "ALLOT_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "ALLOT_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Memory for old versions and large answers, half each
+    #[arg(long, env = "ALLOT_CACHE_MIB", default_value_t = 512, value_name = "MIB")]
+    cache_mib: u32,
+    /// The most connections to hold. It is lower if the system allows too few file descriptors
+    #[arg(long, env = "ALLOT_MAX_CONNECTIONS", default_value_t = 65_536, value_name = "N")]
+    max_connections: u32,
+    /// For tests: a slower poll breaks the promise of being at most a second behind
+    #[arg(long, hide = true, default_value_t = 400)]
+    poll_ms: u64,
+    /// What to log: a level, or a filter such as `warn,allot=debug`. `debug` logs every read
+    #[arg(long, env = "ALLOT_LOG", default_value = "info", value_name = "FILTER")]
+    log: String,
+    /// How to write the log
+    #[arg(
+        long,
+        env = "ALLOT_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        ignore_case = true
+    )]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<()> {
+        self.storage.trust_only_its_authorities()?;
+        block_on(Builder::new_multi_thread(), self.serve())
+    }
+
+    async fn serve(self) -> Result<()> {
+        self.start_log()?;
+        // All that can be wrong with the arguments is found before the database is touched.
+        let address = self.address()?;
+        let mut tasks = VitalTasks::new();
+        let access = self.access(address, &mut tasks)?;
+        let tls = self
+            .tls_cert
+            .zip(self.tls_key)
+            .map(|(cert, key)| http::tls_acceptor(cert, key, &mut tasks))
+            .transpose()?;
+        let seeds =
+            self.pools.iter().map(|file| read_seed(file)).collect::<Result<BTreeMap<_, _>>>()?;
+        ensure!(
+            seeds.len() == self.pools.len(),
+            "two --pool files would give the same pool name; rename one"
+        );
+        let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        let capacity = Capacity::up_to(self.max_connections);
+
+        let (shutdown, cache_bytes) = (CancellationToken::new(), u64::from(self.cache_mib) << 19);
+        let store = self.storage.open(Opening::Write).await?;
+        let settings =
+            PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
+        let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
+        let check_ins = CheckIns::start(pools, &mut tasks).await?;
+        let (writer, inspector) = (Writer::new(pools, check_ins), Inspector::new(pools, check_ins));
+        for (pool, submission) in seeds {
+            create(writer, pool, submission).await?;
+        }
+        Chores::start(pools, writer, inspector, &mut tasks);
+        let app = http::App::new(pools, writer, inspector, access, cache_bytes);
+        let listener: TcpListener =
+            socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
+        cancel_on_signal(shutdown.clone())?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", listener.local_addr()?);
+        tracing::info!(max_connections = capacity.limit, %url, "listening");
+        tokio::select! {
+            () = http::serve(listener, capacity, tls, app, shutdown) => {}
+            Some(Err(cause)) = tasks.join_next() => bail!("a task that the server needs has died: {cause}"),
+        }
+        tasks.abort_all();
+        if let Err(error) = check_ins.flush_all().await {
+            tracing::warn!(%error, "the last check-ins are lost");
+        }
+        store.close().await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn start_log(&self) -> Result<()> {
+        // A filter takes an unknown word for a module's name, and would silence everything else.
+        let is_known =
+            |directive: &str| directive.contains('=') || directive.parse::<LevelFilter>().is_ok();
+        ensure!(
+            self.log.split(',').all(is_known),
+            "--log takes error, warn, info, debug or trace, or MODULE=LEVEL"
+        );
+        // The driver's warnings about a URL or a password file quote them.
+        let filter =
+            EnvFilter::try_new(format!("sqlx=warn,{},sqlx_postgres::options=off", self.log))
+                .context("--log is neither a level nor a filter")?;
+        let log = tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_target(false)
+            // Its way to say that standard error cannot be written is to panic.
+            .log_internal_errors(false)
+            .with_writer(std::io::stderr);
+        match self.log_format {
+            LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
+            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+        }
+        Ok(())
+    }
+
+    fn address(&self) -> Result<SocketAddr> {
+        let addresses = self.listen.to_socket_addrs().ok();
+        let address = addresses.and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+        address.with_context(|| {
+            format!("--listen {} is no address; write it like 127.0.0.1:7171", self.listen)
+        })
+    }
+
+    fn access(&self, address: SocketAddr, tasks: &mut VitalTasks) -> Result<Access> {
+        if let Some(file) = &self.tokens {
+            ensure!(!self.no_auth, "--tokens and --no-auth contradict each other; keep one");
+            return Access::with_tokens(file.clone(), self.public_read, tasks);
+        }
+        ensure!(!self.public_read, "--public-read needs --tokens, which guards everything else");
+        if self.no_auth {
+            tracing::warn!("anyone who can connect may write every pool");
+            return Ok(Access::Open);
+        }
+        ensure!(
+            address.ip().is_loopback(),
+            "{address} is not loopback, and anyone who reached it could write; add --tokens FILE, or --no-auth"
+        );
+        Ok(Access::Loopback)
+    }
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok(socket)
+}
+
+fn read_seed(file: &Path) -> Result<(PoolName, Submission)> {
+    let name = file.file_stem().unwrap_or_default().to_string_lossy().parse();
+    Ok((
+        name.with_context(|| format!("a pool is named after its file, {}", file.display()))?,
+        read_submission(file)?,
+    ))
+}
+
+async fn create(writer: &'static Writer, pool: PoolName, submission: Submission) -> Result<()> {
+    let origin = Origin {
+        actor: "serve".into(),
+        reason: Some("created from --pool".into()),
+        mass_removal: false,
+    };
+    let request = WriteRequest {
+        if_version: Some(0),
+        ..WriteRequest::new(pool.clone(), Edit::Put(submission), origin)
+    };
+    match writer.write(request, ()).await {
+        Ok((outcome, ())) => {
+            outcome.warnings.iter().for_each(|warning| tracing::warn!(%pool, "{}", warning.detail))
+        }
+        Err(
+            Error::PreconditionFailed(_)
+            | Error::Store(crate::store::Error::TooNew { .. } | crate::store::Error::Corrupt { .. }),
+        ) => {
+            tracing::info!(%pool, "the pool has a history, so its file is not used; publish changes with `allot apply`");
+        }
+        Err(error) => return Err(error).with_context(|| format!("cannot create pool `{pool}`")),
+    }
+    Ok(())
+}
+
+fn cancel_on_signal(shutdown: CancellationToken) -> std::io::Result<()> {
+    let stop = signals::stop()?;
+    tokio::spawn(async move {
+        stop.await;
+        tracing::info!("stopping");
+        shutdown.cancel();
+    });
+    Ok(())
+}

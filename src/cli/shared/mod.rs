@@ -1,0 +1,12 @@
+//! What more than one of the programs needs. Nothing here imports any of them.
+
+pub mod client;
+pub mod comparison;
+pub mod environment;
+pub mod exit_code;
+pub mod pool_file;
+pub mod runtime;
+pub mod signals;
+pub mod terminal;
+pub mod time;
+pub mod write;
