@@ -79,7 +79,8 @@ pub fn main() -> ExitCode {
     let matches = arguments.get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     run(command).unwrap_or_else(|error| {
-        // A reader that closed the pipe, such as `head`, has all that it wants and needs no message.
+        // A reader that closed the pipe, such as `head`, has all that it wants and needs no
+        // message.
         if !is_broken_pipe(&error) {
             terminal::error(format_args!("{error:#}"));
         }
@@ -92,14 +93,14 @@ fn run(command: Command) -> Result<ExitCode> {
     let done = match command {
         Command::Serve(serve) => serve.run(),
         Command::Plan(plan) => plan.run(),
-        Command::Fetch(fetch) => fetch.run(),
+        Command::Fetch(fetch) => agent::run(fetch),
         Command::History(history) => history.run(),
         Command::Diff(diff) => diff.run(),
         Command::Pools(pools) => pools.run(),
         Command::Show(show) => show.run(),
         Command::Status(status) => return status.run(),
         Command::Apply(apply) => return apply.run(),
-        Command::Sync(sync) => return sync.run(),
+        Command::Sync(sync) => return discovery::run(sync),
         Command::Drain(drain) => return drain.drain(),
         Command::Undrain(drain) => return drain.undrain(),
         Command::Rebalance(rebalance) => return rebalance.run(),

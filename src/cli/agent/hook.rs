@@ -1,14 +1,19 @@
-//! The `--exec` command.
+//! Runs the hook, which is the command that `--exec` names.
 
-use std::process::{Child, Command, ExitStatus};
+use std::io;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio::time::{sleep, timeout};
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, WaitOptions};
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
 use super::list::{Content, List};
 
-/// Between asking a command to end and killing it.
+/// A command that is asked to end has this long to do so, before it is killed.
+#[cfg(unix)]
 const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Hook {
@@ -18,22 +23,10 @@ pub struct Hook {
 
 impl Hook {
     pub async fn run(&self, list: &List) -> Result<()> {
-        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
-        let mut command = Command::new(shell);
-        command.args([flag, &self.command]);
-        if let Some(Content::Addresses(addresses)) = &list.content {
-            command.env("ALLOT_CONSUMERS", list.to_string());
-            command.envs(addresses.first().map(|primary| ("ALLOT_PRIMARY", primary.as_str())));
-        }
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut family = Family(command.spawn().context("cannot start the --exec command")?);
-
-        let Ok(status) = timeout(self.timeout, family.wait()).await else {
-            family.end(Manner::Ask);
-            let _ = timeout(GRACE, family.wait()).await;
-            family.end(Manner::Kill);
-            family.wait().await?;
+        let mut group = ProcessGroup::spawn(self.command_for(list))
+            .context("cannot start the --exec command")?;
+        let Ok(status) = timeout(self.timeout, group.leader.wait()).await else {
+            group.end().await?;
             bail!(
                 "the --exec command was ended after {:?}, its --exec-timeout; it is still owed",
                 self.timeout
@@ -43,46 +36,72 @@ impl Hook {
         ensure!(status.success(), "the --exec command failed with {status}; it is still owed");
         Ok(())
     }
-}
 
-/// A command and its children. One that still runs when this is dropped is asked to end.
-struct Family(Child);
-
-enum Manner {
-    Ask,
-    Kill,
-}
-
-impl Family {
-    async fn wait(&mut self) -> std::io::Result<ExitStatus> {
-        loop {
-            match self.0.try_wait()? {
-                Some(status) => return Ok(status),
-                None => sleep(Duration::from_millis(10)).await,
+    fn command_for(&self, list: &List) -> Command {
+        let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let mut command = Command::new(shell);
+        command.args([flag, &self.command]);
+        if let Some(Content::Addresses(addresses)) = &list.content {
+            command.env("ALLOT_CONSUMERS", list.to_string());
+            if let Some(primary) = addresses.first() {
+                command.env("ALLOT_PRIMARY", primary.as_str());
             }
         }
-    }
-
-    #[cfg(unix)]
-    fn end(&mut self, manner: Manner) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        let signal = if matches!(manner, Manner::Ask) { Signal::TERM } else { Signal::KILL };
-        let _ = kill_process_group(Pid::from_child(&self.0), signal);
-    }
-
-    #[cfg(not(unix))]
-    fn end(&mut self, _: Manner) {
-        let _ = self.0.kill();
+        command
     }
 }
 
-impl Drop for Family {
+/// A command and its children. If the command still runs when this is dropped, all are asked to
+/// end.
+struct ProcessGroup {
+    leader: Child,
+    /// `Child` forgets its id once it has exited, and its children may outlive it.
+    #[cfg(unix)]
+    id: Pid,
+}
+
+#[cfg(unix)]
+impl ProcessGroup {
+    fn spawn(mut command: Command) -> io::Result<Self> {
+        let leader = command.process_group(0).spawn()?;
+        let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        Ok(Self { leader, id: id.expect("a child has an id until it is waited for") })
+    }
+
+    /// Asks the group to end, and kills what is left of it once the leader has exited or had
+    /// its time.
+    async fn end(&mut self) -> io::Result<ExitStatus> {
+        self.signal(Signal::TERM);
+        let _ = timeout(GRACE, self.leader.wait()).await;
+        self.signal(Signal::KILL);
+        self.leader.wait().await
+    }
+
+    fn signal(&self, signal: Signal) {
+        let _ = rustix::process::kill_process_group(self.id, signal);
+    }
+}
+
+#[cfg(unix)]
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if matches!(self.0.try_wait(), Ok(None)) {
-            self.end(Manner::Ask);
+        if matches!(self.leader.try_wait(), Ok(None)) {
+            self.signal(Signal::TERM);
         }
-        // As PID 1 we inherit whatever the command left behind.
-        #[cfg(unix)]
-        while let Ok(Some(_)) = rustix::process::wait(rustix::process::WaitOptions::NOHANG) {}
+        // As process 1, the agent inherits the orphans that the command leaves, and must reap them.
+        while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+    }
+}
+
+/// Without process groups and signals, only the command itself can be ended, and only by force.
+#[cfg(not(unix))]
+impl ProcessGroup {
+    fn spawn(mut command: Command) -> io::Result<Self> {
+        Ok(Self { leader: command.kill_on_drop(true).spawn()? })
+    }
+
+    async fn end(&mut self) -> io::Result<ExitStatus> {
+        self.leader.start_kill()?;
+        self.leader.wait().await
     }
 }

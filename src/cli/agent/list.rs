@@ -5,7 +5,6 @@ use std::fmt;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use itertools::Itertools;
-use sha2::{Digest, Sha256};
 
 use crate::http::{ConsumerFormat, Format};
 use crate::pool::{Address, counted};
@@ -25,6 +24,7 @@ pub enum FormatFlag {
     Prometheus,
 }
 
+/// Says whose list it is, and in which format.
 #[derive(Clone, Copy)]
 pub enum Kind {
     OfProducer(Format),
@@ -34,40 +34,40 @@ pub enum Kind {
 impl Kind {
     pub fn new(format: FormatFlag, is_for_a_consumer: bool) -> Result<Self> {
         let name = format.to_string();
-        let (kind, fault) = match is_for_a_consumer {
-            true => (name.parse().map(Self::OfConsumer), "does not go with"),
-            false => (name.parse().map(Self::OfProducer), "needs"),
-        };
-        kind.ok().with_context(|| format!("--format {name} {fault} --consumer"))
+        if is_for_a_consumer {
+            let kind = name.parse().ok().map(Self::OfConsumer);
+            kind.with_context(|| format!("--format {name} does not go with --consumer"))
+        } else {
+            let kind = name.parse().ok().map(Self::OfProducer);
+            kind.with_context(|| format!("--format {name} needs --consumer"))
+        }
     }
 }
 
+/// A list, as the server sent it. Two lists are equal if their bytes are, whatever their versions.
 #[derive(Clone)]
 pub struct List {
     pub bytes: Vec<u8>,
-    /// A file that is no list of its kind, as after an edit, has none and still counts as a copy.
+    /// The content is `None` if the bytes cannot be parsed, as after an edit by hand. Such a file
+    /// still counts as an earlier copy.
     pub content: Option<Content>,
-    /// Unknown for one that was read from the file.
+    /// The version is unknown for a list that was read from the file.
     pub version: Option<u64>,
 }
 
 #[derive(Clone)]
 pub enum Content {
     Addresses(Vec<Address>),
-    Producers(usize),
+    ProducerCount(usize),
 }
 
 impl List {
     pub fn new(bytes: Vec<u8>, kind: Kind, version: Option<u64>) -> Self {
         let content = match kind {
             Kind::OfProducer(format) => format.addresses(&bytes).map(Content::Addresses),
-            Kind::OfConsumer(format) => format.count(&bytes).map(Content::Producers),
+            Kind::OfConsumer(format) => format.count(&bytes).map(Content::ProducerCount),
         };
         Self { bytes, content, version }
-    }
-
-    pub fn checksum(&self) -> String {
-        hex::encode(Sha256::digest(&self.bytes))
     }
 }
 
@@ -81,7 +81,7 @@ impl fmt::Display for List {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.content {
             Some(Content::Addresses(addresses)) => addresses.iter().format(",").fmt(f),
-            Some(Content::Producers(count)) => f.write_str(&counted(*count, "producer")),
+            Some(Content::ProducerCount(count)) => f.write_str(&counted(*count, "producer")),
             None => f.write_str("no list"),
         }
     }

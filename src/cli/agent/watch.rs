@@ -1,164 +1,180 @@
-//! `--watch`: four loops. One follows the server, one keeps the output at the list,
-//! one runs the command while it is owed, and one checks in. Trouble in one holds up no other.
+//! `--watch` runs four loops. One follows the server, one keeps the output at the list, one runs
+//! the hook while it is pending, and one checks in. Trouble in one holds up no other.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::check_in::CheckIn;
+use super::backoff::Backoff;
+use super::check_in::Outbox;
+use super::job::Job;
 use super::list::List;
-use super::source::{Patience, WAIT};
-use super::{Job, pauses};
+use super::source::{LONG_POLL, Timeout};
 use crate::cli::shared::client::Failure;
 use crate::cli::shared::signals::Hangups;
-use crate::cli::shared::terminal::Complaints;
-use crate::cli::shared::terminal::{self, is_broken_pipe};
+use crate::cli::shared::terminal::{self, WarnOnce, is_broken_pipe};
 
-/// How often the disk is looked at.
+/// The loops look at the disk this often, to notice a file that was edited or deleted.
 const TICK: Duration = Duration::from_secs(1);
 
-type Outcomes = watch::Sender<Option<CheckIn>>;
-
-/// What cuts each loop's wait short.
-#[derive(Default)]
-struct Bells {
-    ask: Notify,
-    write: Notify,
-    run: Notify,
+/// Watches, starting from `list`. It returns only if the reader of standard output has left.
+pub async fn run(job: &Job, list: List, hangups: Hangups) -> anyhow::Error {
+    let watcher = Watcher {
+        job,
+        wanted: RefCell::new(list),
+        check_ins: Outbox::default(),
+        ask_now: Notify::new(),
+        write_now: Notify::new(),
+        run_hook_now: Notify::new(),
+    };
+    tokio::select! {
+        never = watcher.follow_server() => match never {},
+        error = watcher.keep_output() => error,
+        never = watcher.keep_running_hook() => match never {},
+        never = watcher.check_ins.keep_sending(&job.source), if job.options.checks_in() => match never {},
+        never = watcher.wake_all_on(hangups) => match never {},
+    }
 }
 
-impl Job {
-    /// It ends only if whoever reads its standard output has left.
-    pub(super) async fn watch(&self, list: List, mut hangups: Hangups) -> anyhow::Error {
-        let (wanted, bells) = (watch::Sender::new(list), Bells::default());
-        let (outcomes, latest) = watch::channel(None);
-        let ring_on_hangup = async {
-            loop {
-                hangups.next().await;
-                [&bells.ask, &bells.write, &bells.run].into_iter().for_each(Notify::notify_one);
-            }
-        };
-        tokio::select! {
-            never = self.follow(&wanted, &bells) => match never {},
-            error = self.keep_output(&wanted, &outcomes, &bells) => error,
-            never = self.keep_running_hook(&wanted, &outcomes, &bells) => match never {},
-            never = self.keep_checking_in(latest) => match never {},
-            never = ring_on_hangup => never,
+/// The state that the loops share. Each `Notify` cuts the wait of one loop short.
+struct Watcher<'a> {
+    job: &'a Job,
+    /// The output should hold this list.
+    wanted: RefCell<List>,
+    check_ins: Outbox,
+    ask_now: Notify,
+    write_now: Notify,
+    run_hook_now: Notify,
+}
+
+impl Watcher<'_> {
+    fn wanted(&self) -> List {
+        self.wanted.borrow().clone()
+    }
+
+    async fn wake_all_on(&self, mut hangups: Hangups) -> Infallible {
+        loop {
+            hangups.next().await;
+            self.ask_now.notify_one();
+            self.write_now.notify_one();
+            self.run_hook_now.notify_one();
         }
     }
 
-    async fn follow(&self, wanted: &watch::Sender<List>, bells: &Bells) -> Infallible {
-        let fresh_pauses = || pauses(Duration::from_millis(250), Duration::from_secs(2));
-        let (mut pauses, mut trouble) = (fresh_pauses(), Complaints::default());
-        let mut patience = Patience::BRIEF;
+    async fn follow_server(&self) -> Infallible {
+        let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(2));
+        let mut warnings = WarnOnce::default();
+        // At the start, after trouble and when woken, the loop needs an answer at once. Otherwise
+        // the server may hold the request until the list changes.
+        let mut long_poll = false;
         loop {
-            let (held, began) = (wanted.borrow().clone(), Instant::now());
-            // After trouble, a prompt answer shows that it is over.
-            let asked = std::mem::replace(&mut patience, Patience::BRIEF);
+            let (held, began) = (self.wanted(), Instant::now());
+            let limit = if long_poll { Timeout::LongPoll } else { Timeout::SHORT };
             let answer = tokio::select! {
-                answer = self.source.ask(Some(held.clone()), asked) => answer,
-                () = bells.ask.notified() => continue,
+                answer = self.job.source.get(Some(held.clone()), limit) => answer,
+                () = self.ask_now.notified() => {
+                    long_poll = false;
+                    continue;
+                }
             };
-            let is_futile = match answer {
+            let must_pause = match answer {
                 Ok(list) => {
-                    trouble.end("the server answers again");
-                    patience = Patience::UntilItChanges;
-                    // A cache that drops If-None-Match makes every wait end at once.
-                    let is_early = list == held
-                        && matches!(asked, Patience::UntilItChanges)
-                        && began.elapsed() < WAIT / 2;
-                    wanted.send_replace(
-                        self.after_splay(Some(held), list, bells.ask.notified()).await,
-                    );
-                    bells.write.notify_one();
-                    is_early
+                    warnings.recover("the server answers again");
+                    // A cache that drops If-None-Match makes every long poll end at once.
+                    let ended_early = long_poll && list == held && began.elapsed() < LONG_POLL / 2;
+                    let list =
+                        self.job.after_splay(Some(held), list, self.ask_now.notified()).await;
+                    self.wanted.replace(list);
+                    self.write_now.notify_one();
+                    long_poll = true;
+                    ended_early
                 }
                 Err(failure) => {
-                    let kind =
-                        if let Failure::Refused { code, .. } = &failure { code } else { "outage" };
-                    trouble
-                        .say(kind, format_args!("{failure}; keeping the list, and trying again"));
+                    let kind = match &failure {
+                        Failure::Refused { code, .. } => code,
+                        Failure::Outage(_) => "outage",
+                    };
+                    warnings
+                        .warn(kind, format_args!("{failure}; keeping the list, and trying again"));
+                    long_poll = false;
                     true
                 }
             };
-            if !is_futile {
-                pauses = fresh_pauses();
-            } else if timeout(pauses.next().unwrap_or(TICK), bells.ask.notified()).await.is_ok() {
-                patience = Patience::BRIEF;
+            if !must_pause {
+                backoff.reset();
+            } else if sleep_unless_woken(backoff.next_pause(), &self.ask_now).await {
+                long_poll = false;
             }
         }
     }
 
-    async fn keep_output(
-        &self,
-        wanted: &watch::Sender<List>,
-        outcomes: &Outcomes,
-        bells: &Bells,
-    ) -> anyhow::Error {
-        let (mut trouble, mut written) = (Complaints::default(), wanted.borrow().clone());
+    async fn keep_output(&self) -> anyhow::Error {
+        let mut warnings = WarnOnce::default();
+        let mut written = self.wanted();
         loop {
-            let _ = timeout(TICK, bells.write.notified()).await;
-            // Another `fetch` may have put a newer list there, which must not be undone.
-            if *wanted.borrow() == written
-                && self.output.read().ok().flatten().is_some_and(|held| held != written)
-            {
-                bells.ask.notify_one();
+            sleep_unless_woken(TICK, &self.write_now).await;
+            // Another `fetch` may have put a newer list there, which must not be undone. So the
+            // server gets a moment to say which list is right.
+            if self.wanted() == written && self.output_holds_other_than(&written) {
+                self.ask_now.notify_one();
                 sleep(TICK).await;
             }
-            let list = wanted.borrow().clone();
-            let held = self.output.hold(&list);
-            CheckIn::of(&list, &held)
-                .filter(|_| held.is_err())
-                .into_iter()
-                .for_each(|failed| failed.post(outcomes));
-            match held {
+            let list = self.wanted();
+            let stored = self.job.output.store(&list);
+            if stored.is_err() {
+                self.check_ins.post(&list, &stored);
+            }
+            match stored {
                 Ok(has_changed) => {
-                    trouble.end("the list is written again");
+                    warnings.recover("the list is written again");
                     written = list;
-                    has_changed.then(|| bells.run.notify_one());
+                    if has_changed {
+                        self.run_hook_now.notify_one();
+                    }
                 }
                 Err(error) if is_broken_pipe(&error) => return error,
-                Err(error) => trouble.say("output", format_args!("{error:#}; trying again")),
+                Err(error) => warnings.warn("output", format_args!("{error:#}; trying again")),
             }
         }
     }
 
-    async fn keep_running_hook(
-        &self,
-        wanted: &watch::Sender<List>,
-        outcomes: &Outcomes,
-        bells: &Bells,
-    ) -> Infallible {
-        let fresh_pauses = || pauses(TICK, Duration::from_secs(60));
-        let mut pauses = fresh_pauses();
+    fn output_holds_other_than(&self, list: &List) -> bool {
+        matches!(self.job.output.read(), Ok(Some(held)) if held != *list)
+    }
+
+    async fn keep_running_hook(&self) -> Infallible {
+        let mut backoff = Backoff::new(TICK, Duration::from_secs(60));
         loop {
-            // The outcome is about this list only if the output holds it as the command starts.
-            let list = wanted.borrow().clone();
-            let is_held = self.output.read().is_ok_and(|held| held.as_ref() == Some(&list));
-            let outcome = self.run_hook_if_owed().await;
-            CheckIn::of(&list, &outcome)
-                .filter(|_| is_held)
-                .into_iter()
-                .for_each(|news| news.post(outcomes));
+            // The outcome is about this list only if the output holds it as the hook starts.
+            let list = self.wanted();
+            let is_stored = matches!(self.job.output.read(), Ok(Some(held)) if held == list);
+            let outcome = self.job.run_hook_if_pending().await;
+            if is_stored {
+                self.check_ins.post(&list, &outcome);
+            }
             let pause = match outcome {
                 Ok(()) => {
-                    pauses = fresh_pauses();
+                    backoff.reset();
                     TICK
                 }
                 Err(error) => {
-                    let pause = pauses.next().unwrap_or(TICK);
-                    terminal::warning(format_args!(
-                        "{error:#}, and runs again in {} s",
-                        pause.as_secs()
-                    ));
+                    let pause = backoff.next_pause();
+                    let seconds = pause.as_secs();
+                    terminal::warning(format_args!("{error:#}, and runs again in {seconds} s"));
                     pause
                 }
             };
-            if timeout(pause, bells.run.notified()).await.is_ok() {
-                pauses = fresh_pauses();
+            if sleep_unless_woken(pause, &self.run_hook_now).await {
+                backoff.reset();
             }
         }
     }
+}
+
+/// Sleeps for `pause`, and returns true if `wake` cut that short.
+async fn sleep_unless_woken(pause: Duration, wake: &Notify) -> bool {
+    timeout(pause, wake.notified()).await.is_ok()
 }

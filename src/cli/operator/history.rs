@@ -1,14 +1,14 @@
-//! `allot history`.
+//! `allot history` lists a pool's generations, or those that touched one member.
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::cli::shared::client::Connection;
+use crate::cli::shared::client::mirrors::Generations;
 use crate::cli::shared::terminal::{self, print};
-use crate::cli::shared::time::{local, parse_time};
+use crate::cli::shared::time::{format_local, parse_time};
 use crate::pool::{Id, PoolName};
 use crate::service::{Generation, ListShift};
 use crate::store::PastList;
@@ -48,18 +48,13 @@ pub struct History {
     connection: Connection,
 }
 
-#[derive(Deserialize)]
-struct Generations {
-    generations: Vec<Generation>,
-    next_before: Option<u64>,
-}
-
 impl History {
     pub fn run(self) -> Result<()> {
         let is_backwards = self.since.zip(self.until).is_some_and(|(since, until)| until < since);
         ensure!(!is_backwards, "--since is later than --until");
-        let client = self.connection.to(&self.pool)?;
-        let request = (client.get("/generations"))
+        let client = self.connection.pool_client(&self.pool)?;
+        let request = client
+            .get("/generations")
             .with("producer", self.producer.as_ref())
             .with("consumer", self.consumer)
             .with("action", self.action)
@@ -73,14 +68,14 @@ impl History {
         }
         let Generations { generations, next_before } = request.json()?;
         if generations.is_empty() {
-            let scope = self.producer.map(|id| {
+            let hint = self.producer.map(|id| {
                 format!("; a list is on record only while `{id}`, spelt so, is in the roster")
             });
-            terminal::note(format_args!("no generation matches{}", scope.unwrap_or_default()));
+            terminal::note(format_args!("no generation matches{}", hint.unwrap_or_default()));
             return Ok(());
         }
-        let what = if self.producer.is_some() { "ITS LIST" } else { "CHANGES" };
-        let header = ["VERSION", "WHEN", "WHO", "ACTION", what, "REASON"];
+        let changes_title = if self.producer.is_some() { "ITS LIST" } else { "CHANGES" };
+        let header = ["VERSION", "WHEN", "WHO", "ACTION", changes_title, "REASON"];
         print(terminal::table(&header, generations.iter().map(row)).as_bytes())?;
         if let Some(next) = next_before {
             terminal::note(format_args!("for older ones, add --before {next}"));
@@ -92,20 +87,28 @@ impl History {
 fn row(generation: &Generation) -> Vec<String> {
     let Generation { version, created_at, actor, run, list, .. } = generation;
     let changes = generation.changes_in_words();
+    let versions = match run {
+        Some(run) => format!("{}-{version}", run.first),
+        None => version.to_string(),
+    };
     vec![
-        run.as_ref().map_or_else(|| version.to_string(), |run| format!("{}-{version}", run.first)),
-        local(created_at),
+        versions,
+        format_local(created_at),
         actor.clone(),
         generation.action_in_words(),
-        list.as_ref().map_or(changes.clone(), |list| format!("{} ({changes})", in_words(list))),
+        list.as_ref()
+            .map_or(changes.clone(), |list| format!("{} ({changes})", shift_in_words(list))),
         terminal::one_line(&generation.why().unwrap_or_default()),
     ]
 }
 
-pub fn in_words(ListShift { before, after }: &ListShift) -> String {
+/// Shows a list before and after a change, as in `a,b -> a,c`.
+pub fn shift_in_words(ListShift { before, after }: &ListShift) -> String {
     // If the consumers are the same, then it is an address that differs.
-    let by_address =
-        before.as_ref().zip(after.as_ref()).is_some_and(|(a, b)| a.consumers == b.consumers);
+    let by_address = before
+        .as_ref()
+        .zip(after.as_ref())
+        .is_some_and(|(old, new)| old.consumers == new.consumers);
     let names = |list: &Option<PastList>| match list {
         Some(list) if by_address => list.addresses.join(","),
         Some(list) => list.consumers.iter().join(","),

@@ -1,31 +1,35 @@
-//! All that is known of one id, as a producer and as a consumer.
+//! Gathers and shows all that is known of one id, as a producer and as a consumer, for `allot
+//! show`.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::fmt::Write;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::history::in_words;
-use crate::cli::shared::client::mirrors::Holders;
+use super::history::shift_in_words;
+use crate::cli::shared::client::mirrors::{
+    ConsumerDetail, Failover, Generations, Holders, ProducerStatus,
+};
 use crate::cli::shared::client::{Client, Pin};
-use crate::cli::shared::comparison::Display;
+use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::one_line;
-use crate::cli::shared::time::local;
+use crate::cli::shared::time::format_local;
 use crate::http::encoded;
-use crate::plan::ConsumerReport;
 use crate::pool::{Id, counted};
-use crate::service::{Generation, ProducerState};
+use crate::service::Generation;
 use crate::store::PastList;
 
-pub struct Inquiry<'a> {
+/// Asks the server about one id in both roles, and joins the answers.
+pub struct MemberQuery<'a> {
     pub client: &'a Client,
     pub id: &'a Id,
-    /// With it, check-ins are left out: they are about the present.
     pub pin: Pin,
 }
 
+/// `allot show POOL ID --json` prints this type, so its fields must keep their names.
 #[derive(Serialize)]
 pub struct Member {
     producer: Option<Producer>,
@@ -36,52 +40,30 @@ pub struct Member {
 struct Producer {
     in_roster: bool,
     list: Option<PastList>,
-    status: Option<CheckIn>,
+    status: Option<ProducerStatus>,
     last_change: Option<Generation>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct CheckIn {
-    state: ProducerState,
-    version: Option<u64>,
-    time: Option<String>,
-    pub error: Option<String>,
-}
-
-/// One that has been removed has holders alone.
+/// A consumer that has been removed from the pool has only `holders`.
 #[derive(Serialize)]
 struct Consumer {
     #[serde(flatten)]
-    load: Option<Load>,
+    detail: Option<ConsumerDetail>,
     #[serde(flatten)]
     failover: Option<Failover>,
     #[serde(flatten)]
     holders: Option<Holders>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Load {
-    address: String,
-    #[serde(flatten)]
-    report: ConsumerReport,
-    producers: Vec<Id>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Failover {
-    heirs: BTreeMap<Id, usize>,
-}
-
-#[derive(Deserialize)]
-struct Generations {
-    generations: Vec<Generation>,
-}
-
-impl Inquiry<'_> {
-    pub fn answer(&self) -> Result<Member> {
-        let (consumer, mut producer) = (self.consumer()?, self.producer()?);
-        // A pool that answers any id has a list for each consumer's too.
-        producer.take_if(|producer| producer.last_change.is_none() && consumer.is_some());
+impl MemberQuery<'_> {
+    pub fn run(&self) -> Result<Member> {
+        let consumer = self.consumer()?;
+        let mut producer = self.producer()?;
+        // A pool that hashes unlisted ids has a list for any id, even for a consumer's. Such an id
+        // counts as a producer only if it has ever been in the roster.
+        if consumer.is_some() {
+            producer.take_if(|producer| producer.last_change.is_none());
+        }
         if producer.is_none() && consumer.is_none() {
             let hint = |kind| {
                 let refusal = self.client.get(&self.path(kind, "")).at(self.pin).bytes().err()?;
@@ -100,17 +82,20 @@ impl Inquiry<'_> {
         format!("/{kind}/{}{rest}", encoded(self.id.as_str()))
     }
 
-    fn now<T: DeserializeOwned>(&self, path: &str, absent: &str) -> Result<Option<T>> {
+    /// Reads something that comes from check-ins. Those describe only the present, so a query about
+    /// an earlier version gets `None`, as does one that is refused with the code `absent`.
+    fn get_live<T: DeserializeOwned>(&self, path: &str, absent: &str) -> Result<Option<T>> {
         if self.pin.is_set() { Ok(None) } else { self.client.get(path).json_unless(absent) }
     }
 
     fn consumer(&self) -> Result<Option<Consumer>> {
         const ABSENT: &str = "consumer_not_found";
         let get = |rest| self.client.get(&self.path("consumers", rest)).at(self.pin);
-        let (load, failover) =
-            (get("").json_unless(ABSENT)?, get("/failover").json_unless(ABSENT)?);
-        let holders = self.now(&self.path("consumers", "/holders"), ABSENT)?;
-        Ok((load.is_some() || holders.is_some()).then_some(Consumer { load, failover, holders }))
+        let detail = get("").json_unless(ABSENT)?;
+        let failover = get("/failover").json_unless(ABSENT)?;
+        let holders = self.get_live(&self.path("consumers", "/holders"), ABSENT)?;
+        let is_known = detail.is_some() || holders.is_some();
+        Ok(is_known.then_some(Consumer { detail, failover, holders }))
     }
 
     fn producer(&self) -> Result<Option<Producer>> {
@@ -121,20 +106,21 @@ impl Inquiry<'_> {
         let last_change = changes.with("limit", Some(1)).json::<Generations>()?.generations.pop();
         let last_list = last_change.as_ref().and_then(|change| change.list.as_ref());
         let in_roster = last_list.is_some_and(|list| list.after.is_some());
-        let status = self.now(&self.path("producers", "/status"), ABSENT)?;
+        let status = self.get_live(&self.path("producers", "/status"), ABSENT)?;
         let is_known = list.is_some() || last_change.is_some();
         Ok(is_known.then_some(Producer { in_roster, list, status, last_change }))
     }
 }
 
 impl Member {
-    pub fn in_words(&self, id: &Id, display: &Display) -> Result<String> {
+    pub fn in_words(&self, id: &Id, display: &DisplayOptions) -> Result<String> {
         let roles = [
             ("producer", self.producer.as_ref().map(Producer::lines)),
             ("consumer", self.consumer.as_ref().map(|consumer| consumer.lines(display))),
         ];
         let mut text = String::new();
-        for (role, lines) in roles.into_iter().filter_map(|(role, lines)| Some((role, lines?))) {
+        for (role, lines) in roles {
+            let Some(lines) = lines else { continue };
             writeln!(text, "{role} {id}")?;
             for (name, value) in lines {
                 writeln!(text, "  {name:<12} {}", one_line(&value))?;
@@ -144,38 +130,39 @@ impl Member {
     }
 }
 
+/// Each line is a label and its value.
 type Lines = Vec<(&'static str, String)>;
 
 impl Producer {
     fn lines(&self) -> Lines {
         let mut lines = Lines::new();
         if let Some(PastList { consumers, addresses }) = &self.list {
-            let members = consumers.iter().zip(addresses).map(|(id, address)| {
+            let mut members = consumers.iter().zip(addresses).map(|(id, address)| {
                 if id.as_str() == address { address.clone() } else { format!("{id} ({address})") }
             });
-            lines.push(("list", Vec::from_iter(members).join(", ")));
+            lines.push(("list", members.join(", ")));
         }
         if !self.in_roster {
             let hashed = if self.list.is_some() { ", so its list is hashed" } else { "" };
             lines.push(("state", format!("not in the roster{hashed}")));
         }
-        if let Some(CheckIn { state, version, time, error }) = &self.status {
-            let said = match version.zip(time.as_ref()) {
+        if let Some(ProducerStatus { state, version, time, error }) = &self.status {
+            let check_in = match version.zip(time.as_ref()) {
                 Some((version, time)) => {
-                    format!("it checked in for version {version} at {}", local(time))
+                    format!("it checked in for version {version} at {}", format_local(time))
                 }
                 None => "it has never checked in".to_owned(),
             };
-            lines.push(("state", format!("{state}; {said}")));
+            lines.push(("state", format!("{state}; {check_in}")));
             lines.extend(error.clone().map(|error| ("error", error)));
         }
         if let Some(change @ Generation { version, created_at, actor, .. }) = &self.last_change {
             let action = change.action_in_words();
             lines.push((
                 "last change",
-                format!("version {version} at {}, {action} by {actor}", local(created_at)),
+                format!("version {version} at {}, {action} by {actor}", format_local(created_at)),
             ));
-            lines.extend(change.list.as_ref().map(|list| ("", in_words(list))));
+            lines.extend(change.list.as_ref().map(|list| ("", shift_in_words(list))));
             lines.extend(change.why().map(|why| ("reason", why)));
         }
         lines
@@ -183,55 +170,56 @@ impl Producer {
 }
 
 impl Consumer {
-    fn lines(&self, display: &Display) -> Lines {
-        let mut lines = Lines::new();
-        match &self.load {
-            Some(Load { address, report, .. }) => {
-                lines.push(("address", address.clone()));
-                lines.extend(report.zone.as_ref().map(|zone| ("zone", zone.to_string())));
-                let drained = if report.drained { ", drained" } else { "" };
-                lines.push(("weight", format!("{}{drained}", report.weight)));
-                lines.push((
-                    "load",
-                    format!("{} for a share of {}", report.carries(), report.share),
-                ));
-                lines.push((
-                    "primaries",
-                    format!("{} for a share of {}", report.leads(), report.primary_share),
-                ));
-            }
-            None => lines.push(("state", "removed from the pool".to_owned())),
-        }
-        if let Some(Failover { heirs }) = self.failover.as_ref().filter(|it| !it.heirs.is_empty()) {
-            let mut heirs = Vec::from_iter(heirs);
-            heirs.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    fn lines(&self, display: &DisplayOptions) -> Lines {
+        let mut lines = match &self.detail {
+            Some(detail) => detail_lines(detail),
+            None => vec![("state", "removed from the pool".to_owned())],
+        };
+        if let Some(Failover { heirs }) = &self.failover
+            && !heirs.is_empty()
+        {
+            let largest_first = heirs.iter().sorted_by_key(|&(_, count)| Reverse(count));
             let heirs: Vec<_> =
-                heirs.iter().map(|(id, count)| format!("{count} to {id}")).collect();
+                largest_first.map(|(id, count)| format!("{count} to {id}")).collect();
             lines.push(("if it dies", display.names(&heirs)));
         }
-        let holders = self.holders.as_ref().map(|it| &it.holders);
-        if let Some(holders) = holders.or(self.load.as_ref().map(|load| &load.producers)) {
-            let names = if holders.is_empty() {
-                String::new()
-            } else {
-                format!(": {}", display.names(holders))
-            };
-            let name = if self.holders.is_some() { "holders" } else { "named by" };
-            lines.push((name, counted(holders.len(), "producer") + &names));
+        if let Some(holders) = &self.holders {
+            lines.push(("holders", count_and_name(&holders.holders, display)));
+            lines.push(("switch off", self.switch_off_advice(holders).to_owned()));
+        } else if let Some(detail) = &self.detail {
+            lines.push(("named by", count_and_name(&detail.producers, display)));
         }
-        let is_active = (self.load.as_ref())
-            .is_some_and(|Load { report, .. }| !report.drained && report.weight.thousandths() > 0);
-        lines.extend(self.holders.as_ref().map(|Holders { idle, holders }| {
-            let safety = match idle {
-                true if is_active => "drain it first: nobody holds it, but new lists may name it",
-                true => "safe: no producer in the roster can still be using it",
-                false if holders.is_empty() => {
-                    "not safe: lists outside the roster, or yet to come, may hold it"
-                }
-                false => "not safe",
-            };
-            ("switch off", safety.to_owned())
-        }));
         lines
     }
+
+    fn switch_off_advice(&self, Holders { idle, holders }: &Holders) -> &'static str {
+        let report = self.detail.as_ref().map(|detail| &detail.report);
+        let is_active =
+            report.is_some_and(|report| !report.drained && report.weight.thousandths() > 0);
+        match idle {
+            true if is_active => "drain it first: nobody holds it, but new lists may name it",
+            true => "safe: no producer in the roster can still be using it",
+            false if holders.is_empty() => {
+                "not safe: lists outside the roster, or yet to come, may hold it"
+            }
+            false => "not safe",
+        }
+    }
+}
+
+fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Lines {
+    let mut lines = vec![("address", address.clone())];
+    lines.extend(report.zone.as_ref().map(|zone| ("zone", zone.to_string())));
+    let drained = if report.drained { ", drained" } else { "" };
+    lines.extend([
+        ("weight", format!("{}{drained}", report.weight)),
+        ("load", format!("{} for a share of {}", report.carries(), report.share)),
+        ("primaries", format!("{} for a share of {}", report.leads(), report.primary_share)),
+    ]);
+    lines
+}
+
+fn count_and_name(producers: &[Id], display: &DisplayOptions) -> String {
+    let count = counted(producers.len(), "producer");
+    if producers.is_empty() { count } else { format!("{count}: {}", display.names(producers)) }
 }

@@ -1,4 +1,4 @@
-//! `allot plan`, which needs no server.
+//! `allot plan` plans a pool file by itself, without a server.
 
 use std::fmt;
 use std::io::{self, BufWriter, Write};
@@ -36,7 +36,7 @@ impl Plan {
     }
 }
 
-/// Each consumer's load against its share.
+/// Returns a table of each consumer's load against its share, and a line that sums the plan up.
 fn report(plan: &crate::Plan, report: &Report) -> String {
     let has_zones = report.consumers.values().any(|row| row.zone.is_some());
     let header =

@@ -1,10 +1,10 @@
-//! `allot pools`.
+//! `allot pools` lists the pools, with the size and the health of each.
 
 use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::cli::shared::client::{Connection, understood};
+use crate::cli::shared::client::{Connection, parse_answer};
 use crate::cli::shared::terminal::{self, print};
 use crate::http::Index;
 use crate::plan::Verdict;
@@ -20,36 +20,41 @@ pub struct Pools {
 
 impl Pools {
     pub fn run(self) -> Result<()> {
-        let client = self.connection.to_index()?;
+        let client = self.connection.index_client()?;
         let mut request = client.get("");
-        request.is_confirmed = true;
+        request.no_cache = true;
         let answer = request.bytes()?;
-        let Index { pools, unreadable } = understood(&answer)?;
+        let Index { pools, unreadable } = parse_answer(&answer)?;
         if self.json {
             return print(&answer);
-        } else if pools.is_empty() && unreadable.is_empty() {
+        }
+        if pools.is_empty() && unreadable.is_empty() {
             terminal::note(
                 "there are no pools that you may see; publish one with `allot apply POOL FILE`",
             );
             return Ok(());
         }
-        let rows = pools.iter().map(|(name, pool)| {
-            let sizes =
-                [pool.version.to_string(), pool.producers.to_string(), pool.consumers.to_string()];
-            [&[name.to_string()], &sizes[..], &[pool.strategy.clone(), health(&pool.verdict)]]
-                .concat()
+        let readable = pools.iter().map(|(name, pool)| {
+            vec![
+                name.to_string(),
+                pool.version.to_string(),
+                pool.producers.to_string(),
+                pool.consumers.to_string(),
+                pool.strategy.clone(),
+                health(&pool.verdict),
+            ]
         });
         let unreadable = unreadable.iter().map(|(name, verdict)| {
-            [vec![name.to_string()], vec!["?".to_owned(); 4], vec![health(verdict)]].concat()
+            [name.as_str(), "?", "?", "?", "?", &health(verdict)].map(str::to_owned).to_vec()
         });
         let header = ["POOL", "VERSION", "PRODUCERS", "CONSUMERS", "STRATEGY", "HEALTH"];
-        print(terminal::table(&header, rows.merge(unreadable)).as_bytes())
+        print(terminal::table(&header, readable.merge(unreadable)).as_bytes())
     }
 }
 
 fn health(verdict: &Verdict) -> String {
-    match verdict.healthy {
-        true => "healthy".to_owned(),
-        false => verdict.problems.iter().map(|problem| &problem.code).dedup().join(", "),
+    if verdict.healthy {
+        return "healthy".to_owned();
     }
+    verdict.problems.iter().map(|problem| &problem.code).dedup().join(", ")
 }

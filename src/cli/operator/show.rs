@@ -1,14 +1,13 @@
-//! `allot show`.
+//! `allot show` prints a pool's document, or all that is known of one member.
 
 use anyhow::Result;
 use clap::Args;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::member::Inquiry;
-use crate::cli::print;
-use crate::cli::shared::client::{Connection, Pin};
-use crate::cli::shared::comparison::Display;
+use super::member::MemberQuery;
+use crate::cli::shared::client::mirrors::VerbatimDocument;
+use crate::cli::shared::client::{Client, Connection, Pin};
+use crate::cli::shared::display::DisplayOptions;
+use crate::cli::shared::terminal::print;
 use crate::pool::{Id, PoolName};
 
 #[derive(Args)]
@@ -20,34 +19,35 @@ pub struct Show {
     #[command(flatten)]
     pin: Pin,
     #[command(flatten)]
-    display: Display,
+    display: DisplayOptions,
     #[command(flatten)]
     connection: Connection,
 }
 
-/// The canonical document, in the order in which people write it.
-#[derive(Serialize, Deserialize)]
-struct Document {
-    #[serde(flatten)]
-    settings: Map<String, Value>,
-    consumers: Value,
-    producers: Value,
-}
-
 impl Show {
     pub fn run(self) -> Result<()> {
-        let client = self.connection.to(&self.pool)?;
-        let Some(id) = &self.id else {
-            let request = client.get("").at(self.pin);
-            return match self.display.json {
-                true => print(&request.bytes()?),
-                false => print(serde_saphyr::to_string(&request.json::<Document>()?)?.as_bytes()),
-            };
-        };
-        let member = Inquiry { client: &client, id, pin: self.pin }.answer()?;
-        let text = match self.display.json {
-            true => serde_json::to_string(&member)? + "\n",
-            false => member.in_words(id, &self.display)?,
+        let client = self.connection.pool_client(&self.pool)?;
+        match &self.id {
+            Some(id) => self.show_member(&client, id),
+            None => self.show_document(&client),
+        }
+    }
+
+    fn show_document(&self, client: &Client) -> Result<()> {
+        let request = client.get("").at(self.pin);
+        if self.display.json {
+            return print(&request.bytes()?);
+        }
+        let document: VerbatimDocument = request.json()?;
+        print(serde_saphyr::to_string(&document)?.as_bytes())
+    }
+
+    fn show_member(&self, client: &Client, id: &Id) -> Result<()> {
+        let member = MemberQuery { client, id, pin: self.pin }.run()?;
+        let text = if self.display.json {
+            serde_json::to_string(&member)? + "\n"
+        } else {
+            member.in_words(id, &self.display)?
         };
         print(text.as_bytes())
     }

@@ -1,18 +1,15 @@
-//! `allot status`.
+//! `allot status` says whether a pool is healthy, how far its rollout is, and who is behind.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::member::CheckIn;
-use crate::cli::shared::client::{Client, Connection, understood};
-use crate::cli::shared::comparison::Display;
+use crate::cli::shared::client::mirrors::{ProducerStatus, Roster};
+use crate::cli::shared::client::{Client, Connection, parse_answer};
+use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::exit_code::ATTENTION;
 use crate::cli::shared::terminal::{self, GREEN, RED, one_line, print};
 use crate::http::encoded;
@@ -24,24 +21,20 @@ pub struct Status {
     /// The pool's name
     pool: PoolName,
     #[command(flatten)]
-    display: Display,
+    display: DisplayOptions,
     #[command(flatten)]
     connection: Connection,
 }
 
-#[derive(Deserialize)]
-struct Roster {
-    producers: BTreeMap<Id, IgnoredAny>,
-}
-
 impl Status {
     pub fn run(self) -> Result<ExitCode> {
-        let client = self.connection.to(&self.pool)?;
+        let client = self.connection.pool_client(&self.pool)?;
         let answer = client.get("/status").bytes()?;
-        let status: service::Status = understood(&answer)?;
-        match self.display.json {
-            true => print(&answer)?,
-            false => terminal::styled(&self.in_words(&client, &status)?)?,
+        let status: service::Status = parse_answer(&answer)?;
+        if self.display.json {
+            print(&answer)?;
+        } else {
+            terminal::print_styled(&self.in_words(&client, &status)?)?;
         }
         Ok(if status.verdict.healthy { ExitCode::SUCCESS } else { ATTENTION.into() })
     }
@@ -74,25 +67,31 @@ impl Status {
         }
         let states = producers.by_state().map(|(state, count)| format!("{count} {state}"));
         writeln!(text, "Producers: {}.", states.iter().join(", "))?;
-        let those = |state: ProducerState| {
-            let Roster { producers } =
-                client.get("/producers").with("state", Some(state)).json()?;
-            anyhow::Ok(Vec::from_iter(producers.into_keys()))
-        };
         if producers.behind > 0 {
-            writeln!(text, "  behind: {}", self.display.names(&those(ProducerState::Behind)?))?;
+            let behind = producers_in(client, ProducerState::Behind)?;
+            writeln!(text, "  behind: {}", self.display.names(&behind))?;
         }
         if producers.failed > 0 {
-            let failed = those(ProducerState::Failed)?;
+            let failed = producers_in(client, ProducerState::Failed)?;
             writeln!(text, "  failed: {}", self.display.names(&failed))?;
             for id in failed.iter().take(self.display.rows()) {
-                let request = client.get(&format!("/producers/{}/status", encoded(id.as_str())));
-                let said = request.json_unless::<CheckIn>("producer_not_found")?;
-                if let Some(error) = said.and_then(|said| said.error) {
+                if let Some(error) = reported_error(client, id)? {
                     writeln!(text, "    {id}: {}", one_line(&error))?;
                 }
             }
         }
         Ok(text)
     }
+}
+
+fn producers_in(client: &Client, state: ProducerState) -> Result<Vec<Id>> {
+    let Roster { producers } = client.get("/producers").with("state", Some(state)).json()?;
+    Ok(producers.into_keys().collect())
+}
+
+/// Returns the error in a producer's last check-in, unless it has recovered or left meanwhile.
+fn reported_error(client: &Client, producer: &Id) -> Result<Option<String>> {
+    let request = client.get(&format!("/producers/{}/status", encoded(producer.as_str())));
+    let status = request.json_unless::<ProducerStatus>("producer_not_found")?;
+    Ok(status.and_then(|status| status.error))
 }

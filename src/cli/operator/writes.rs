@@ -1,4 +1,4 @@
-//! The commands that change a pool. Each names a route, and [`Write`] does the rest.
+//! The commands that change a pool. Each names a route, and [`WriteOptions`] does the rest.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use ureq::http::Method;
 
 use crate::cli::shared::client::{Client, Request};
 use crate::cli::shared::pool_file::read_document;
-use crate::cli::shared::write::Write;
+use crate::cli::shared::write::WriteOptions;
 use crate::http::encoded;
 use crate::plan::Report;
 use crate::pool::{Id, PoolName, Zone};
@@ -22,13 +22,13 @@ pub struct Apply {
     /// A pool document in JSON or YAML, or - for standard input
     file: PathBuf,
     #[command(flatten)]
-    write: Write,
+    write: WriteOptions,
 }
 
 impl Apply {
     pub fn run(self) -> Result<ExitCode> {
-        let (client, document) =
-            (self.write.connection.to(&self.pool)?, read_document(&self.file)?);
+        let client = self.write.connection.pool_client(&self.pool)?;
+        let document = read_document(&self.file)?;
         self.write.run(&client, client.request(Method::PUT, "").body(&document))
     }
 }
@@ -40,12 +40,12 @@ pub struct Rollback {
     /// The version to return to
     version: u64,
     #[command(flatten)]
-    write: Write,
+    write: WriteOptions,
 }
 
 impl Rollback {
     pub fn run(self) -> Result<ExitCode> {
-        let client = self.write.connection.to(&self.pool)?;
+        let client = self.write.connection.pool_client(&self.pool)?;
         let request = client.request(Method::POST, "/rollback").with("to", Some(self.version));
         self.write.run(&client, request)
     }
@@ -56,12 +56,12 @@ pub struct Rebalance {
     /// The pool's name
     pool: PoolName,
     #[command(flatten)]
-    write: Write,
+    write: WriteOptions,
 }
 
 impl Rebalance {
     pub fn run(self) -> Result<ExitCode> {
-        let client = self.write.connection.to(&self.pool)?;
+        let client = self.write.connection.pool_client(&self.pool)?;
         self.write.run(&client, client.request(Method::POST, "/rebalance"))
     }
 }
@@ -72,7 +72,7 @@ pub struct Rollout {
     pool: PoolName,
     control: Control,
     #[command(flatten)]
-    write: Write,
+    write: WriteOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum, strum::Display)]
@@ -88,7 +88,7 @@ enum Control {
 
 impl Rollout {
     pub fn run(self) -> Result<ExitCode> {
-        let client = self.write.connection.to(&self.pool)?;
+        let client = self.write.connection.pool_client(&self.pool)?;
         self.write.run(&client, client.request(Method::POST, &format!("/rollout/{}", self.control)))
     }
 }
@@ -104,21 +104,22 @@ pub struct Drain {
     #[arg(long, conflicts_with = "consumers")]
     zone: Option<Zone>,
     #[command(flatten)]
-    write: Write,
+    write: WriteOptions,
 }
 
 impl Drain {
     pub fn drain(self) -> Result<ExitCode> {
-        let client = self.write.connection.to(&self.pool)?;
-        let written = self.write.send(&client, self.request(&client, Method::PUT))?;
-        if self.write.waiting.is_asked_for() {
-            self.write.waiting.until_idle(&client, &self.chosen(&client, written.version)?)?;
+        let client = self.write.connection.pool_client(&self.pool)?;
+        let receipt = self.write.send(&client, self.request(&client, Method::PUT))?;
+        if self.write.waiting.is_requested() {
+            let consumers = self.consumers_at(&client, receipt.version)?;
+            self.write.waiting.until_idle(&client, &consumers)?;
         }
-        Ok(self.write.exit_code(&written))
+        Ok(self.write.exit_code(&receipt))
     }
 
     pub fn undrain(self) -> Result<ExitCode> {
-        let client = self.write.connection.to(&self.pool)?;
+        let client = self.write.connection.pool_client(&self.pool)?;
         self.write.run(&client, self.request(&client, Method::DELETE))
     }
 
@@ -133,7 +134,8 @@ impl Drain {
         }
     }
 
-    fn chosen(&self, client: &Client, version: u64) -> Result<Vec<Id>> {
+    /// Returns the consumers that the arguments name, or that are in the zone at `version`.
+    fn consumers_at(&self, client: &Client, version: u64) -> Result<Vec<Id>> {
         if self.zone.is_none() {
             return Ok(self.consumers.clone());
         }

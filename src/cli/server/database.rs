@@ -1,4 +1,5 @@
-//! `allot migrate`, `verify`, `export` and `import`, which go to the database directly.
+//! The flag `--database`, and the commands that need nothing else: `allot migrate`, `verify`,
+//! `export` and `import`.
 
 use std::io::{self, BufWriter};
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use crate::store::{self, Archive, Database, Extent, Opening, Store};
 #[derive(Args)]
 pub struct Storage {
     /// sqlite://FILE, or postgres://USER:PASSWORD@HOST/DATABASE for several replicas
-    // Kept as text, because clap would repeat a value that it refuses, password and all.
+    // The URL stays text, because clap would repeat a value that it refuses, password and all.
     #[arg(
         long,
         env = "ALLOT_DATABASE",
@@ -28,29 +29,36 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// Runs a command that uses the database.
+    /// Runs `command` on an async runtime.
     pub fn run<F: Future<Output = Result<()>>>(
         self,
         command: impl FnOnce(Self) -> F,
     ) -> Result<()> {
-        self.trust_only_its_authorities()?;
+        self.trust_only_sslrootcert()?;
         block_on(Builder::new_multi_thread(), command(self))
     }
 
-    /// The driver adds `sslrootcert` to the system's authorities, where libpq trusts it alone. Only
-    /// variables can say what the system's are, and safe Rust can set those only for a new process.
-    pub fn trust_only_its_authorities(&self) -> Result<()> {
+    /// Makes the URL's `sslrootcert` the only authority that is trusted, as it is in libpq.
+    ///
+    /// The driver adds that file to the system's authorities. Only environment variables can say
+    /// what the system's are, and safe Rust can set those only for a new process. So this replaces
+    /// the process with a copy of itself that has them set, unless it is that copy already.
+    pub fn trust_only_sslrootcert(&self) -> Result<()> {
         #[cfg(unix)]
-        if let Some(file) = self.database.parse::<Database>()?.root_certificates()
-            && (std::env::var_os("SSL_CERT_FILE").is_none_or(|set| set != file)
-                || std::env::var_os("SSL_CERT_DIR").is_some())
-        {
-            let mut again = std::process::Command::new(std::env::current_exe()?);
-            again
-                .args(std::env::args_os().skip(1))
+        if let Some(file) = self.database.parse::<Database>()?.root_certificates() {
+            use std::env;
+            use std::os::unix::process::CommandExt;
+
+            let is_only_authority = env::var_os("SSL_CERT_FILE").is_some_and(|set| set == file)
+                && env::var_os("SSL_CERT_DIR").is_none();
+            if is_only_authority {
+                return Ok(());
+            }
+            let error = std::process::Command::new(env::current_exe()?)
+                .args(env::args_os().skip(1))
                 .env("SSL_CERT_FILE", file)
-                .env_remove("SSL_CERT_DIR");
-            let error = std::os::unix::process::CommandExt::exec(&mut again);
+                .env_remove("SSL_CERT_DIR")
+                .exec();
             return Err(error).context("cannot start again with sslrootcert as the only authority");
         }
         Ok(())
@@ -68,19 +76,19 @@ impl Storage {
     }
 
     async fn open_to_read(&self) -> Result<(Archive, Vec<Extent>, ProgressBar)> {
-        let mut store = self.open(Opening::Read).await?.archive().await?;
+        let mut archive = self.open(Opening::Read).await?.archive().await?;
         let extents =
-            store.extents().await.context("cannot read allot's tables; check --database")?;
+            archive.extents().await.context("cannot read allot's tables; check --database")?;
         let bar =
             progress_bar(extents.iter().map(|extent| extent.last_version.unsigned_abs()).sum());
-        Ok((store, extents, bar))
+        Ok((archive, extents, bar))
     }
 
     pub async fn verify(self) -> Result<()> {
-        let (mut store, extents, bar) = self.open_to_read().await?;
+        let (mut archive, extents, bar) = self.open_to_read().await?;
         let mut bad_pools = 0;
         for extent in &extents {
-            match store.verify(extent, || bar.inc(1)).await {
+            match archive.verify(extent, || bar.inc(1)).await {
                 Ok(()) => {}
                 Err(error @ store::Error::Unavailable(_)) => return Err(error.into()),
                 Err(error) => {
@@ -90,26 +98,25 @@ impl Storage {
             }
         }
         bar.finish_and_clear();
-        store.close().await;
+        archive.close().await;
         let pools = counted(extents.len(), "pool");
         if bad_pools > 0 {
             bail!("{bad_pools} of {pools} failed verification");
         }
-        print(
-            format!("verified {} of {pools}\n", counted(bar.position() as usize, "generation"))
-                .as_bytes(),
-        )
+        let generations = counted(bar.position() as usize, "generation");
+        print(format!("verified {generations} of {pools}\n").as_bytes())
     }
 
     pub async fn export(self) -> Result<()> {
-        let (mut store, extents, bar) = self.open_to_read().await?;
-        store.export(&extents, BufWriter::new(io::stdout().lock()), || bar.inc(1)).await?;
-        store.close().await;
+        let (mut archive, extents, bar) = self.open_to_read().await?;
+        archive.export(&extents, BufWriter::new(io::stdout().lock()), || bar.inc(1)).await?;
+        archive.close().await;
         Ok(())
     }
 
     pub async fn import(self) -> Result<()> {
-        let (store, bar) = (self.open(Opening::Write).await?, progress_bar(0));
+        let store = self.open(Opening::Write).await?;
+        let bar = progress_bar(0);
         let progress = |remaining| {
             bar.inc(1);
             bar.set_length(bar.position() + remaining);
@@ -118,17 +125,12 @@ impl Storage {
             store.import(io::stdin().lock(), progress).await.context("nothing was imported")?;
         let present = bar.position() - imported;
         bar.finish_and_clear();
-        print(
-            format!(
-                "imported {}; {present} already there\n",
-                counted(imported as usize, "generation")
-            )
-            .as_bytes(),
-        )
+        let generations = counted(imported as usize, "generation");
+        print(format!("imported {generations}; {present} already there\n").as_bytes())
     }
 }
 
-/// Drawn only when standard error is a terminal.
+/// Makes a bar, which is drawn only if standard error is a terminal.
 fn progress_bar(generations: u64) -> ProgressBar {
     ProgressBar::new(generations).with_finish(ProgressFinish::AndClear)
 }

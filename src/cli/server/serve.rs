@@ -1,9 +1,9 @@
-//! `allot serve`.
+//! `allot serve` checks its flags, starts the parts of the service, and serves until a signal.
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -26,7 +26,7 @@ use crate::service::{
 use crate::store::{Opening, Origin};
 use crate::sync::VitalTasks;
 
-/// Room for a fleet that boots all at once.
+/// The queue of connections that wait to be accepted has room for a fleet that boots all at once.
 const BACKLOG: u32 = 4096;
 
 #[derive(Args)]
@@ -85,7 +85,7 @@ enum LogFormat {
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        self.storage.trust_only_its_authorities()?;
+        self.storage.trust_only_sslrootcert()?;
         block_on(Builder::new_multi_thread(), self.serve())
     }
 
@@ -100,16 +100,13 @@ impl Serve {
             .zip(self.tls_key)
             .map(|(cert, key)| http::tls_acceptor(cert, key, &mut tasks))
             .transpose()?;
-        let seeds =
-            self.pools.iter().map(|file| read_seed(file)).collect::<Result<BTreeMap<_, _>>>()?;
-        ensure!(
-            seeds.len() == self.pools.len(),
-            "two --pool files would give the same pool name; rename one"
-        );
+        let seeds = read_seeds(&self.pools)?;
         let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
         let capacity = Capacity::up_to(self.max_connections);
 
-        let (shutdown, cache_bytes) = (CancellationToken::new(), u64::from(self.cache_mib) << 19);
+        let shutdown = CancellationToken::new();
+        // The cache of old versions and that of large answers get half each.
+        let cache_bytes = (u64::from(self.cache_mib) << 20) / 2;
         let store = self.storage.open(Opening::Write).await?;
         let settings =
             PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
@@ -117,7 +114,7 @@ impl Serve {
         let check_ins = CheckIns::start(pools, &mut tasks).await?;
         let (writer, inspector) = (Writer::new(pools, check_ins), Inspector::new(pools, check_ins));
         for (pool, submission) in seeds {
-            create(writer, pool, submission).await?;
+            create_if_new(writer, pool, submission).await?;
         }
         Chores::start(pools, writer, inspector, &mut tasks);
         let app = http::App::new(pools, writer, inspector, access, cache_bytes);
@@ -141,21 +138,22 @@ impl Serve {
     }
 
     fn start_log(&self) -> Result<()> {
-        // A filter takes an unknown word for a module's name, and would silence everything else.
+        // `EnvFilter` takes an unknown word for a module's name, and would silence everything else.
         let is_known =
             |directive: &str| directive.contains('=') || directive.parse::<LevelFilter>().is_ok();
         ensure!(
             self.log.split(',').all(is_known),
             "--log takes error, warn, info, debug or trace, or MODULE=LEVEL"
         );
-        // The driver's warnings about a URL or a password file quote them.
+        // The driver's warnings about its options are off, since they quote URLs and password
+        // files.
         let filter =
             EnvFilter::try_new(format!("sqlx=warn,{},sqlx_postgres::options=off", self.log))
                 .context("--log is neither a level nor a filter")?;
         let log = tracing_subscriber::fmt()
             .with_env_filter(filter)
             .with_target(false)
-            // Its way to say that standard error cannot be written is to panic.
+            // The subscriber would otherwise panic when standard error cannot be written.
             .log_internal_errors(false)
             .with_writer(std::io::stderr);
         match self.log_format {
@@ -165,6 +163,7 @@ impl Serve {
         Ok(())
     }
 
+    /// Resolves `--listen`, and prefers IPv4 if the name has addresses of both kinds.
     fn address(&self) -> Result<SocketAddr> {
         let addresses = self.listen.to_socket_addrs().ok();
         let address = addresses.and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
@@ -198,15 +197,29 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
     Ok(socket)
 }
 
-fn read_seed(file: &Path) -> Result<(PoolName, Submission)> {
-    let name = file.file_stem().unwrap_or_default().to_string_lossy().parse();
-    Ok((
-        name.with_context(|| format!("a pool is named after its file, {}", file.display()))?,
-        read_submission(file)?,
-    ))
+/// Reads the `--pool` files, each under the name of the pool that it would create.
+fn read_seeds(files: &[PathBuf]) -> Result<BTreeMap<PoolName, Submission>> {
+    let mut seeds = BTreeMap::new();
+    for file in files {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        let name = stem
+            .parse()
+            .with_context(|| format!("a pool is named after its file, {}", file.display()))?;
+        seeds.insert(name, read_submission(file)?);
+    }
+    ensure!(
+        seeds.len() == files.len(),
+        "two --pool files would give the same pool name; rename one"
+    );
+    Ok(seeds)
 }
 
-async fn create(writer: &'static Writer, pool: PoolName, submission: Submission) -> Result<()> {
+/// Creates a pool, unless it has ever existed.
+async fn create_if_new(
+    writer: &'static Writer,
+    pool: PoolName,
+    submission: Submission,
+) -> Result<()> {
     let origin = Origin {
         actor: "serve".into(),
         reason: Some("created from --pool".into()),
@@ -218,7 +231,9 @@ async fn create(writer: &'static Writer, pool: PoolName, submission: Submission)
     };
     match writer.write(request, ()).await {
         Ok((outcome, ())) => {
-            outcome.warnings.iter().for_each(|warning| tracing::warn!(%pool, "{}", warning.detail))
+            for warning in &outcome.warnings {
+                tracing::warn!(%pool, "{}", warning.detail);
+            }
         }
         Err(
             Error::PreconditionFailed(_)

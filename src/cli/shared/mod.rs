@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod comparison;
+pub mod display;
 pub mod environment;
 pub mod exit_code;
 pub mod pool_file;

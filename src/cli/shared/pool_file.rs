@@ -8,8 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::pool::{Submission, limits};
 
+/// Reads a file, or standard input if `path` is `-`, and refuses one that is too large.
 pub fn read_document(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
+    // One byte past the limit shows that the input is too large, without reading all of it.
     let mut read = |source: &mut dyn Read| {
         source.take(limits::DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)
     };

@@ -1,8 +1,9 @@
-//! Signals. Each is caught from the call on, which a process with the id 1 needs to get it at all.
+//! Signals. Each is caught from the moment of the call, and not from the first poll. A process with
+//! the id 1, as in a container, gets only the signals that it catches.
 
 use std::io;
 
-/// Ends at SIGTERM or Ctrl-C.
+/// Returns a future that completes at SIGTERM or Ctrl-C.
 pub fn stop() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let [mut terminate, mut interrupt] = {
@@ -20,6 +21,7 @@ pub fn stop() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// The stream of SIGHUPs. On a system without that signal, it never yields.
 pub struct Hangups(#[cfg(unix)] tokio::signal::unix::Signal);
 
 impl Hangups {

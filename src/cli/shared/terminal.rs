@@ -1,5 +1,6 @@
-//! Output for people. Colour is dropped unless it goes to a terminal.
+//! Writes results to standard output, and messages to standard error.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -25,33 +26,36 @@ pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-pub fn styled(text: &str) -> Result<()> {
+/// Writes text to standard output, and drops its colours unless that is a terminal.
+pub fn print_styled(text: &str) -> Result<()> {
     Ok(anstream::stdout().write_all(text.as_bytes())?)
 }
 
 pub fn error(message: impl fmt::Display) {
-    tell(RED, "error", message);
+    log(RED, "error", message);
 }
 
 pub fn warning(message: impl fmt::Display) {
-    tell(YELLOW, "warning", message);
+    log(YELLOW, "warning", message);
 }
 
 pub fn note(message: impl fmt::Display) {
-    tell(Style::new(), "note", message);
+    log(Style::new(), "note", message);
 }
 
 pub fn warnings(warnings: &[Warning]) {
-    warnings.iter().for_each(|Warning { code, detail }| warning(format_args!("{detail} ({code})")));
+    for Warning { code, detail } in warnings {
+        warning(format_args!("{detail} ({code})"));
+    }
 }
 
-fn tell(style: Style, label: &str, message: impl fmt::Display) {
+fn log(style: Style, label: &str, message: impl fmt::Display) {
     // With standard error closed there is nobody left to tell.
     let _ =
         writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", one_line(&message.to_string()));
 }
 
-/// Text from elsewhere, without anything that would steer a terminal.
+/// Replaces control characters with spaces, so that text from elsewhere cannot steer a terminal.
 pub fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
@@ -65,20 +69,24 @@ pub fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String
     table.trim_fmt() + "\n"
 }
 
-/// Says each kind of trouble once, for as long as it lasts.
+/// Keeps a loop that retries from repeating its warnings for as long as the trouble lasts.
 #[derive(Default)]
-pub struct Complaints(Vec<String>);
+pub struct WarnOnce {
+    reported_kinds: HashSet<String>,
+}
 
-impl Complaints {
-    pub fn say(&mut self, kind: &str, message: impl fmt::Display) {
-        if !self.0.iter().any(|said| said == kind) {
-            self.0.push(kind.to_owned());
+impl WarnOnce {
+    /// Prints a warning, unless one of this `kind` has been printed since the last recovery.
+    pub fn warn(&mut self, kind: &str, message: impl fmt::Display) {
+        if self.reported_kinds.insert(kind.to_owned()) {
             warning(message);
         }
     }
 
-    pub fn end(&mut self, message: &str) {
-        if !std::mem::take(&mut self.0).is_empty() {
+    /// Notes that the trouble is over, if there was any.
+    pub fn recover(&mut self, message: &str) {
+        if !self.reported_kinds.is_empty() {
+            self.reported_kinds.clear();
             note(message);
         }
     }

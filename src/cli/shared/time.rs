@@ -6,6 +6,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp, Zoned};
 
+/// Parses a number of seconds, or a duration such as `2m`.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let text = text.trim();
     let seconds =
@@ -15,18 +16,19 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    time_before(&Zoned::now(), text.trim())
+    parse_time_at(&Zoned::now(), text.trim())
         .ok_or("expected a time as in 14:00, 2h ago, 2026-01-31 14:00 or 2026-01-31T14:00:00Z")
 }
 
-/// A server's time by the local clock, in a form that [`parse_time`] takes back.
-pub fn local(time: &str) -> String {
+/// Shows a server's timestamp in the local time zone, in a form that [`parse_time`] accepts.
+pub fn format_local(time: &str) -> String {
     let Ok(time) = time.parse::<Timestamp>() else { return time.to_owned() };
     format!("{:.0}", time.display_with_offset(TimeZone::system().to_offset(time)))
 }
 
-/// A time without an offset is local, and one without a date is the last that has passed.
-fn time_before(now: &Zoned, text: &str) -> Option<Timestamp> {
+/// Parses a time as it is meant at `now`. One without an offset is local, and one without a date
+/// is the last such time that has passed.
+fn parse_time_at(now: &Zoned, text: &str) -> Option<Timestamp> {
     let on_a_date = || now.time_zone().to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let on_the_clock = || {
         let time =
@@ -59,7 +61,7 @@ mod tests {
             ("14", None),
             ("25:00", None),
         ] {
-            let time = super::time_before(&now, typed).map(|time| time.to_string());
+            let time = super::parse_time_at(&now, typed).map(|time| time.to_string());
             assert_eq!(time.as_deref(), utc, "{typed}");
         }
     }

@@ -1,11 +1,12 @@
-//! A group in the output of `ansible-inventory --list`, with the variables that the role reads.
+//! Reads a group from the output of `ansible-inventory --list`, with the same host variables that
+//! allot's Ansible role reads.
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{Found, Role, as_text};
+use super::member::{Discovered, Role, as_text};
 use crate::pool::{Id, decode};
 
 pub fn read(
@@ -13,54 +14,71 @@ pub fn read(
     group: &str,
     role: Role,
     is_consumer: &dyn Fn(&Id) -> bool,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<Discovered>> {
     let inventory = serde_json::from_str::<Value>(&decode(bytes)?).ok();
     let inventory = inventory.filter(|inventory| inventory["_meta"].is_object()).context(
         "this is not the output of `ansible-inventory --list`; pipe that in, and give - as the file",
     )?;
     let groups = inventory.as_object().into_iter().flatten();
-    let mut shared = groups.filter_map(|(_, group)| group["vars"].as_object()).flatten();
-    if let Some((name, _)) = shared.find(|(name, _)| name.starts_with("allot_")) {
+    let mut group_variables = groups.filter_map(|(_, group)| group["vars"].as_object()).flatten();
+    if let Some((name, _)) = group_variables.find(|(name, _)| name.starts_with("allot_")) {
         bail!("{name} is set on a group, not on its hosts; run ansible-inventory without --export");
     }
     let member = |host: String| {
-        let (mut member, variables) =
-            (Found::new(host.parse()?), &inventory["_meta"]["hostvars"][&host]);
-        for field in ["address", "weight", "zone"] {
-            // A host that is also a consumer has that one's address and weight in the plain names.
-            let is_shared = role == Role::Consumer || field == "zone" || !is_consumer(&member.id);
-            let own = (role == Role::Producer).then(|| format!("allot_producer_{field}"));
-            let mut names = own.into_iter().chain(is_shared.then(|| format!("allot_{field}")));
-            let Some((value, name)) = names.find_map(|name| Some((variables.get(&name)?, name)))
-            else {
-                continue;
-            };
-            let text = text_of(value).with_context(|| format!("{name} of `{host}`"))?;
-            ensure!(
-                !text.contains("{{") && !text.contains("{%"),
-                "{name} of `{host}` is a template, which ansible-inventory does not render; \
-                 give it a plain value, or publish with the role"
-            );
-            member.set(field, &text)?;
-        }
-        Ok(member)
+        let variables = &inventory["_meta"]["hostvars"][&host];
+        read_host(&host, variables, role, is_consumer)
     };
     hosts_of(&inventory, group)?.into_iter().map(member).collect()
 }
 
-/// A group without hosts has no entry.
+fn read_host(
+    host: &str,
+    variables: &Value,
+    role: Role,
+    is_consumer: &dyn Fn(&Id) -> bool,
+) -> Result<Discovered> {
+    let mut member = Discovered::new(host.parse()?);
+    for field in ["address", "weight", "zone"] {
+        let names = variable_names(field, role, is_consumer(&member.id));
+        let Some(name) = names.iter().find(|&name| variables.get(name).is_some()) else { continue };
+        let text = text_of(&variables[name]).with_context(|| format!("{name} of `{host}`"))?;
+        ensure!(
+            !text.contains("{{") && !text.contains("{%"),
+            "{name} of `{host}` is a template, which ansible-inventory does not render; \
+             give it a plain value, or publish with the role"
+        );
+        member.set(field, &text)?;
+    }
+    Ok(member)
+}
+
+/// Returns the variables that may hold a host's `field`, in their order of precedence.
+fn variable_names(field: &str, role: Role, is_consumer: bool) -> Vec<String> {
+    let (plain, for_producer) = (format!("allot_{field}"), format!("allot_producer_{field}"));
+    match role {
+        Role::Consumer => vec![plain],
+        // On a host that has both roles, the plain address and weight are the consumer's.
+        Role::Producer if is_consumer && field != "zone" => vec![for_producer],
+        Role::Producer => vec![for_producer, plain],
+    }
+}
+
+/// Returns the hosts of a group and of all its descendants. A group without hosts has no entry in
+/// the inventory, so an unknown group is just empty.
 fn hosts_of(inventory: &Value, group: &str) -> Result<BTreeSet<String>> {
-    let (mut hosts, mut seen, mut due) = (BTreeSet::new(), BTreeSet::new(), vec![group.to_owned()]);
-    while let Some(group) = due.pop() {
+    let (mut hosts, mut visited) = (BTreeSet::new(), BTreeSet::new());
+    let mut to_visit = vec![group.to_owned()];
+    while let Some(group) = to_visit.pop() {
         let names = |key| inventory[&group][key].as_array().into_iter().flatten().map(text_of);
-        if seen.insert(group.clone()) {
+        if visited.insert(group.clone()) {
             hosts.extend(names("hosts").collect::<Result<Vec<_>>>()?);
-            due.extend(names("children").collect::<Result<Vec<_>>>()?);
+            to_visit.extend(names("children").collect::<Result<Vec<_>>>()?);
         }
     }
     Ok(hosts)
 }
 
+/// Returns a value's text, without the wrapper that Ansible puts around an `!unsafe` one.
 fn text_of(value: &Value) -> Result<String> {
     ensure!(value.get("__ansible_vault").is_none(), "it is encrypted");
     as_text(value.get("__ansible_unsafe").unwrap_or(value))

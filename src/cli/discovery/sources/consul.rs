@@ -1,13 +1,14 @@
-//! The instances of a Consul service that have no critical check.
+//! Reads the instances of a Consul service that have no critical check.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::Found;
-use super::web::{Api, variable};
+use super::http_api::Api;
+use super::member::Discovered;
 use crate::cli::shared::client::read_token;
+use crate::cli::shared::environment::variable;
 use crate::http::encoded;
 
 #[derive(Deserialize)]
@@ -29,10 +30,10 @@ struct Node {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Service {
-    /// Unique on its node alone.
+    /// An instance's id is unique only on its own node.
     #[serde(rename = "ID")]
     id: String,
-    /// If it is empty, the node's counts.
+    /// If this address is empty, the instance has its node's.
     address: String,
     port: Option<u16>,
     meta: Option<BTreeMap<String, String>>,
@@ -51,19 +52,21 @@ struct Check {
     status: String,
 }
 
-pub fn read(service: &str) -> Result<Vec<Found>> {
+pub fn read(service: &str) -> Result<Vec<Discovered>> {
     let (headers, instances): (_, Vec<Instance>) =
         api()?.get(&format!("/v1/health/service/{}", encoded(service)))?;
     ensure!(
-        headers.get("x-consul-results-filtered-by-acls").is_none_or(|it| it != "true"),
+        headers.get("x-consul-results-filtered-by-acls").is_none_or(|value| value != "true"),
         "the token hides some instances; let it read the service and all its nodes"
     );
-    let is_up = |it: &Instance| it.checks.iter().flatten().all(|check| check.status != "critical");
+    let is_up = |instance: &Instance| {
+        instance.checks.iter().flatten().all(|check| check.status != "critical")
+    };
     instances.into_iter().filter(is_up).map(member).collect()
 }
 
-fn member(Instance { node, service, .. }: Instance) -> Result<Found> {
-    let mut member = Found::new(node.node.parse()?);
+fn member(Instance { node, service, .. }: Instance) -> Result<Discovered> {
+    let mut member = Discovered::new(node.node.parse()?);
     member.long_id = format!("{}/{}", node.node, service.id).parse().ok();
     let host = if service.address.is_empty() { &node.address } else { &service.address };
     member.set_endpoint(host, service.port)?;
@@ -76,14 +79,13 @@ fn member(Instance { node, service, .. }: Instance) -> Result<Found> {
     Ok(member)
 }
 
+/// Finds Consul through the variables that its own command line reads.
 fn api() -> Result<Api> {
     let address = variable("CONSUL_HTTP_ADDR").unwrap_or_else(|| "127.0.0.1:8500".to_owned());
-    let has_tls =
-        variable("CONSUL_HTTP_SSL").is_some_and(|it| it == "1" || it.eq_ignore_ascii_case("true"));
-    let url = match address.contains("://") {
-        true => address,
-        false => format!("{}://{address}", if has_tls { "https" } else { "http" }),
-    };
+    let has_tls = variable("CONSUL_HTTP_SSL")
+        .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+    let scheme = if has_tls { "https" } else { "http" };
+    let url = if address.contains("://") { address } else { format!("{scheme}://{address}") };
     let from_file = variable("CONSUL_HTTP_TOKEN_FILE").map(|path| read_token(path.as_ref()));
     let token = from_file.transpose()?.or_else(|| variable("CONSUL_HTTP_TOKEN"));
     Ok(Api { url, token, authorities: variable("CONSUL_CACERT").map(Into::into) })

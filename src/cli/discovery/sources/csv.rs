@@ -1,19 +1,23 @@
-//! A table with a header, as a spreadsheet saves it.
+//! Reads a table with a header, as a spreadsheet saves it.
+
+use std::cmp::Reverse;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::Found;
+use super::member::Discovered;
 use crate::pool::decode;
 
 const FIELDS: [&str; 4] = ["id", "address", "weight", "zone"];
-/// A comment that is added as the last line. A quote that is never closed swallows it.
-const END: &str = "\n#\0";
+/// This comment is added as the last line. A quote that is never closed swallows it, and so is
+/// found.
+const SENTINEL: &str = "\n#\0";
 
-pub fn read(bytes: &[u8]) -> Result<Vec<Found>> {
-    let text = format!("{}{END}", decode(bytes)?);
+pub fn read(bytes: &[u8]) -> Result<Vec<Discovered>> {
+    let text = format!("{}{SENTINEL}", decode(bytes)?);
     let is_header = |row: &StringRecord| row.iter().any(|cell| cell.eq_ignore_ascii_case("id"));
-    // The header shows which sign separates the cells. Whatever stands above it is a title.
+    // The separator is the one that gives the earliest header, and among those the widest.
+    // Whatever stands above the header is a title.
     let tables = [b',', b';', b'\t', b'|'].into_iter().filter_map(|separator| {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
@@ -21,10 +25,10 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Found>> {
         let header = rows.by_ref().flatten().find(is_header)?;
         Some((header, rows, separator))
     });
-    let table = tables.min_by_key(|(header, ..)| (line_of(header), usize::MAX - header.len()));
+    let table = tables.min_by_key(|(header, ..)| (line_of(header), Reverse(header.len())));
     let (header, rows, separator) = table
         .context("no row names a column `id`; the others may be `address`, `weight` and `zone`")?;
-    let layout = Layout::of(header, separator)?;
+    let layout = Layout::new(header, separator)?;
     let mut found = Vec::new();
     for row in rows {
         let row = row?;
@@ -33,12 +37,13 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Found>> {
     Ok(found)
 }
 
-/// `#N/A` and `#REF!` are what a spreadsheet leaves of a formula that has failed.
+/// A cell that starts with `#` is a comment, unless it is what a spreadsheet leaves of a failed
+/// formula, such as `#N/A` or `#REF!`. Skipping such a row would remove a member.
 fn is_comment(cell: &str) -> bool {
-    let is_shouted = !cell.contains(|c: char| c.is_lowercase() || c == ' ');
-    let is_failure =
-        is_shouted && (cell.ends_with(['!', '?']) || cell.starts_with("#N/") || cell == "#NV");
-    cell.starts_with('#') && !is_failure
+    let is_one_capital_word = !cell.contains(|c: char| c.is_lowercase() || c == ' ');
+    let is_formula_error = is_one_capital_word
+        && (cell.ends_with(['!', '?']) || cell.starts_with("#N/") || cell == "#NV");
+    cell.starts_with('#') && !is_formula_error
 }
 
 fn line_of(row: &StringRecord) -> u64 {
@@ -47,24 +52,24 @@ fn line_of(row: &StringRecord) -> u64 {
 
 struct Layout {
     header: StringRecord,
-    /// For each of [`FIELDS`].
+    /// Each of [`FIELDS`] is in this column, if the table has it.
     columns: [Option<usize>; 4],
     /// Where cells are separated by semicolons, a point may separate thousands.
     point_is_decimal: bool,
 }
 
 impl Layout {
-    fn of(header: StringRecord, separator: u8) -> Result<Self> {
+    fn new(header: StringRecord, separator: u8) -> Result<Self> {
         let mut columns = [None; 4];
         for (column, title) in header.iter().map(str::to_lowercase).enumerate() {
-            let is_slip =
+            let is_misspelt =
                 |field: &&str| title.len() > 3 && strsim::osa_distance(field, &title) == 1;
             if let Some(field) = FIELDS.iter().position(|&field| field == title) {
                 ensure!(
                     columns[field].replace(column).is_none(),
                     "two columns are called `{title}`"
                 );
-            } else if let Some(field) = FIELDS.into_iter().find(is_slip)
+            } else if let Some(field) = FIELDS.into_iter().find(is_misspelt)
                 && !header.iter().any(|other| other.eq_ignore_ascii_case(field))
             {
                 bail!("a column is called `{title}`; call it `{field}`, or something less like it");
@@ -73,11 +78,12 @@ impl Layout {
         Ok(Self { header, columns, point_is_decimal: separator != b';' })
     }
 
-    /// `None` for an empty row, a comment, or the header again.
-    fn member(&self, row: &StringRecord) -> Result<Option<Found>> {
-        let first = row.iter().find(|cell| !cell.is_empty());
-        ensure!(!row.iter().any(|cell| cell.ends_with(END)), "a quote is never closed");
-        if first.is_none() || is_comment(&row[0]) || *row == self.header {
+    /// Returns the member in a row, or `None` for an empty row, a comment, or a repeat of the
+    /// header.
+    fn member(&self, row: &StringRecord) -> Result<Option<Discovered>> {
+        let is_blank = row.iter().all(str::is_empty);
+        ensure!(!row.iter().any(|cell| cell.ends_with(SENTINEL)), "a quote is never closed");
+        if is_blank || is_comment(&row[0]) || *row == self.header {
             return Ok(None);
         }
         ensure!(
@@ -91,16 +97,18 @@ impl Layout {
             !["total", "sum"].contains(&&*id.to_lowercase()),
             "`{id}` seems to be a sum; remove that row"
         );
-        let mut member = Found::new(id.parse()?);
-        let weight = weight.map(|weight| self.number(weight)).transpose()?;
+        let mut member = Discovered::new(id.parse()?);
+        let weight = weight.map(|weight| self.with_decimal_point(weight)).transpose()?;
         for (field, text) in FIELDS[1..].iter().zip([address, weight.as_deref(), zone]) {
-            text.map(|text| member.set(field, text)).transpose()?;
+            if let Some(text) = text {
+                member.set(field, text)?;
+            }
         }
         Ok(Some(member))
     }
 
-    /// With a decimal point, whichever sign it had.
-    fn number(&self, text: &str) -> Result<String> {
+    /// Rewrites a decimal comma as a point, and refuses a sign that might separate thousands.
+    fn with_decimal_point(&self, text: &str) -> Result<String> {
         let signs: &[char] = if self.point_is_decimal { &[','] } else { &[',', '.'] };
         let may_be_thousands =
             text.split_once(signs).is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3);

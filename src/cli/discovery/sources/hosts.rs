@@ -1,17 +1,17 @@
-//! A host list: the first word of each line.
+//! Reads a list of hosts, in which the first word of each line names a host or a range of them.
 
 use std::net::Ipv6Addr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Found;
+use super::member::Discovered;
 use crate::pool::{Id, decode, limits, read_names};
 
-pub fn read(bytes: &[u8]) -> Result<Vec<Found>> {
+pub fn read(bytes: &[u8]) -> Result<Vec<Discovered>> {
     let mut found = Vec::new();
     for (line, number) in decode(bytes)?.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
         let hosts = hosts_in(line).with_context(|| format!("line {number}"))?;
-        found.extend(hosts.into_iter().map(Found::new));
+        found.extend(hosts.into_iter().map(Discovered::new));
         ensure!(found.len() <= limits::PRODUCERS, "it has more than {} hosts", limits::PRODUCERS);
     }
     Ok(found)
@@ -25,6 +25,7 @@ fn hosts_in(line: &str) -> Result<Vec<Id>> {
         "only the first word of a line counts, and this line has a list; give each host a line"
     );
     let hosts = read_names(first)?;
+    // A word in brackets is the heading of an INI inventory, unless it is an IPv6 address.
     let is_heading = |id: &Id| {
         let inside = id.as_str().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
         inside.is_some_and(|inside| inside.parse::<Ipv6Addr>().is_err())

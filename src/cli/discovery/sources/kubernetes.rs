@@ -1,14 +1,16 @@
-//! The ready endpoints of a Kubernetes service, from all of its EndpointSlices.
+//! Reads the ready endpoints of a Kubernetes service, from all of its EndpointSlices.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::web::{Api, variable};
-use super::{Found, Places};
+use super::http_api::Api;
+use super::member::Discovered;
 use crate::cli::shared::client::read_token;
+use crate::cli::shared::environment::variable;
 use crate::http::encoded;
 
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -39,7 +41,7 @@ struct Endpoint {
 
 #[derive(Default, Deserialize)]
 struct Conditions {
-    /// If it is left out, the endpoint is ready.
+    /// An endpoint without this condition counts as ready.
     ready: Option<bool>,
 }
 
@@ -55,30 +57,39 @@ struct Port {
     port: Option<u16>,
 }
 
-/// `service` may end in a colon, and a port's name or number.
-pub fn read(namespace: &str, service: &str, places: &Places) -> Result<Vec<Found>> {
+/// Reads the endpoints of `service`, which may end in a colon and a port's name or number.
+pub fn read(
+    namespace: &str,
+    service: &str,
+    proxy_url: Option<&str>,
+    service_account: &Path,
+) -> Result<Vec<Discovered>> {
     let (service, wanted_port) =
         service.split_once(':').map_or((service, None), |(name, port)| (name, Some(port)));
-    let (_, Slices { mut items }) = api(places)?.get(&format!(
+    let (_, Slices { mut items }) = api(proxy_url, service_account)?.get(&format!(
         "/apis/discovery.k8s.io/v1/namespaces/{}/endpointslices?labelSelector=kubernetes.io/service-name%3D{}",
         encoded(namespace),
         encoded(service)
     ))?;
-    // An endpoint may be in several slices. The first counts, and so IPv4 before IPv6.
+    // An endpoint may be in several slices, and the first counts. Sorting puts IPv4 before IPv6.
     items.sort_by(|a, b| a.address_type.cmp(&b.address_type));
     let mut found = BTreeMap::new();
     for slice in &items {
-        let ready =
-            slice.endpoints.iter().flatten().filter(|it| it.conditions.ready != Some(false));
-        for (endpoint, address) in ready.filter_map(|it| Some((it, it.addresses.first()?))) {
+        for endpoint in slice.endpoints.iter().flatten() {
+            if endpoint.conditions.ready == Some(false) {
+                continue;
+            }
+            let Some(address) = endpoint.addresses.first() else { continue };
             let pod = endpoint.target_ref.as_ref().and_then(|target| target.name.as_ref());
             let name = endpoint.hostname.as_ref().or(pod).unwrap_or(address);
             // An id cannot start with a colon, as an IPv6 address may.
             let id = if name.contains(':') { format!("[{name}]") } else { name.clone() };
-            let mut member = Found::new(id.parse()?);
+            let mut member = Discovered::new(id.parse()?);
             member.long_id = pod.map(|pod| pod.parse()).transpose()?;
             member.set_endpoint(address, slice.port(wanted_port)?)?;
-            endpoint.zone.as_ref().map(|zone| member.set("zone", zone)).transpose()?;
+            if let Some(zone) = &endpoint.zone {
+                member.set("zone", zone)?;
+            }
             found.entry(pod.unwrap_or(name)).or_insert(member);
         }
     }
@@ -86,13 +97,15 @@ pub fn read(namespace: &str, service: &str, places: &Places) -> Result<Vec<Found
 }
 
 impl Slice {
+    /// Returns the `wanted` port, or the slice's only one if none is named.
     fn port(&self, wanted: Option<&str>) -> Result<Option<u16>> {
         let ports = self.ports.as_deref().unwrap_or_default();
-        let is_it = |port: &&Port| {
+        let is_wanted = |port: &&Port| {
             wanted.is_none_or(|wanted| port.name == wanted || port.port == wanted.parse().ok())
         };
-        match ports.iter().filter(is_it).at_most_one() {
-            Ok(port) if port.is_some() || wanted.is_none() => Ok(port.and_then(|port| port.port)),
+        match ports.iter().filter(is_wanted).at_most_one() {
+            Ok(Some(port)) => Ok(port.port),
+            Ok(None) if wanted.is_none() => Ok(None),
             _ => bail!(
                 "its ports are [{}]; name one after the service, with a colon",
                 ports.iter().map(|port| &port.name).join(", ")
@@ -101,10 +114,10 @@ impl Slice {
     }
 }
 
-fn api(Places { kubernetes_url, service_account, .. }: &Places) -> Result<Api> {
-    let Some(host) = variable("KUBERNETES_SERVICE_HOST").filter(|_| kubernetes_url.is_none())
-    else {
-        let url = kubernetes_url.clone().unwrap_or_else(|| "http://127.0.0.1:8001".to_owned());
+/// Finds the API. In a pod that is the cluster's server, unless `proxy_url` names another way.
+fn api(proxy_url: Option<&str>, service_account: &Path) -> Result<Api> {
+    let (None, Some(host)) = (proxy_url, variable("KUBERNETES_SERVICE_HOST")) else {
+        let url = proxy_url.unwrap_or("http://127.0.0.1:8001").to_owned();
         return Ok(Api { url, token: None, authorities: None });
     };
     let host = if host.contains(':') { format!("[{host}]") } else { host };

@@ -1,13 +1,15 @@
-//! The places that members come from. Each gives all of them, or an error.
+//! The systems that members come from. Each source gives all of its members or an error, and never
+//! a part of them.
 
 mod ansible;
 mod consul;
 mod csv;
 mod file_sd;
 mod hosts;
+mod http_api;
 mod kubernetes;
+mod member;
 mod srv;
-mod web;
 
 use std::cell::OnceCell;
 use std::fmt;
@@ -15,69 +17,13 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::Args;
-use serde_json::Value;
+pub use member::{Discovered, Role};
 use strum::VariantNames;
 
 use crate::cli::shared::pool_file::read_document;
-use crate::pool::{Address, Id, Invalid, Weight, Zone};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Consumer,
-    Producer,
-}
-
-/// A member as a source has it. A field is `None` if the source says nothing about it.
-#[derive(Clone)]
-pub struct Found {
-    pub id: Id,
-    /// For when several have the same `id`, as instances on one host do.
-    pub long_id: Option<Id>,
-    pub address: Option<Option<Address>>,
-    pub weight: Option<Weight>,
-    pub zone: Option<Option<Zone>>,
-}
-
-impl Found {
-    fn new(id: Id) -> Self {
-        Self { id, long_id: None, address: None, weight: None, zone: None }
-    }
-
-    /// Sets `address`, `weight` or `zone`. An empty text is the default.
-    fn set(&mut self, field: &str, text: &str) -> Result<()> {
-        fn unless_empty<T: FromStr<Err = Invalid>>(text: &str) -> Result<Option<T>, Invalid> {
-            Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
-        }
-        let outcome = match field {
-            "address" => unless_empty(text).map(|address| self.address = Some(address)),
-            "weight" => {
-                unless_empty(text).map(|weight| self.weight = Some(weight.unwrap_or_default()))
-            }
-            _ => unless_empty(text).map(|zone| self.zone = Some(zone)),
-        };
-        outcome.with_context(|| format!("the {field} of `{}`", self.id))
-    }
-
-    fn set_endpoint(&mut self, host: &str, port: Option<u16>) -> Result<()> {
-        match port.filter(|&port| port > 0) {
-            Some(port) if host.contains(':') => self.set("address", &format!("[{host}]:{port}")),
-            Some(port) => self.set("address", &format!("{host}:{port}")),
-            None => self.set("address", host),
-        }
-    }
-}
-
-/// A value that may have been written as a number.
-fn as_text(value: &Value) -> Result<String> {
-    match value {
-        Value::Null => Ok(String::new()),
-        Value::String(text) => Ok(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        Value::Array(_) | Value::Object(_) => bail!("expected text or a number, found {value}"),
-    }
-}
+use crate::pool::Id;
 
 #[derive(Clone, Copy, strum::Display, strum::EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -91,12 +37,13 @@ enum Kind {
     Kubernetes,
 }
 
+/// A source as the command line names it, such as `consul:tsdb`.
 #[derive(Clone)]
 pub struct Source {
     kind: Kind,
-    /// A file, or the name of a service.
+    /// The name is a file's path, or the name of a service.
     name: String,
-    /// Ansible's group, or Kubernetes' namespace.
+    /// The scope is Ansible's group or Kubernetes' namespace. It is empty for the other kinds.
     scope: String,
 }
 
@@ -108,13 +55,13 @@ impl FromStr for Source {
         let (kind, name) = parts.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
             format!("expected KIND:NAME, where KIND is one of: {}", Kind::VARIANTS.join(", "))
         })?;
-        let is_whole = |(first, second): &(&str, &str)| !first.is_empty() && !second.is_empty();
+        let has_both = |(first, second): &(&str, &str)| !first.is_empty() && !second.is_empty();
         let (name, scope) = match kind {
             Kind::Ansible => {
-                name.rsplit_once('#').filter(is_whole).ok_or("expected ansible:FILE#GROUP")?
+                name.rsplit_once('#').filter(has_both).ok_or("expected ansible:FILE#GROUP")?
             }
             Kind::Kubernetes => {
-                let parts = name.split_once('/').filter(is_whole);
+                let parts = name.split_once('/').filter(has_both);
                 let (namespace, service) = parts.ok_or("expected kubernetes:NAMESPACE/SERVICE")?;
                 (service, namespace)
             }
@@ -135,9 +82,9 @@ impl fmt::Display for Source {
     }
 }
 
-/// Where the sources are, if not in their usual places.
+/// The flags that say where a source is, if it is not in its usual place.
 #[derive(Args)]
-pub struct Places {
+pub struct Locations {
     /// For srv: ask this server instead of the system's
     #[arg(long, env = "ALLOT_DNS_SERVER", value_name = "IP[:PORT]", value_parser = srv::parse_server)]
     dns_server: Option<SocketAddr>,
@@ -147,18 +94,21 @@ pub struct Places {
     /// For kubernetes, in a pod: the folder with `token` and `ca.crt`
     #[arg(long, env = "ALLOT_SERVICE_ACCOUNT", value_name = "FOLDER", default_value = kubernetes::SERVICE_ACCOUNT)]
     service_account: PathBuf,
-    /// It can be read only once, and both sources may want it.
+    /// Standard input is kept, because it can be read only once and both sources may name it.
     #[arg(skip)]
     standard_input: OnceCell<Vec<u8>>,
 }
 
-impl Places {
+impl Locations {
     fn read(&self, file: &str) -> Result<Vec<u8>> {
-        if let Some(bytes) = self.standard_input.get().filter(|_| file == "-") {
+        if file != "-" {
+            return read_document(Path::new(file));
+        }
+        if let Some(bytes) = self.standard_input.get() {
             return Ok(bytes.clone());
         }
         let bytes = read_document(Path::new(file))?;
-        Ok(if file == "-" { self.standard_input.get_or_init(|| bytes).clone() } else { bytes })
+        Ok(self.standard_input.get_or_init(|| bytes).clone())
     }
 }
 
@@ -167,26 +117,29 @@ impl Source {
         self.name == "-"
     }
 
-    /// Whether a member may be absent just because it is switched off.
+    /// Returns true if a member may be absent from this source just because it is switched off.
     pub fn follows_health(&self) -> bool {
         matches!(self.kind, Kind::Srv | Kind::Consul | Kind::Kubernetes)
     }
 
     pub fn read(
         &self,
-        places: &Places,
+        locations: &Locations,
         role: Role,
         is_consumer: &dyn Fn(&Id) -> bool,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Discovered>> {
         let Self { kind, name, scope } = self;
         match kind {
-            Kind::Hosts => hosts::read(&places.read(name)?),
-            Kind::Csv => csv::read(&places.read(name)?),
-            Kind::Ansible => ansible::read(&places.read(name)?, scope, role, is_consumer),
-            Kind::FileSd => file_sd::read(&places.read(name)?),
-            Kind::Srv => srv::read(name, places.dns_server),
+            Kind::Hosts => hosts::read(&locations.read(name)?),
+            Kind::Csv => csv::read(&locations.read(name)?),
+            Kind::Ansible => ansible::read(&locations.read(name)?, scope, role, is_consumer),
+            Kind::FileSd => file_sd::read(&locations.read(name)?),
+            Kind::Srv => srv::read(name, locations.dns_server),
             Kind::Consul => consul::read(name),
-            Kind::Kubernetes => kubernetes::read(scope, name, places),
+            Kind::Kubernetes => {
+                let url = locations.kubernetes_url.as_deref();
+                kubernetes::read(scope, name, url, &locations.service_account)
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! DNS SRV records.
+//! Reads the targets of DNS SRV records.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,28 +9,30 @@ use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::rr::RData;
 use hickory_resolver::proto::rr::rdata::SRV;
 
-use super::Found;
+use super::member::Discovered;
 
+/// Parses the address of a DNS server, whose port is 53 unless it names another.
 pub fn parse_server(text: &str) -> Result<SocketAddr, std::net::AddrParseError> {
     text.parse().or_else(|_| text.parse().map(|address: IpAddr| (address, 53).into()))
 }
 
-pub fn read(name: &str, server: Option<SocketAddr>) -> Result<Vec<Found>> {
+pub fn read(name: &str, server: Option<SocketAddr>) -> Result<Vec<Discovered>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut records = runtime.block_on(look_up(name, server))?;
-    // A target of `.` says that there is no such service, and a higher priority is a standby's.
+    // A target of `.` says that there is no such service.
     records.retain(|record| !record.target.is_root());
-    let first = records.iter().map(|record| record.priority).min();
-    records.retain(|record| Some(record.priority) == first);
+    // Only the lowest priority is in use. The records with a higher one are standbys.
+    let lowest = records.iter().map(|record| record.priority).min();
+    records.retain(|record| Some(record.priority) == lowest);
     let has_weights = records.iter().any(|record| record.weight > 0);
     let member = |SRV { target, port, weight, .. }: SRV| {
         let host = target.to_ascii().trim_end_matches('.').to_lowercase();
-        let mut member = Found::new(host.parse()?);
+        let mut member = Discovered::new(host.parse()?);
         member.long_id = Some(format!("{host}:{port}").parse()?);
         member.set_endpoint(&host, Some(port))?;
-        // In DNS, 0 is "rarely", and does not drain.
+        // In DNS a weight of 0 means "rarely", but in allot it would take the member out of use.
         let weight = if has_weights { f64::from(weight).max(0.001) } else { 1.0 };
-        Ok(Found { weight: Some(weight.try_into()?), ..member })
+        Ok(Discovered { weight: Some(weight.try_into()?), ..member })
     };
     records.into_iter().map(member).collect()
 }

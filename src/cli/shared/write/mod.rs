@@ -6,18 +6,18 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use serde::Deserialize;
 use waiting::Waiting;
 
-use crate::cli::shared::client::{Client, Connection, Request, understood};
-use crate::cli::shared::comparison::{Assignments, Display, Side, compare};
-use crate::cli::shared::exit_code::ATTENTION;
-use crate::cli::shared::terminal::{self, print};
-use crate::plan::{Amendments, Changes, Report, Unadopted};
-use crate::pool::{PoolName, Warning, counted, limits};
+use super::client::mirrors::{Receipt, Written};
+use super::client::{Client, Connection, Request, parse_answer};
+use super::comparison::{Side, amendments_table, compare};
+use super::display::DisplayOptions;
+use super::exit_code::ATTENTION;
+use super::terminal::{self, print};
+use crate::pool::{Warning, counted, limits};
 
 #[derive(Args)]
-pub struct Write {
+pub struct WriteOptions {
     /// Show what would change, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -42,58 +42,40 @@ pub struct Write {
     #[command(flatten)]
     pub waiting: Waiting,
     #[command(flatten)]
-    display: Display,
+    display: DisplayOptions,
     #[command(flatten)]
     pub connection: Connection,
 }
 
-/// The part of [`Written`] that decides what happens next.
-#[derive(Deserialize)]
-pub struct Receipt {
-    pub version: u64,
-    changed: bool,
-    warnings: Vec<Warning>,
-}
-
-#[derive(Deserialize)]
-struct Written {
-    pool: PoolName,
-    version: u64,
-    changed: bool,
-    warnings: Vec<Warning>,
-    changes: Changes,
-    #[serde(flatten)]
-    amendments: Amendments,
-    #[serde(default)]
-    remaining: usize,
-    steps: Option<usize>,
-    #[serde(default)]
-    unadopted: Unadopted,
-    assignments: Option<Assignments>,
-    report: Option<Report>,
-}
-
-impl Write {
+impl WriteOptions {
+    /// Sends the write, shows what it did, and with `--wait` follows its rollout to the end.
     pub fn run(&self, client: &Client, request: Request) -> Result<ExitCode> {
         let receipt = self.send(client, request)?;
-        if self.waiting.is_asked_for() {
+        if self.waiting.is_requested() {
             self.waiting.until_rolled_out(client)?;
         }
         Ok(self.exit_code(&receipt))
     }
 
-    pub fn exit_code(&self, Receipt { changed, warnings, .. }: &Receipt) -> ExitCode {
-        // A dry run gives a guard's refusal as a warning.
-        let is_refusal = |it: &Warning| matches!(it.code.as_str(), "mass_removal" | "max_changed");
-        match self.detailed_exitcode {
-            true if warnings.iter().any(is_refusal) => ExitCode::FAILURE,
-            true if *changed => ATTENTION.into(),
-            _ => ExitCode::SUCCESS,
+    pub fn exit_code(&self, receipt: &Receipt) -> ExitCode {
+        if !self.detailed_exitcode {
+            return ExitCode::SUCCESS;
+        }
+        // Where a guard would refuse the real write, a dry run only warns.
+        let is_refusal =
+            |warning: &Warning| matches!(warning.code.as_str(), "mass_removal" | "max_changed");
+        if receipt.warnings.iter().any(is_refusal) {
+            ExitCode::FAILURE
+        } else if receipt.changed {
+            ATTENTION.into()
+        } else {
+            ExitCode::SUCCESS
         }
     }
 
+    /// Sends the write with the flags as its parameters, and shows what it did.
     pub fn send(&self, client: &Client, request: Request) -> Result<Receipt> {
-        // Past 64 KiB the request could not even be sent.
+        // The server checks this limit too, but a URL past 64 KiB could not even be sent to it.
         let reason_bytes = self.reason.as_ref().map_or(0, |reason| reason.trim().len());
         ensure!(
             reason_bytes <= limits::REASON_BYTES,
@@ -102,65 +84,60 @@ impl Write {
         );
         let request = request
             .with("dry_run", self.dry_run.then_some(true))
-            .with("lists", self.display.lists_wanted().filter(|_| self.dry_run))
+            .with("lists", self.display.lists_parameter().filter(|_| self.dry_run))
             .with("reason", self.reason.as_deref().map(str::trim))
             .with("allow", self.allow.as_ref())
             .with("if_version", self.if_version)
             .with("max_changed", self.max_changed)
             .with("rollout", self.rollout.as_ref());
         let answer = request.bytes()?;
-        match self.display.json {
-            true => print(&answer)?,
-            false => self.show(client, understood(&answer)?)?,
+        if self.display.json {
+            print(&answer)?;
+        } else {
+            self.show(client, parse_answer(&answer)?)?;
         }
-        understood(&answer)
+        parse_answer(&answer)
     }
 
     fn show(&self, client: &Client, written: Written) -> Result<()> {
-        let Written {
-            pool,
-            version,
-            changed,
-            warnings,
-            changes,
-            amendments,
-            remaining,
-            steps,
-            unadopted,
-            assignments,
-            report,
-        } = written;
-        terminal::warnings(&warnings);
-        if !changed {
+        let Written { ref pool, version, ref changes, .. } = written;
+        terminal::warnings(&written.warnings);
+        if !written.changed {
             return print(format!("No changes. {pool} stays at version {version}.\n").as_bytes());
         }
-        let (before, after, verdict) = match assignments.zip(report) {
-            Some((assignments, report)) => (
-                version,
-                Side::Planned(assignments, report),
+        let (before, after, conclusion) = match written.assignments.zip(written.report) {
+            Some((lists, report)) => (
+                Side::Stored(version),
+                Side::Planned(lists, report),
                 format!("Dry run: {pool} stays at version {version}."),
             ),
             None => (
-                version.saturating_sub(1),
+                Side::Stored(version.saturating_sub(1)),
                 Side::Stored(version),
                 format!("{pool} is now at version {version}."),
             ),
         };
+        let unadopted = written.unadopted.unwrap_or_default();
         // The write is done, and must not look failed because the details could not be fetched.
-        let details =
-            compare(client, &changes, &unadopted, Side::Stored(before), after, &self.display)
-                .unwrap_or_else(|error| {
-                    terminal::warning(format_args!("cannot show who moves: {error:#}"));
-                    String::new()
-                });
-        let amended = self.display.amendments(&amendments);
-        let rollout = match (counted(remaining, "list"), steps) {
-            _ if remaining == 0 => String::new(),
-            (lists, Some(steps)) => {
-                format!("{lists} would follow the write, in {}.\n", counted(steps, "step"))
-            }
-            (lists, None) => format!("{lists} will follow in steps.\n"),
-        };
-        terminal::styled(&format!("{amended}{details}{changes}.\n{rollout}{verdict}\n"))
+        let details = compare(client, changes, &unadopted, before, after, &self.display)
+            .unwrap_or_else(|error| {
+                terminal::warning(format_args!("cannot show who moves: {error:#}"));
+                String::new()
+            });
+        let amended = amendments_table(&written.amendments, &self.display);
+        let rollout = rollout_line(written.remaining.unwrap_or(0), written.steps);
+        terminal::print_styled(&format!("{amended}{details}{changes}.\n{rollout}{conclusion}\n"))
+    }
+}
+
+/// Says how many lists are left to a rollout. Only a dry run knows the number of `steps`.
+fn rollout_line(remaining: usize, steps: Option<usize>) -> String {
+    if remaining == 0 {
+        return String::new();
+    }
+    let lists = counted(remaining, "list");
+    match steps {
+        Some(steps) => format!("{lists} would follow the write, in {}.\n", counted(steps, "step")),
+        None => format!("{lists} will follow in steps.\n"),
     }
 }

@@ -1,4 +1,4 @@
-//! `--wait`: follows a rollout to its end, or a drain until its consumers can be switched off.
+//! `--wait` follows a rollout to its end, or a drain until its consumers can be switched off.
 
 use std::collections::BTreeSet;
 use std::thread::sleep;
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use itertools::Itertools;
 
 use crate::cli::shared::client::mirrors::Holders;
 use crate::cli::shared::client::{Client, Failure, Request};
@@ -27,112 +28,121 @@ pub struct Waiting {
     timeout: Duration,
 }
 
-/// What is still waited for.
-struct Left {
+/// What is still being waited for.
+struct Remaining {
     count: usize,
-    /// For the progress bar.
-    brief: String,
-    /// For when the time is up.
-    in_full: String,
+    /// The progress bar shows this text.
+    summary: String,
+    /// The error shows this text if the time runs out.
+    explanation: String,
 }
 
 impl Waiting {
-    pub fn is_asked_for(&self) -> bool {
+    pub fn is_requested(&self) -> bool {
         self.wait
     }
 
     pub fn until_rolled_out(&self, client: &Client) -> Result<()> {
-        self.until(|| {
-            let status: Status = brief(client.get("/status")).json()?;
-            let is_fatal = |code: &str| matches!(code, "rollout_halted" | "pool_unreadable");
-            if let Some(problem) = status.verdict.problems.iter().find(|it| is_fatal(&it.code)) {
-                bail!("{}; {}", problem.detail, problem.cure);
-            }
-            Ok(status.rollout.map(|rollout| {
-                let state = match Cases::of_names(&rollout.waiting_for).in_words() {
-                    Some(blockers) if rollout.state == RolloutState::Running => {
-                        format!("waiting for {blockers}")
-                    }
-                    _ => rollout.state.to_string(),
-                };
-                let brief = format!("{} to go, {state}", counted(rollout.remaining, "list"));
-                Left {
-                    count: rollout.remaining,
-                    in_full: format!("the rollout has {brief}"),
-                    brief,
-                }
-            }))
-        })?;
+        self.poll(|| remaining_lists(client))?;
         terminal::note("no list is waiting to change");
         Ok(())
     }
 
     pub fn until_idle(&self, client: &Client, consumers: &[Id]) -> Result<()> {
-        self.until(|| {
-            let (mut all, mut is_idle) = (BTreeSet::new(), true);
-            for id in consumers {
-                let path = format!("/consumers/{}/holders", encoded(id.as_str()));
-                let Holders { idle, holders } = brief(client.get(&path)).json()?;
-                is_idle &= idle;
-                all.extend(holders);
-            }
-            ensure!(
-                is_idle || !all.is_empty(),
-                "no producer in the roster holds it, but allot cannot call it safe to switch off: \
-                 the pool answers producers outside its roster, or the drain has been undone"
-            );
-            let names: Vec<_> = all.iter().map(Id::as_str).collect();
-            let brief = format!("held by {}", counted(all.len(), "producer"));
-            let in_full = format!(
-                "it is not safe to switch off, because it is still {brief}: {}. \
-                 A producer lets go when it checks in for its new list",
-                names.join(", ")
-            );
-            Ok((!is_idle).then_some(Left { count: all.len(), brief, in_full }))
-        })?;
-        terminal::note(format_args!(
-            "it is safe to switch off {}",
-            Cases::of_names(consumers).in_words().unwrap_or_default()
-        ));
+        self.poll(|| remaining_holders(client, consumers))?;
+        let names = Cases::of_names(consumers).in_words().unwrap_or_default();
+        terminal::note(format_args!("it is safe to switch off {names}"));
         Ok(())
     }
 
-    /// Waits through an outage too.
-    fn until(&self, mut look: impl FnMut() -> Result<Option<Left>>) -> Result<()> {
-        const LEAST_PAUSE: Duration = Duration::from_millis(250);
+    /// Calls `check` until nothing remains or the time is up. An outage does not end the wait.
+    fn poll(&self, mut check: impl FnMut() -> Result<Option<Remaining>>) -> Result<()> {
+        const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
         let deadline = Instant::now() + self.timeout;
         let style = ProgressStyle::with_template("{bar:30} {wide_msg}")?;
         let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
+        let mut last_count = 0;
         loop {
             let began = Instant::now();
-            let left = match look() {
+            let remaining = match check() {
                 Ok(None) => return Ok(()),
-                Ok(Some(left)) => left,
+                Ok(Some(remaining)) => remaining,
                 Err(error) => match error.downcast()? {
                     Failure::Outage(cause) => {
-                        let count = bar.length().unwrap_or(0) - bar.position();
-                        Left { count: count as usize, brief: cause.clone(), in_full: cause }
+                        Remaining { count: last_count, summary: cause.clone(), explanation: cause }
                     }
                     refusal => return Err(refusal.into()),
                 },
             };
-            ensure!(Instant::now() < deadline, "the time is up, and {}", left.in_full);
-            let total = bar.length().unwrap_or(0).max(left.count as u64);
-            bar.set_length(total);
-            bar.set_position(total - left.count as u64);
-            if bar.is_hidden() && bar.message() != left.brief {
-                terminal::note(&left.brief);
-            }
-            bar.set_message(left.brief);
+            ensure!(Instant::now() < deadline, "the time is up, and {}", remaining.explanation);
+            last_count = remaining.count;
+            show_progress(&bar, remaining);
             // A large pool is asked less often, since each answer walks its roster.
-            let pause = LEAST_PAUSE.max(4 * began.elapsed());
+            let pause = SHORTEST_PAUSE.max(4 * began.elapsed());
             sleep(pause.min(deadline.saturating_duration_since(Instant::now())));
         }
     }
 }
 
-/// A server that hangs must not keep the next from being asked.
-fn brief(mut request: Request) -> Request {
+/// Moves the bar. Where there is no terminal to draw it on, each new summary becomes a note.
+fn show_progress(bar: &ProgressBar, Remaining { count, summary, .. }: Remaining) {
+    let total = bar.length().unwrap_or(0).max(count as u64);
+    bar.set_length(total);
+    bar.set_position(total - count as u64);
+    if bar.is_hidden() && bar.message() != summary {
+        terminal::note(&summary);
+    }
+    bar.set_message(summary);
+}
+
+/// Returns what is left of the rollout, and fails if it cannot end by itself.
+fn remaining_lists(client: &Client) -> Result<Option<Remaining>> {
+    let status: Status = with_short_timeout(client.get("/status")).json()?;
+    for problem in &status.verdict.problems {
+        if matches!(problem.code.as_str(), "rollout_halted" | "pool_unreadable") {
+            bail!("{}; {}", problem.detail, problem.cure);
+        }
+    }
+    let Some(rollout) = status.rollout else { return Ok(None) };
+    let state = match Cases::of_names(&rollout.waiting_for).in_words() {
+        Some(blockers) if rollout.state == RolloutState::Running => {
+            format!("waiting for {blockers}")
+        }
+        _ => rollout.state.to_string(),
+    };
+    let summary = format!("{} to go, {state}", counted(rollout.remaining, "list"));
+    let explanation = format!("the rollout has {summary}");
+    Ok(Some(Remaining { count: rollout.remaining, summary, explanation }))
+}
+
+/// Returns the producers that may still use any of `consumers`, and fails if waiting cannot help.
+fn remaining_holders(client: &Client, consumers: &[Id]) -> Result<Option<Remaining>> {
+    let (mut all_holders, mut all_are_idle) = (BTreeSet::new(), true);
+    for id in consumers {
+        let path = format!("/consumers/{}/holders", encoded(id.as_str()));
+        let Holders { idle, holders } = with_short_timeout(client.get(&path)).json()?;
+        all_are_idle &= idle;
+        all_holders.extend(holders);
+    }
+    if all_are_idle {
+        return Ok(None);
+    }
+    ensure!(
+        !all_holders.is_empty(),
+        "no producer in the roster holds it, but allot cannot call it safe to switch off: \
+         the pool answers producers outside its roster, or the drain has been undone"
+    );
+    let summary = format!("held by {}", counted(all_holders.len(), "producer"));
+    let explanation = format!(
+        "it is not safe to switch off, because it is still {summary}: {}. \
+         A producer lets go when it checks in for its new list",
+        all_holders.iter().join(", ")
+    );
+    Ok(Some(Remaining { count: all_holders.len(), summary, explanation }))
+}
+
+/// Shortens the timeout, so that a server that hangs does not keep the next from being asked.
+fn with_short_timeout(mut request: Request) -> Request {
     request.timeout = Duration::from_secs(30);
     request
 }

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-pub struct File(PathBuf);
+#[cfg(unix)]
+use crate::cli::shared::terminal;
 
-impl File {
-    /// A symbolic link stays a link: what it points to is replaced.
+pub struct AtomicFile(PathBuf);
+
+impl AtomicFile {
+    /// Resolves `path`, so that a symbolic link stays a link and its target is what gets replaced.
     pub fn at(path: &Path) -> Result<Self> {
         let is_special = fs::metadata(path).is_ok_and(|metadata| !metadata.is_file());
         ensure!(
@@ -23,7 +26,7 @@ impl File {
         Ok(Self(fs::canonicalize(&target).or_else(|_| std::path::absolute(&target))?))
     }
 
-    /// A hidden file in the same folder, which a pattern such as `*.conf` does not match.
+    /// Names a hidden file in the same folder, which a pattern such as `*.conf` does not match.
     pub fn beside(&self, purpose: &str) -> Self {
         let name = self.0.file_name().unwrap_or_default().display();
         Self(self.0.with_file_name(format!(".{name}.allot-{purpose}")))
@@ -62,18 +65,21 @@ impl File {
 
     fn write_and_rename(&self, folder: &Path, contents: &[u8]) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        // Created as any other file would be, under the umask, and not private as temporary files are.
+        // The new file gets its mode from the umask, where a temporary file would be private.
         let mut new = tempfile::Builder::new()
             .prefix(".allot-")
             .make_in(folder, |path| fs::File::create_new(path))?;
         #[cfg(unix)]
-        let loss = super::permissions::carry_over(&self.0, new.as_file())?;
+        let lost_access = super::permissions::carry_over(&self.0, new.as_file())?;
         new.write_all(contents)?;
         new.as_file().sync_all()?;
         new.persist(&self.0)?;
         #[cfg(unix)]
-        loss.into_iter().for_each(crate::cli::shared::terminal::warning);
-        // A crash must not keep a later file and lose this one. Not every system can promise that.
+        if let Some(warning) = lost_access {
+            terminal::warning(warning);
+        }
+        // The folder is synced so that a crash cannot keep a later file and lose this one. Not every
+        // system can sync a folder, so an error is ignored.
         let _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
         Ok(())
     }

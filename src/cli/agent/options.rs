@@ -1,0 +1,93 @@
+//! The flags of `allot fetch`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{ArgGroup, Args};
+
+use super::list::FormatFlag;
+use crate::cli::shared::client::{Connection, Pin};
+use crate::cli::shared::time::parse_duration;
+use crate::pool::{Id, PoolName};
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("remembers_list").multiple(true))]
+pub struct Fetch {
+    /// The pool's name
+    pub(super) pool: PoolName,
+    /// The producer's id [default: this host's name]
+    pub(super) producer: Option<Id>,
+    /// Get this consumer's producers instead, as a scraper does
+    #[arg(long, value_name = "ID", conflicts_with_all = ["producer", "enroll", "check_in", "leave"])]
+    pub(super) consumer: Option<Id>,
+    /// How to write the list
+    #[arg(long, default_value = "json", ignore_case = true)]
+    pub(super) format: FormatFlag,
+    /// Write this file instead of printing: atomically, and only if it differs
+    #[arg(long, short, value_name = "FILE", group = "remembers_list")]
+    pub(super) output: Option<PathBuf>,
+    /// Join the pool's roster first, and under --watch again if need be
+    #[arg(long, conflicts_with = "Pin")]
+    pub(super) enroll: bool,
+    #[command(flatten)]
+    pub(super) enrolment: Enrolment,
+    /// Tell the server which list this producer runs, or that it failed. --enroll with --watch implies it
+    #[arg(long)]
+    pub(super) check_in: bool,
+    /// Undo this producer's enrolment, and do nothing else
+    #[arg(long, conflicts_with_all = ["enroll", "check_in", "watch", "exec", "Pin"])]
+    pub(super) leave: bool,
+    /// Keep running, and follow changes to the list
+    #[arg(long, group = "remembers_list", conflicts_with = "Pin")]
+    pub(super) watch: bool,
+    /// Run this shell command after each change, until it succeeds. It gets ALLOT_CONSUMERS and ALLOT_PRIMARY
+    #[arg(long, value_name = "COMMAND", requires = "remembers_list")]
+    pub(super) exec: Option<String>,
+    /// End the command and its children after this long, and count that as a failure
+    #[arg(long, default_value = "5m", value_parser = parse_duration, value_name = "DURATION")]
+    pub(super) exec_timeout: Duration,
+    /// After a change, wait a random part of this time, and then take the newest list
+    #[arg(long, default_value = "0", value_parser = parse_duration, value_name = "DURATION")]
+    pub(super) splay: Duration,
+    #[command(flatten)]
+    pub(super) pin: Pin,
+    /// How long to retry in an outage: seconds, or a duration such as 2m
+    #[arg(long, env = "ALLOT_TIMEOUT", default_value = "10", value_parser = parse_duration, value_name = "DURATION")]
+    pub(super) timeout: Duration,
+    #[command(flatten)]
+    pub(super) connection: Connection,
+}
+
+/// The body of an enrolment. An empty value is not sent, and the server judges the others.
+#[derive(Args, serde::Serialize)]
+#[group(requires = "enroll")]
+pub(super) struct Enrolment {
+    /// With --enroll: the zone in which this producer wants its primary
+    #[arg(long, default_value = "", hide_default_value = true)]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    zone: String,
+    /// With --enroll: how much it sends, where 1 is the usual
+    #[arg(long, default_value = "", hide_default_value = true)]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    weight: String,
+    /// With --enroll: where it can be reached
+    #[arg(long, default_value = "", hide_default_value = true)]
+    #[serde(skip_serializing_if = "String::is_empty")]
+    address: String,
+}
+
+impl Fetch {
+    /// Returns the id of the consumer or the producer, which by default is this host's name.
+    pub(super) fn member(&self) -> Result<Id> {
+        if let Some(id) = self.consumer.as_ref().or(self.producer.as_ref()) {
+            return Ok(id.clone());
+        }
+        let host_name = gethostname::gethostname();
+        host_name.to_string_lossy().parse().context("this host's name is no id; name a PRODUCER")
+    }
+
+    pub(super) fn checks_in(&self) -> bool {
+        self.check_in || (self.enroll && self.watch)
+    }
+}

@@ -1,0 +1,87 @@
+//! Keeps a member that has gone missing from its source, in case it is only restarting.
+
+use std::time::{Duration, Instant};
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::cli::shared::client::mirrors::Members;
+use crate::pool::Id;
+
+/// A member is removed only once it has been seen to be absent for a whole `period`.
+pub struct Grace {
+    period: Duration,
+    absent_since: HashMap<Id, Instant>,
+}
+
+impl Grace {
+    pub fn new(period: Duration) -> Self {
+        Self { period, absent_since: HashMap::new() }
+    }
+
+    /// Forgets all absences. This is for when a round has failed, since a member may have been back
+    /// while nobody was looking.
+    pub fn reset(&mut self) {
+        self.absent_since.clear();
+    }
+
+    /// Adds to `wanted` the members of `present` that it lacks, but that must not be removed yet.
+    /// The `drained` ones are kept for good, because removing one would end its drain.
+    pub fn keep_absent(
+        &mut self,
+        present: &Members,
+        drained: &HashSet<Id>,
+        wanted: &mut Members,
+        now: Instant,
+    ) {
+        self.absent_since.retain(|id, _| present.contains_key(id) && !wanted.contains_key(id));
+        let addresses_in_use: HashSet<_> =
+            wanted.iter().map(|(id, member)| member.address_or(id)).collect();
+        let mut kept = Vec::new();
+        for (id, member) in present.iter().filter(|&(id, _)| !wanted.contains_key(id)) {
+            // A member whose address has gone to another will not be back.
+            let is_replaced = addresses_in_use.contains(member.address_or(id));
+            if !is_replaced && (drained.contains(id) || self.absence(id, now) < self.period) {
+                kept.push((id.clone(), member.clone()));
+            }
+        }
+        drop(addresses_in_use);
+        wanted.extend(kept);
+    }
+
+    /// Returns how long a member has been absent, and starts counting if this is the first time.
+    fn absence(&mut self, id: &Id, now: Instant) -> Duration {
+        now - *self.absent_since.entry(id.clone()).or_insert(now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn members(json: &str) -> Members {
+        serde_json::from_str(json).unwrap()
+    }
+
+    #[test]
+    fn only_an_unbroken_absence_counts() {
+        let (present, start) = (members(r#"{"a": {}, "b": {}}"#), Instant::now());
+        let mut grace = Grace::new(Duration::from_secs(10));
+        let mut look = |second, found: &str| {
+            let mut wanted = members(found);
+            grace.keep_absent(
+                &present,
+                &HashSet::new(),
+                &mut wanted,
+                start + Duration::from_secs(second),
+            );
+            wanted.contains_key("b")
+        };
+        let (without, with) = (r#"{"a": {}}"#, r#"{"a": {}, "b": {}}"#);
+        let looks = [(0, without), (9, with), (10, without), (19, without), (20, without)];
+        assert_eq!(
+            looks.map(|(second, found)| look(second, found)),
+            [true, true, true, true, false]
+        );
+        assert!(look(21, with) && !look(22, r#"{"a": {}, "c": {"address": "b"}}"#));
+    }
+}
