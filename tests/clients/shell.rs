@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::support::{Background, EXAMPLE, PROJECT, impostor, run};
+use crate::support::{Background, EXAMPLE, PROJECT, Server, free_port, impostor, run};
 use crate::{Site, TSDB, shipped};
 
 #[test]
@@ -62,7 +63,7 @@ fn the_script_takes_nothing_but_allots_confirmed_word() {
     run(&mut script(&away, "soon")).exits(2).says("as in 10, 0.5 or 2m");
     run(&mut script(&away, "500ms")).exits(0);
     let mut patient = Background::start(&mut script(&away, "2m"));
-    std::thread::sleep(std::time::Duration::from_secs(5));
+    std::thread::sleep(Duration::from_secs(5));
     assert!(!patient.has_ended(), "2m was taken for 2 s");
 }
 
@@ -82,35 +83,74 @@ fn the_script_checks_in_once_its_command_has_run() {
     assert_eq!(status()["state"], "current");
 }
 
-/// Runs a page's `console` blocks in order, in one folder. Each command must succeed, and print
-/// the lines that the page shows under it, where `…` stands for anything.
+/// Runs a page's `console` blocks in order, in one folder, and returns the number of commands.
+/// Each command must succeed, and print the lines that the page shows under it.
+///
+/// The commands reach a server with the example pool, unless the page starts a server of its own.
+/// A command that ends in `&` is a job, which later commands can name as `%1`, `%2` and so on.
+/// Any job that still runs when the page ends or fails is killed.
 fn follow(page: &str) -> usize {
-    let site = Site::new(&[]);
-    let server = crate::support::Server::example();
-    std::os::unix::fs::symlink(shipped(""), site.path("deploy")).unwrap();
-    let binary_folder = Path::new(env!("CARGO_BIN_EXE_allot")).parent().unwrap();
-    let path = format!("{}:{}", binary_folder.display(), std::env::var("PATH").unwrap());
     let text = fs::read_to_string(format!("{PROJECT}/{page}")).unwrap().replace("\\\n", "");
     let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
+
+    let site = Site::new(&[]);
+    std::os::unix::fs::symlink(shipped(""), site.path("deploy")).unwrap();
+    let binary_folder = Path::new(env!("CARGO_BIN_EXE_allot")).parent().unwrap();
+    let path = format!("{}:{}", binary_folder.display(), std::env::var("PATH").unwrap());
+    let starts_a_server = steps.iter().any(|step| step.starts_with("allot serve"));
+    let example = (!starts_a_server).then(Server::example);
+    let url = match &example {
+        Some(server) => server.url.clone(),
+        None => format!("http://127.0.0.1:{}", free_port()),
+    };
+    let shell = |command: &str| {
+        let mut shell = site.command("sh");
+        shell.args(["-ec", &format!("exec 2>&1; {}", command.replace("localhost:7171", &url))]);
+        shell.env("PATH", &path).env("ALLOT_URL", &url);
+        shell.env("ALLOT_LISTEN", url.trim_start_matches("http://")).env_remove("ALLOT_DATABASE");
+        shell
+    };
+
+    let mut jobs = Vec::new();
     for step in &steps {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let script = format!("exec 2>&1; {}", command.replace("localhost:7171", &server.url));
-        let output = run(site
-            .command("sh")
-            .args(["-ec", &script])
-            .env("PATH", &path)
-            .env("ALLOT_URL", &server.url))
-        .ok();
-        let mut rest = output.as_str();
-        for piece in shown.split(['\n', '…']) {
-            rest = rest
-                .split_once(piece)
-                .unwrap_or_else(|| panic!("{page}: {command}\nlacks {piece:?}:\n{output}"))
-                .1;
+        if let Some(job) = command.strip_suffix(" &") {
+            // The job replaces its shell, so that a signal reaches the job itself.
+            jobs.push(Background::start(&mut shell(&format!("exec {job}"))));
+            continue;
+        }
+        let mut command = command.to_owned();
+        for (number, job) in (1..).zip(&jobs) {
+            command = command.replace(&format!("%{number}"), &job.id().to_string());
+        }
+        let attempt = || {
+            let ran = run(&mut shell(&command));
+            match (ran.code, first_missing(shown, &ran.stdout)) {
+                (Some(0), None) => Ok(()),
+                (Some(0), Some(piece)) => Err(format!("lacks {piece:?}:\n{}", ran.stdout)),
+                (code, _) => Err(format!("exits with {code:?}:\n{}", ran.stdout)),
+            }
+        };
+        // A job writes its files in its own time, so `cat` is repeated until they are as shown.
+        let may_be_early = !jobs.is_empty() && command.starts_with("cat ");
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while let Err(fault) = attempt() {
+            assert!(may_be_early && Instant::now() < deadline, "{page}: {command}\n{fault}");
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
     steps.len()
+}
+
+/// Finds the first piece of `shown` that `output` does not have after the pieces before it.
+/// Pieces end at a line break or at `…`, and any text may stand between them.
+fn first_missing<'a>(shown: &'a str, mut output: &str) -> Option<&'a str> {
+    for piece in shown.split(['\n', '…']) {
+        let Some((_, rest)) = output.split_once(piece) else { return Some(piece) };
+        output = rest;
+    }
+    None
 }
 
 #[test]
