@@ -30,10 +30,8 @@ mod pool;
 mod service;
 #[cfg(feature = "server")]
 mod store;
-#[cfg(feature = "server")]
-mod sync;
 
-/// For the binary alone; no part of the library's API.
+/// Only the binary uses this. It is no part of the library's API.
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub use cli::main as run_command_line;

@@ -77,7 +77,7 @@ impl App {
         render: Render,
     ) -> Result<Representation, Problem> {
         let key = (snapshot.state.digest.clone(), kind);
-        let make = || self.render(snapshot.cost(), move |renderer| render(&snapshot, renderer));
-        self.answers.get_or_make(key, make).await
+        let make = self.render(snapshot.cost(), move |renderer| render(&snapshot, renderer));
+        self.answers.get_or_make(key, Box::pin(make)).await
     }
 }

@@ -25,6 +25,8 @@ pub use auth::access::Access;
 pub use auth::origin::is_loopback;
 pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
 pub use extract::path::encoded;
+#[cfg(test)]
+pub use openapi::COMMITTED as COMMITTED_OPENAPI;
 pub use openapi::document::to_json as openapi;
 pub use respond::list::Format;
 pub use routes::reads::consumers::ConsumerFormat;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 
-use crate::sync::VitalTasks;
+use crate::service::VitalTasks;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 

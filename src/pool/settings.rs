@@ -73,7 +73,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub const USUAL_OVERLOAD: Percent = Percent::new(20);
+    pub const DEFAULT_OVERLOAD: Percent = Percent::new(20);
     pub const SHORTEST_LEASE: Period = Period::seconds(5);
 
     /// Returns whether check-ins and the clock decide anything, as they do in a rollout or a lease.

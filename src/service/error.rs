@@ -2,7 +2,7 @@
 
 use crate::plan::PlanError;
 use crate::pool::{Id, Invalid, PoolName, Zone};
-use crate::store::{self, Version};
+use crate::store::{self, Advice, Version};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -36,10 +36,7 @@ pub enum Error {
     PreconditionFailed(String),
     #[error("this server cannot confirm what is newest in pool `{pool}`: {cause}")]
     Stale { pool: PoolName, cause: Box<Error> },
-    #[error(
-        "pool `{0}` has vanished from the database; restore it, or PUT it with if_version=0 to \
-         start its history anew"
-    )]
+    #[error("{}", vanished(.0))]
     Vanished(PoolName),
     #[error("{0}; try again")]
     Busy(String),
@@ -53,12 +50,45 @@ fn or_else(near: &Option<impl std::fmt::Display>, cure: &str) -> String {
     near.as_ref().map_or_else(|| cure.to_owned(), |near| format!("did you mean `{near}`?"))
 }
 
+fn vanished(pool: &PoolName) -> Advice {
+    Advice {
+        detail: format!("pool `{pool}` has vanished from the database"),
+        cure: "restore it, or PUT it with if_version=0 to start its history anew",
+    }
+}
+
 impl Error {
+    /// Says what is wrong with a pool that [is damaged](Self::is_damage), and what to do about it.
+    pub fn advice_on_damage(&self) -> Advice {
+        match self {
+            Self::Stale { cause, .. } => cause.advice_on_damage(),
+            Self::Vanished(pool) => vanished(pool),
+            Self::Store(store::Error::TooNew { pool, version, format }) => {
+                Advice::too_new(pool, *version, *format)
+            }
+            other => Advice {
+                detail: other.to_string(),
+                cure: "run `allot verify`, and restore a backup into an empty database",
+            },
+        }
+    }
+
+    /// Returns the name that was probably meant, where one was not found.
+    pub fn suggestion(&self) -> Option<&str> {
+        match self {
+            Self::ProducerNotFound { near, .. } | Self::ConsumerNotFound { near, .. } => {
+                near.as_ref().map(Id::as_str)
+            }
+            Self::ZoneNotFound { near, .. } => near.as_ref().map(Zone::as_str),
+            _ => None,
+        }
+    }
+
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Store(store::Error::Unavailable(_)))
     }
 
-    /// Whether the database answers, and what it holds of a pool cannot be read.
+    /// Tells whether the database answers, but what it holds of a pool cannot be read.
     pub fn is_damage(&self) -> bool {
         match self {
             Self::Stale { .. } | Self::Vanished(_) => true,
@@ -67,7 +97,7 @@ impl Error {
         }
     }
 
-    /// Whether the server is to blame, and not the request.
+    /// Tells whether the server is to blame, and not the request.
     pub fn is_failure(&self) -> bool {
         matches!(
             self,

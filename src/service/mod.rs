@@ -1,27 +1,34 @@
-//! Pools in memory. [`Pools`] holds them and follows the database; [`Writer`] is the one path by
-//! which they change. The writer uses the pools, and never the other way round. `live` has
-//! what producers say, and does what comes due; `history` searches the audit trail.
+//! Pools in memory, and all that a server does with them.
+//!
+//! `pools` holds each pool's [`Snapshot`] and follows the database. `writer` is the one path by
+//! which a pool changes. `live` has what producers report, `history` searches the audit trail, and
+//! `scheduler` makes the writes that come due without a request.
 
 mod error;
 mod history;
 mod index;
 mod live;
-mod news;
 mod pools;
 mod preview;
+mod scheduler;
 mod snapshot;
 mod stats;
+mod tasks;
+mod topics;
 mod workers;
 mod writer;
 
 pub use error::Error;
 pub use history::{Excerpt, Generation, ListShift, Search};
-pub use live::{CheckIns, Chores, Inspector, ProducerState, Status, Survey};
-pub use news::Topic;
-pub use pools::{At, Found, Freshness, PoolSettings, Pools, Standing, Watcher, When};
+pub use live::{CheckInLog, FleetView, Inspector, ProducerState, Status};
+pub use pools::{At, Found, Freshness, HeldPool, PoolSettings, Pools, Watcher, When};
 pub use preview::Preview;
+pub use scheduler::Scheduler;
 pub use snapshot::Snapshot;
+pub use tasks::VitalTasks;
+pub use topics::Topic;
 pub use workers::{Cost, Workers};
 pub use writer::{
-    Applicant, Control, DocumentCheck, Edit, Enrolled, Machines, Outcome, WriteRequest, Writer,
+    Applicant, Control, DocumentCheck, DrainTarget, DryRun, Edit, Enrolled, Outcome, WriteRequest,
+    Writer,
 };

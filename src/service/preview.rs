@@ -1,13 +1,15 @@
 //! A document planned on its own, with no pool behind it.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::Error;
-use crate::plan::{Interrupt, Plan, Report, Table, Transition};
+use crate::plan::{self, Change, Interrupt, KeptCounts, Plan, Planned, Report, Table};
 use crate::pool::{Strategy, Submission, Warning};
 
 pub struct Preview {
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub report: Report,
     pub warnings: Vec<Warning>,
 }
@@ -16,7 +18,10 @@ impl Preview {
     pub fn of(submission: Submission, interrupt: &Interrupt) -> Result<Self, Error> {
         let from_scratch = submission.document.settings.strategy == Strategy::Balanced
             && submission.adopt.is_empty();
-        let (plan, mut warnings) = Transition::to_document(None, submission)?.run(interrupt)?;
+        let change = Change::submit(None, submission)?;
+        let Planned { diff, mut warnings, .. } =
+            plan::plan(change, &mut KeptCounts::default(), interrupt)?;
+        let plan = diff.into_plan();
         if from_scratch {
             warnings.push(Warning::new(
                 "no_history",
@@ -34,6 +39,10 @@ impl Preview {
             report: &'a Report,
             warnings: &'a [Warning],
         }
-        Answer { assignments: self.plan.table(), report: &self.report, warnings: &self.warnings }
+        Answer {
+            assignments: Table::whole(&self.plan),
+            report: &self.report,
+            warnings: &self.warnings,
+        }
     }
 }

@@ -3,52 +3,58 @@
 use std::sync::{Arc, OnceLock};
 
 use super::index::Index;
+use super::topics::changed_topics;
 use super::{Cost, Error, Topic};
-use crate::plan::{Assignment, Groups, Plan, Position, Report, Roster, Trouble};
+use crate::plan::{Assignment, Diff, Groups, Plan, Position, Report, Roster, Trouble};
 use crate::pool::{Id, PoolName, Producer, Zone, folded, nearest};
 use crate::store::{State, Version};
 
 pub struct Snapshot {
     pub pool: PoolName,
     pub state: State,
-    /// `None` once the pool is retired.
+    /// A retired pool has no index.
     index: Option<Index>,
-    /// The digest of the snapshot that it was made from, and all that may differ from that.
-    news: Option<(String, Vec<Topic>)>,
+    changed_topics: Option<ChangedTopics>,
     report: OnceLock<Report>,
     troubles: OnceLock<Vec<Trouble>>,
     holders: OnceLock<Groups<u32>>,
 }
 
+/// All that may differ from the snapshot that has the digest `since`.
+struct ChangedTopics {
+    since: String,
+    topics: Vec<Topic>,
+}
+
 impl Snapshot {
-    /// Takes time in proportion to what it does not share with its `parent`.
-    pub fn new(pool: PoolName, state: State, parent: Option<&Self>) -> Self {
-        let earlier =
-            parent.and_then(|it| Some((it, it.index.as_ref()?, it.state.plan.as_deref()?)));
-        let (mut index, mut news) = (None, None);
-        if let Some(plan) = state.plan.as_deref() {
-            // Built now, so that no look-up has to.
+    /// With a `parent` and the diff from it, this takes time in proportion to that diff.
+    pub fn new(pool: PoolName, state: State, parent: Option<(&Self, &Diff)>) -> Self {
+        let index = state.plan.as_ref().map(|plan| {
+            // The hasher is built now, so that no look-up has to.
             plan.rendezvous();
-            index = Some(match earlier {
-                Some((_, index, before)) => index.updated(before.roster(), plan.roster()),
-                None => Index::new(plan.roster()),
-            });
-            news = earlier.and_then(|(parent, _, before)| {
-                Some((parent.state.digest.clone(), Topic::between(before, plan)?))
-            });
-        }
+            match parent {
+                Some((Self { index: Some(index), .. }, diff)) => index.updated(diff),
+                _ => Index::new(plan.roster()),
+            }
+        });
+        let changed_topics = parent.and_then(|(parent, diff)| {
+            Some(ChangedTopics {
+                since: parent.state.digest.clone(),
+                topics: changed_topics(diff)?,
+            })
+        });
         let (report, troubles, holders) = Default::default();
-        Self { pool, state, index, news, report, troubles, holders }
+        Self { pool, state, index, changed_topics, report, troubles, holders }
     }
 
-    /// What may differ from an earlier snapshot; `None` if anything may.
-    pub fn news_since(&self, earlier: &Self) -> Option<&[Topic]> {
-        let (parent, topics) = self.news.as_ref()?;
-        (*parent == earlier.state.digest).then_some(topics)
+    /// Returns what may differ from an earlier snapshot, or `None` if anything may.
+    pub fn changed_topics_since(&self, earlier: &Self) -> Option<&[Topic]> {
+        let ChangedTopics { since, topics } = self.changed_topics.as_ref()?;
+        (*since == earlier.state.digest).then_some(topics)
     }
 
-    /// The producers whose list holds a consumer, each with that list. The first call takes time in
-    /// proportion to the pool.
+    /// Returns the producers whose list holds a consumer, each with that list. The first call takes
+    /// time in proportion to the pool.
     pub fn holders(
         &self,
         consumer: Position,
@@ -72,7 +78,7 @@ impl Snapshot {
         self.plan().map(|plan| self.report.get_or_init(|| Report::of(plan)))
     }
 
-    /// What is wrong with its lists. The first call takes time in proportion to the pool.
+    /// Returns what is wrong with the lists. The first call takes time in proportion to the pool.
     pub fn troubles(&self) -> &[Trouble] {
         self.troubles.get_or_init(|| match (self.plan(), self.report()) {
             (Ok(plan), Ok(report)) => Trouble::in_lists(&self.pool, plan, report),
@@ -80,17 +86,17 @@ impl Snapshot {
         })
     }
 
-    /// Of [`Self::troubles`].
+    /// Returns what a call to [`Self::troubles`] would cost now.
     pub fn cost_of_judging(&self) -> Cost {
         if self.troubles.get().is_some() { Cost::default() } else { self.cost() }
     }
 
-    /// Of a walk through it.
+    /// Returns the cost of reading every list.
     pub fn cost(&self) -> Cost {
         Cost::of_reading(self.state.plan.as_deref())
     }
 
-    /// The producer in the roster that probably is the same host, if there is one.
+    /// Finds the producer in the roster that probably is the same host as `name`.
     pub fn look_alike(&self, name: &str) -> Option<&Id> {
         self.index.as_ref()?.look_alike(self.roster()?, name)
     }
@@ -147,7 +153,7 @@ impl Snapshot {
         Err(Error::ZoneNotFound { pool: self.pool.clone(), zone: zone.clone(), near })
     }
 
-    /// About how many bytes it takes, its report included.
+    /// Estimates how many bytes the snapshot takes, with its report.
     pub fn size(&self) -> usize {
         const FIXED: usize = 1024;
         const PER_PRODUCER: usize = 72;
@@ -157,7 +163,7 @@ impl Snapshot {
         let producers = plan.roster().iter().map(|id| PER_PRODUCER + per_list + id.as_str().len());
         let consumers =
             plan.document().consumers.iter().map(|(id, _)| PER_CONSUMER + 2 * id.as_str().len());
-        let notes = plan.described() * size_of::<(Id, Producer)>()
+        let notes = plan.description_count() * size_of::<(Id, Producer)>()
             + (plan.drains().former_lists.len() + plan.remaining())
                 * size_of::<Id>()
                 * (2 + plan.document().settings.fanout);

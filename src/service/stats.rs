@@ -7,15 +7,15 @@ use strum::VariantArray;
 
 pub struct Stats {
     pub planning_seconds: Histogram,
-    /// By pool, in the generations that this replica wrote.
+    /// The moves in the generations that this replica wrote, by pool.
     pub moves: Family<[(&'static str, String); 1], Counter>,
-    /// By [`Fate`]. Dry runs are left out.
+    /// The writes, by [`WriteResult`]. Dry runs are left out.
     pub writes: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 #[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
-pub enum Fate {
+pub enum WriteResult {
     Stored,
     Unchanged,
     /// The request was at fault.
@@ -24,8 +24,8 @@ pub enum Fate {
 }
 
 impl Stats {
-    pub fn count(&self, fate: Fate, writes: usize) {
-        self.writes.get_or_create(&[("outcome", fate.into())]).inc_by(writes as u64);
+    pub fn count(&self, write_result: WriteResult, writes: usize) {
+        self.writes.get_or_create(&[("outcome", write_result.into())]).inc_by(writes as u64);
     }
 }
 
@@ -37,7 +37,7 @@ impl Default for Stats {
             writes: Family::default(),
         };
         // A series that starts with its first failure has no rate.
-        Fate::VARIANTS.iter().for_each(|&fate| stats.count(fate, 0));
+        WriteResult::VARIANTS.iter().for_each(|&write_result| stats.count(write_result, 0));
         stats
     }
 }

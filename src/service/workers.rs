@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Error;
 use crate::plan::{Interrupt, Plan};
@@ -21,7 +21,7 @@ impl Cost {
     const PER_MEMBER: usize = 4;
     const HASHES_PER_UNIT: usize = 128;
 
-    /// Of reading or writing this much text.
+    /// Returns the cost of reading or writing this much text.
     pub fn of_bytes(bytes: usize) -> Self {
         Self(bytes / 4)
     }
@@ -30,7 +30,7 @@ impl Cost {
         Self(ids)
     }
 
-    /// Of a walk through a plan.
+    /// Returns the cost of reading every list of a plan.
     pub fn of_reading(plan: Option<&Plan>) -> Self {
         plan.map_or(Self(0), |plan| Self::of_lists(plan.document(), plan.roster().len(), false))
     }
@@ -46,7 +46,7 @@ impl Cost {
         Self(producers * per_list + consumers * Self::PER_MEMBER)
     }
 
-    /// Of the same work with lists of another length.
+    /// Returns the cost of the same work with lists of another length.
     pub fn with_fanout(self, before: usize, after: usize) -> Self {
         Self(self.0 / (Self::PER_MEMBER + before) * (Self::PER_MEMBER + after))
     }
@@ -72,7 +72,7 @@ impl Workers {
     }
 
     /// Waits for a worker, first come first served.
-    pub async fn hire(&self, cost: Cost) -> Worker {
+    pub async fn reserve(&self, cost: Cost) -> Worker {
         let size = usize::from(cost > Cost::SMALL) + usize::from(cost > Cost::MEDIUM);
         Worker(self.0[size].clone().acquire_owned().await.ok())
     }
@@ -82,29 +82,36 @@ impl Workers {
         cost: Cost,
         work: impl FnOnce(&Interrupt) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        self.hire(cost).await.run(work).await
+        self.reserve(cost).await.run(work).await
     }
 }
 
 impl Worker {
-    /// The interrupt is raised if the caller stops waiting.
+    /// Runs a job on a blocking thread. Its interrupt is raised if the caller stops waiting.
     pub async fn run<T: Send + 'static, E: From<Error> + Send + 'static>(
         self,
         work: impl FnOnce(&Interrupt) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        let waiting = Waiting(Arc::default());
-        let interrupt = waiting.0.clone();
+        let (reply, result) = oneshot::channel();
+        self.run_boxed(Box::new(|interrupt| drop(reply.send(work(interrupt))))).await?;
+        result.await.map_err(|error| Error::Bug(error.to_string()))?
+    }
+
+    /// This is not generic, so that the runtime's task machinery is compiled once for all jobs.
+    async fn run_boxed(self, job: Box<dyn FnOnce(&Interrupt) + Send>) -> Result<(), Error> {
+        let guard = InterruptOnDrop(Arc::default());
+        let interrupt = guard.0.clone();
         let job = move || {
             let _permit = self.0;
-            work(&interrupt)
+            job(&interrupt);
         };
-        tokio::task::spawn_blocking(job).await.map_err(Error::from)?
+        Ok(tokio::task::spawn_blocking(job).await?)
     }
 }
 
-struct Waiting(Arc<Interrupt>);
+struct InterruptOnDrop(Arc<Interrupt>);
 
-impl Drop for Waiting {
+impl Drop for InterruptOnDrop {
     fn drop(&mut self) {
         self.0.raise();
     }

@@ -13,24 +13,39 @@ pub enum Error {
     /// A retry may succeed.
     #[error("the database is unavailable: {0}")]
     Unavailable(Arc<str>),
-    /// It is full, or read-only.
+    /// The database is full, or read-only.
     #[error("the database cannot be written: {0}")]
     Unwritable(Arc<str>),
     #[error("the database's encoding cannot hold this text: {0}; use a UTF8 database")]
     Unencodable(Arc<str>),
-    /// What it holds cannot be decoded. [`Error::at`] names the row.
+    /// What the database holds cannot be decoded. [`Error::at`] names the row.
     #[error("the database holds unreadable data: {0}")]
     Undecodable(Arc<str>),
     #[error("the database failed: {0}")]
     Failed(Arc<str>),
-    #[error(
-        "generation {version} of pool `{pool}` is stored in format {format}, and this version of \
-         allot knows formats up to {}; upgrade allot",
-        Format::NEWEST_READABLE.number()
-    )]
+    #[error("{}", Advice::too_new(pool, *version, *format))]
     TooNew { pool: String, version: Version, format: i64 },
     #[error("generation {version} of pool `{pool}` is bad: {fault}")]
     Corrupt { pool: String, version: Version, fault: String },
+}
+
+/// An error's message in its two parts, for a caller that shows them apart.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}; {cure}")]
+pub struct Advice {
+    pub detail: String,
+    pub cure: &'static str,
+}
+
+impl Advice {
+    pub fn too_new(pool: &str, version: Version, format: i64) -> Self {
+        let newest = Format::NEWEST.number();
+        let detail = format!(
+            "generation {version} of pool `{pool}` is stored in format {format}, and this version of \
+             allot knows formats up to {newest}"
+        );
+        Self { detail, cure: "upgrade allot" }
+    }
 }
 
 impl Error {
@@ -42,7 +57,7 @@ impl Error {
         Self::corrupt(pool, version, "it is missing")
     }
 
-    pub fn unvouched(pool: impl ToString, version: Version) -> Self {
+    pub fn head_mismatch(pool: impl ToString, version: Version) -> Self {
         Self::corrupt(pool, version, "`pool_heads` does not vouch for it")
     }
 
@@ -58,7 +73,7 @@ impl Error {
         }
     }
 
-    /// The generation that cannot be read, if that is the trouble.
+    /// Returns the generation that cannot be read, if that is the trouble.
     pub fn bad_version(&self) -> Option<Version> {
         match *self {
             Self::TooNew { version, .. } | Self::Corrupt { version, .. } => Some(version),
@@ -104,7 +119,7 @@ fn kind_of(refusal: &dyn DatabaseError) -> Kind {
     const INVALID_BYTES: &str = "22021";
     const DATA_CORRUPTED: &str = "XX001";
     const NO_SUCH_TABLE: &str = "42P01";
-    /// Bad data, a broken constraint, and bad syntax or too few rights.
+    /// These classes are bad data, a broken constraint, and bad syntax or too few rights.
     const LASTING_CLASSES: [&str; 3] = ["22", "23", "42"];
     match &*code {
         READ_ONLY | DISK_FULL => Error::Unwritable,

@@ -1,32 +1,32 @@
-//! Generations in SQLite or PostgreSQL. All SQL is here.
+//! Keeps generations in SQLite or PostgreSQL. All SQL is here.
+//!
+//! A write's diff becomes a `content::Delta`, `format` spells that as JSON, and `write` commits the
+//! row. `read` fetches rows, and `state` replays them into a plan.
 
-mod appendix;
-mod attendance;
-mod commit;
+mod archive;
+mod check_ins;
 mod connection;
-mod delta;
-mod entries;
+mod content;
 mod error;
 mod format;
-mod from_row;
-mod notes;
-mod queries;
+mod last_failure;
+mod read;
 mod record;
-mod replay;
 mod schema;
+mod state;
 mod timeline;
-mod transfer;
-mod verify;
+mod write;
 
-pub use appendix::Appendix;
-pub use attendance::Flush;
-pub use commit::Commit;
+pub use archive::{Archive, Extent};
+pub use check_ins::Flush;
 pub use connection::{Database, Lane, Opening, Store};
-pub use error::Error;
+pub use error::{Advice, Error};
 use format::Format;
-pub use queries::Head;
-pub use record::{Action, Entry, Origin, Record, State};
+pub use last_failure::LastFailure;
+pub use read::Head;
+pub use record::{Action, Entry, Origin, Record};
+pub use state::{Replayed, State};
 pub use timeline::{Cause, PastList, Run, Selection, Timeline};
-pub use verify::{Archive, Extent};
+pub use write::{Commit, RecordBatch};
 
 pub use crate::plan::Version;

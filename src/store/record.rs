@@ -1,15 +1,13 @@
-//! One row of `pool_generations`, and the state that a run of rows leads to.
-
-use std::sync::Arc;
+//! One row of `pool_generations`.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use strum::{Display, EnumString, VariantArray};
 
-use super::delta::Delta;
-use super::format::Format;
-use super::{Error, replay};
-use crate::plan::{Changes, Plan, Version};
+use super::Error;
+use super::content::Delta;
+use super::format::{Format, StoredChanges};
+use crate::plan::{Changes, Version};
 
 /// Reading a row costs about as much as reading this many bytes of one.
 pub(super) const ROW_OVERHEAD: usize = 1024;
@@ -34,7 +32,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Whether a fleet makes many of these without anybody's decision.
+    /// Tells whether a fleet makes many of these without anybody's decision.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::Enroll | Self::Unenroll | Self::Expire | Self::Step)
     }
@@ -63,7 +61,7 @@ pub struct Entry {
     pub checkpoint: bool,
     pub digest: String,
     pub parent_digest: Option<String>,
-    /// [`Changes`], in the row's format.
+    /// The generation's [`Changes`], in the row's format.
     pub changes: String,
 }
 
@@ -71,39 +69,30 @@ pub struct Entry {
 pub struct Record {
     #[serde(flatten)]
     pub entry: Entry,
-    /// A [`Delta`] in the row's format: from nothing in a checkpoint, else from the parent. `null` retires the pool.
+    /// A [`Delta`] in the row's format, from nothing in a checkpoint and otherwise from the parent.
+    /// `null` retires the pool.
     pub content: String,
-}
-
-/// A pool as one generation left it.
-#[derive(Clone)]
-pub struct State {
-    pub version: Version,
-    pub digest: String,
-    /// `None` once the pool is retired.
-    pub plan: Option<Arc<Plan>>,
-    /// The cost of the rows since the last checkpoint, in bytes.
-    pub(super) backlog: usize,
 }
 
 impl Entry {
     pub fn changes(&self) -> Result<Changes, Error> {
-        self.format()?.decode_changes(&self.changes).map_err(self.unreadable("changes are"))
+        self.stored_changes().map(Changes::from)
     }
 
-    /// The version that a rollback returned to, unless a release that did not record it wrote the row.
+    /// Returns the version that a rollback returned to, if the row records it.
     pub fn rollback_target(&self) -> Option<Version> {
-        let is_rollback = self.action.parse() == Ok(Action::Rollback);
-        is_rollback.then(|| self.format().ok()?.decode_rollback_target(&self.changes)).flatten()
-    }
-
-    /// Whether these are the changes that the row records.
-    pub(super) fn records(&self, changes: &Changes) -> Result<bool, Error> {
-        self.format()?.records(&self.changes, changes).map_err(self.unreadable("changes are"))
+        if self.action.parse() != Ok(Action::Rollback) {
+            return None;
+        }
+        self.stored_changes().ok()?.rollback_to
     }
 
     pub fn corrupt(&self, fault: impl Into<String>) -> Error {
         Error::Corrupt { pool: self.pool.clone(), version: self.version, fault: fault.into() }
+    }
+
+    fn stored_changes(&self) -> Result<StoredChanges<'static>, Error> {
+        self.format()?.decode_changes(&self.changes).map_err(self.unreadable("changes are"))
     }
 
     fn unreadable(&self, part: &str) -> impl FnOnce(serde_json::Error) -> Error {
@@ -112,7 +101,7 @@ impl Entry {
 
     fn format(&self) -> Result<Format, Error> {
         let &Self { version, format, .. } = self;
-        if format > Format::NEWEST_READABLE.number() {
+        if format > Format::NEWEST.number() {
             return Err(Error::TooNew { pool: self.pool.clone(), version, format });
         }
         Format::from_repr(format).ok_or_else(|| self.corrupt("it names no format"))
@@ -124,7 +113,7 @@ impl Record {
         self.content.len() + self.entry.changes.len()
     }
 
-    /// `None` is a retirement.
+    /// Returns `None` for a retirement.
     pub(super) fn delta(&self) -> Result<Option<Delta>, Error> {
         let delta = self.entry.format()?.decode_content(&self.content);
         delta.map_err(self.entry.unreadable("content is"))
@@ -138,7 +127,8 @@ impl Record {
         Ok(())
     }
 
-    /// SHA-256 over every other column, each after its length. `docs/storage.md` specifies it.
+    /// Returns the SHA-256 of every other column, each after its length. `docs/storage.md`
+    /// specifies it.
     pub(super) fn compute_digest(&self) -> String {
         let entry = &self.entry;
         let columns: [&str; 13] = [
@@ -166,34 +156,5 @@ impl Record {
 
     pub(super) fn backlog_after(&self, backlog: usize) -> usize {
         if self.entry.checkpoint { 0 } else { backlog + self.content.len() + ROW_OVERHEAD }
-    }
-
-    pub(super) fn state(&self, plan: Option<Arc<Plan>>, backlog: usize) -> State {
-        State { version: self.entry.version, digest: self.entry.digest.clone(), plan, backlog }
-    }
-}
-
-impl State {
-    /// The state after `records`, which start at a checkpoint or directly after `base`.
-    /// `None` if there are none.
-    pub fn replay(base: Option<&Self>, records: &[Record]) -> Result<Option<Self>, Error> {
-        let Some(last) = records.last() else { return Ok(None) };
-        let mut plan = base.and_then(|base| base.plan.as_deref());
-        let mut parent = base.map(|base| &base.digest);
-        let (mut deltas, mut backlog) = (Vec::new(), base.map_or(0, |base| base.backlog));
-        for record @ Record { entry, .. } in records {
-            record.check_digest()?;
-            if entry.checkpoint {
-                plan = None;
-                deltas.clear();
-            } else if parent.is_none() || parent != entry.parent_digest.as_ref() {
-                return Err(entry.corrupt("it does not follow the generation before it"));
-            }
-            deltas.extend(record.delta()?);
-            (parent, backlog) = (Some(&entry.digest), record.backlog_after(backlog));
-        }
-        let plan =
-            replay::apply(plan, &deltas).map_err(|fault| last.entry.corrupt(fault.to_string()))?;
-        Ok(Some(last.state(plan.map(Arc::new), backlog)))
     }
 }

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::browser::Browser;
-use crate::proxy::Proxy;
+use crate::drivers::browser::Browser;
+use crate::drivers::proxy::Proxy;
 use crate::support::{EXAMPLE, PROJECT, Server, allot, eventually, read_answer, run};
 use crate::{TABLE, TSDB};
 

@@ -3,24 +3,16 @@
 //! Every test here needs another program, and is ignored unless asked for. `.ci/run` installs them.
 
 mod ansible;
-mod ansible_slips;
 mod behind_a_proxy;
-mod browser;
-mod collection;
 mod conformance;
+mod deploy;
 mod discovery;
-mod image;
-mod kubernetes;
-mod manifests;
+mod drivers;
 mod page;
 mod producer_host;
 mod prometheus;
-mod proxy;
-mod puppet;
-mod shell;
 #[path = "../support/mod.rs"]
 mod support;
-mod terraform;
 
 use std::process::Command;
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::TSDB;
-use crate::browser::Browser;
+use crate::drivers::browser::Browser;
 use crate::support::{Server, eventually, names, pool};
 
 /// The ids that are spread over lines, and on a phone the links that are too small for a finger.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::proxy::Proxy;
+use crate::drivers::proxy::Proxy;
 use crate::support::{Background, EXAMPLE, PROJECT, Ran, Server, allot, eventually, run};
 use crate::{Site, TSDB};
 

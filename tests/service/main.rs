@@ -22,40 +22,13 @@ macro_rules! on_both_databases {
     };
 }
 
-mod access;
-mod audit;
-mod check_ins;
-mod command_line;
-mod connections;
-mod documents;
-mod enrolment;
-mod fairness;
-mod faults;
-mod fetch;
-mod fleets;
-mod history;
-mod host_lists;
-mod large_answers;
-mod largest;
-mod leases;
-mod limits;
-mod live_fleet;
-mod on_call;
-mod operations;
-mod outages;
-mod pages;
-mod postgres;
-mod reads;
-mod replicas;
-mod rollouts;
-mod searches;
-mod stale;
+mod api;
+mod commands;
+mod live;
+mod running;
 #[path = "../support/mod.rs"]
 mod support;
-mod sync;
-mod verdicts;
-mod waking;
-mod writes;
+mod trail;
 
 const TSDB: &str = "/v1/pools/tsdb";
 const TABLE: &str = "/v1/pools/tsdb/assignments";

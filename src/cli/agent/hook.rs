@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+
 #[cfg(unix)]
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::process::{Child, Command};

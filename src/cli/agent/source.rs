@@ -1,10 +1,11 @@
 //! Asks the servers for the list, and takes no answer that would lead back to an older one.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use ureq::http::Method;
 
 use super::list::{FormatFlag, Kind, List};
@@ -13,7 +14,6 @@ use super::output::AtomicFile;
 use crate::cli::shared::client::{Answer, Client, Failure, Pin, Request, Server, etag_of};
 use crate::cli::shared::terminal;
 use crate::http::encoded;
-use crate::sync::lock;
 
 /// A server holds a long poll for this long, which is half of the 50 s after which HAProxy cuts a
 /// silent request.
@@ -167,7 +167,7 @@ impl Source {
             return Ok(answer);
         }
         let Some(version) = answer.version else { return Ok(answer) };
-        let newest = lock(&self.newest).clone();
+        let newest = self.newest.lock().clone();
         if let Some(newest) = newest
             && newest.version > version
         {
@@ -254,7 +254,7 @@ impl Source {
     }
 
     fn remember(&self, seen: SeenVersion) {
-        let previous = lock(&self.newest).replace(seen.clone());
+        let previous = self.newest.lock().replace(seen.clone());
         if previous.as_ref() != Some(&seen)
             && let Some(file) = &self.newest_file
         {

@@ -13,7 +13,7 @@ use super::history::shift_in_words;
 use crate::cli::shared::client::mirrors::{
     ConsumerDetail, Failover, Generations, Holders, ProducerStatus,
 };
-use crate::cli::shared::client::{Client, Pin};
+use crate::cli::shared::client::{Client, Failure, Pin};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::one_line;
 use crate::cli::shared::time::format_local;
@@ -65,17 +65,20 @@ impl MemberQuery<'_> {
             producer.take_if(|producer| producer.last_change.is_none());
         }
         if producer.is_none() && consumer.is_none() {
-            let hint = |kind| {
-                let refusal = self.client.get(&self.path(kind, "")).at(self.pin).bytes().err()?;
-                Some(format!(
-                    "; did you mean {}?",
-                    refusal.to_string().split_once("did you mean ")?.1.split_once('?')?.0
-                ))
-            };
-            let hint = hint("assignments").or_else(|| hint("consumers")).unwrap_or_default();
+            let suggestion =
+                self.suggestion("assignments").or_else(|| self.suggestion("consumers"));
+            let hint = suggestion.map(|id| format!("; did you mean `{id}`?")).unwrap_or_default();
             bail!("the pool has no producer and no consumer `{}`{hint}", self.id);
         }
         Ok(Member { producer, consumer })
+    }
+
+    /// Returns the id that the server suggests when it does not find this one.
+    fn suggestion(&self, kind: &str) -> Option<String> {
+        match self.client.get(&self.path(kind, "")).at(self.pin).answer() {
+            Err(Failure::Refused { suggestion, .. }) => suggestion,
+            _ => None,
+        }
     }
 
     fn path(&self, kind: &str, rest: &str) -> String {

@@ -12,7 +12,8 @@ use clap::{Args, ValueEnum};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Builder;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use super::database::Storage;
 use crate::cli::shared::pool_file::read_submission;
@@ -21,10 +22,10 @@ use crate::cli::shared::signals;
 use crate::http::{self, Access, Capacity};
 use crate::pool::{PoolName, Submission};
 use crate::service::{
-    CheckIns, Chores, Edit, Error, Inspector, PoolSettings, Pools, WriteRequest, Writer,
+    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, Scheduler, VitalTasks, WriteRequest,
+    Writer,
 };
 use crate::store::{Opening, Origin};
-use crate::sync::VitalTasks;
 
 /// The queue of connections that wait to be accepted has room for a fleet that boots all at once.
 const BACKLOG: u32 = 4096;
@@ -111,12 +112,12 @@ impl Serve {
         let settings =
             PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
         let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
-        let check_ins = CheckIns::start(pools, &mut tasks).await?;
+        let check_ins = CheckInLog::start(pools, &mut tasks).await?;
         let (writer, inspector) = (Writer::new(pools, check_ins), Inspector::new(pools, check_ins));
         for (pool, submission) in seeds {
             create_if_new(writer, pool, submission).await?;
         }
-        Chores::start(pools, writer, inspector, &mut tasks);
+        Scheduler::start(pools, writer, inspector, &mut tasks);
         let app = http::App::new(pools, writer, inspector, access, cache_bytes);
         let listener: TcpListener =
             socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
@@ -138,7 +139,7 @@ impl Serve {
     }
 
     fn start_log(&self) -> Result<()> {
-        // `EnvFilter` takes an unknown word for a module's name, and would silence everything else.
+        // `Targets` takes an unknown word for a module's name, and would silence everything else.
         let is_known =
             |directive: &str| directive.contains('=') || directive.parse::<LevelFilter>().is_ok();
         ensure!(
@@ -147,18 +148,20 @@ impl Serve {
         );
         // The driver's warnings about its options are off, since they quote URLs and password
         // files.
-        let filter =
-            EnvFilter::try_new(format!("sqlx=warn,{},sqlx_postgres::options=off", self.log))
-                .context("--log is neither a level nor a filter")?;
-        let log = tracing_subscriber::fmt()
-            .with_env_filter(filter)
+        let filter: Targets = format!("sqlx=warn,{},sqlx_postgres::options=off", self.log)
+            .parse()
+            .context("--log is neither a level nor a filter")?;
+        let log = tracing_subscriber::fmt::layer()
             .with_target(false)
             // The subscriber would otherwise panic when standard error cannot be written.
             .log_internal_errors(false)
             .with_writer(std::io::stderr);
+        let filtered = tracing_subscriber::registry().with(filter);
         match self.log_format {
-            LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
-            LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+            LogFormat::Text => filtered.with(log.with_ansi(std::io::stderr().is_terminal())).init(),
+            LogFormat::Json => {
+                filtered.with(log.json().flatten_event(true).with_span_list(false)).init()
+            }
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use crate::http::extract::query_values::Flag;
 use crate::http::reload;
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::PoolName;
-use crate::sync::VitalTasks;
+use crate::service::VitalTasks;
 
 pub enum Access {
     /// No token is needed, and only this machine is served.

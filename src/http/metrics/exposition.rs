@@ -9,8 +9,8 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::{Metric, Registry};
 
 use crate::http::app::AppRef;
-use crate::plan::live::RolloutState;
-use crate::service::{Inspector, Standing, Status};
+use crate::plan::pacing::RolloutState;
+use crate::service::{HeldPool, Inspector, Status};
 
 /// Renders all metrics as OpenMetrics text. A pool's first scrape at each version takes time in
 /// proportion to its size.
@@ -34,8 +34,8 @@ pub fn render(app: AppRef) -> Result<String, fmt::Error> {
     registry.register("database_up", "Whether the database answered the last poll", is_up);
 
     let gauges = PoolGauges::new(&mut registry);
-    for standing in pools.standings() {
-        gauges.set(&standing, app.inspector);
+    for held in pools.held_pools() {
+        gauges.set(&held, app.inspector);
     }
     let mut output = String::new();
     text::encode(&mut output, &registry).map(|()| output)
@@ -91,19 +91,19 @@ impl PoolGauges {
         }
     }
 
-    fn set(&self, standing: &Standing, inspector: &Inspector) {
-        let pool = ("pool", standing.pool.to_string());
+    fn set(&self, held: &HeldPool, inspector: &Inspector) {
+        let pool = ("pool", held.pool.to_string());
         let set = |gauges: &FloatGauges, value: f64| {
             gauges.get_or_create(&vec![pool.clone()]).set(value);
         };
-        set(&self.stale, standing.stale.into());
-        if standing.fault.is_some() {
+        set(&self.stale, held.stale.into());
+        if held.fault.is_some() {
             set(&self.unreadable, 1.0);
         }
 
         // A pool that is retired or still loading has no health to report, unless it has a problem.
-        let verdict = inspector.verdict(standing);
-        let snapshot = standing.snapshot.as_ref().filter(|snapshot| snapshot.plan().is_ok());
+        let verdict = inspector.verdict(held);
+        let snapshot = held.snapshot.as_ref().filter(|snapshot| snapshot.plan().is_ok());
         if snapshot.is_some() || !verdict.healthy {
             set(&self.healthy, verdict.healthy.into());
         }
@@ -118,7 +118,7 @@ impl PoolGauges {
         set(&self.consumers, plan.document().active().count() as f64);
         set(&self.worst_load_ratio, report.worst_load_ratio());
         set(&self.pileup, report.pileup as f64);
-        if let Some(status) = inspector.last_status(&standing.pool) {
+        if let Some(status) = inspector.last_status(&held.pool) {
             self.fleet.set(&status);
         }
     }

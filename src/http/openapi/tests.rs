@@ -9,7 +9,6 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::document;
 use crate::pool::{Enrolment, Invalid, Patch, Submission, read_check_in, read_lookup};
 
 /// This resembles no field and no word, so an error lists them all and does not suggest just one.
@@ -34,8 +33,7 @@ fn patch(fields: Value) -> Result<(), Invalid> {
 }
 
 fn schema(name: &str) -> &'static Value {
-    static API: LazyLock<Value> =
-        LazyLock::new(|| serde_json::from_str(&document::to_json()).unwrap());
+    static API: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(super::COMMITTED).unwrap());
     API["components"]["schemas"].get(name).unwrap_or_else(|| panic!("no schema is called {name}"))
 }
 

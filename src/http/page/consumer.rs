@@ -10,12 +10,11 @@ use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
 use super::shared::widgets::{facts, in_natural_order, table, tenths};
 use crate::http::app::AppRef;
-use crate::http::extract::path::InPool;
-use crate::http::extract::path::encoded;
+use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
-use crate::plan::{Plan, Position, Report};
+use crate::plan::{Assignment, Plan, Position, Report, heirs};
 use crate::pool::{Id, counted};
-use crate::service::{At, Error, Survey};
+use crate::service::{At, Error, FleetView};
 
 pub async fn show(
     State(app): State<AppRef>,
@@ -23,9 +22,9 @@ pub async fn show(
     request: PageRequest,
 ) -> Result<Response, Problem> {
     let view = PoolView::open(app, request, &pool).await?;
-    let survey = view.survey(app).await;
+    let fleet = view.fleet_view(app).await;
     app.render(view.snapshot.cost(), move |_| {
-        let safety_verdict = survey.as_ref().map(|survey| safety_verdict(&view, survey, &id)).transpose()?;
+        let safety_verdict = fleet.as_ref().map(|fleet| safety_verdict(&view, fleet, &id)).transpose()?;
         let details = match view.snapshot.consumer(&id) {
             Ok(position) => details(&view, position)?,
             Err(error) if safety_verdict.is_none() && view.at == At::Latest => return Err(error.into()),
@@ -43,12 +42,11 @@ pub async fn show(
     .await
 }
 
-fn safety_verdict(view: &PoolView, survey: &Survey, id: &Id) -> Result<Markup, Error> {
-    let (holders, links) = (survey.holders(id)?, view.links());
-    let consumers = &survey.plan.document().consumers;
-    let is_active =
-        survey.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
-    let is_idle = survey.is_idle(id, &holders);
+fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup, Error> {
+    let (holders, links) = (fleet.holders(id)?, view.links());
+    let consumers = &fleet.plan.document().consumers;
+    let is_active = fleet.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
+    let is_idle = fleet.is_idle(id, &holders);
     Ok(html! {
         section.verdict.healthy[is_idle && !is_active].plain[is_active] {
             @if is_idle && is_active {
@@ -58,7 +56,7 @@ fn safety_verdict(view: &PoolView, survey: &Survey, id: &Id) -> Result<Markup, E
             } @else {
                 strong { "It is not safe to switch off." }
                 @if !holders.is_empty() { " " (counted(holders.len(), "producer")) " may be using it." }
-                @if survey.plan.document().settings.answers_any_id() {
+                @if fleet.plan.document().settings.answers_any_id() {
                     " Producers outside the roster get lists too, and allot cannot see what they use."
                 } @else if holders.is_empty() { " The rollout is about to put it in lists." }
             }
@@ -77,7 +75,7 @@ fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
     let producers =
         in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
     let show = |producers: &[&Id]| {
-        let lists = producers.iter().filter_map(|id| Some((id, plan.assignment(id)?)));
+        let lists = producers.iter().filter_map(|id| Some((id, Assignment::of(plan, id)?)));
         let rows = html! {
             @for (id, list) in lists { tr { td { (links.producer(id)) } td { (links.list(&(&list).into())) } } }
         };
@@ -93,7 +91,7 @@ fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
         ]))
         @if row.drained { p.warning { "It is drained." } }
         h2 { "If it dies" }
-        (failover(view, plan, report, &plan.heirs(position, view.snapshot.holders(position)?)))
+        (failover(view, plan, report, &heirs(plan, position, view.snapshot.holders(position)?)))
         @if !producers.is_empty() {
             h2 { "Producers" }
             (view.request.paged("page", LONG_PAGE, &producers, show))

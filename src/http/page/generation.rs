@@ -12,7 +12,7 @@ use super::shared::widgets::{facts, in_natural_order, table, utc};
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::respond::problem::Problem;
-use crate::plan::{Amendment, Amendments, Changes, Plan};
+use crate::plan::{Amendment, Amendments, Assignment, Changes, Plan};
 use crate::pool::Id;
 use crate::service::{At, Error};
 use crate::store::PastList;
@@ -26,13 +26,13 @@ pub async fn show(
     let version = excerpt.version;
     let plans =
         [app.pools.plan_at(&pool, version - 1).await?, app.pools.plan_at(&pool, version).await?];
-    let standing = app.pools.standing(&pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
+    let held = app.pools.held_pool(&pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
     app.render(excerpt.cost(), move |_| {
         let links = Links { root: &request.root, pool: &pool, at: At::Latest };
         let sides = [version - 1, version].map(|version| links.at(At::Pinned(version)));
         let generation = excerpt.only()?;
         let content = html! {
-            (version_notice(&standing, version, |at| match at {
+            (version_notice(&held, version, |at| match at {
                 At::Pinned(version) => links.generation(version),
                 At::Latest => links.pool(),
             }))
@@ -113,7 +113,7 @@ fn lists(
     let show = |producers: &[&Id]| {
         let rows = html! {
             @for id in producers {
-                @let lists = plans.map(|plan| Some(PastList::from(&plan?.assignment(id)?)));
+                @let lists = plans.map(|plan| Some(PastList::from(&Assignment::of(plan?, id)?)));
                 tr { td { (sides[1].producer(id)) } (Links::before_and_after(sides, lists.each_ref().map(Option::as_ref))) }
             }
         };

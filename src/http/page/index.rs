@@ -13,19 +13,19 @@ use crate::http::app::AppRef;
 use crate::http::auth::caller::Caller;
 use crate::http::respond::problem::Problem;
 use crate::plan::Verdict;
-use crate::service::{At, Standing};
+use crate::service::{At, HeldPool};
 
 pub async fn show(
     State(app): State<AppRef>,
     request: PageRequest,
     caller: Caller,
 ) -> Result<Response, Problem> {
-    let mut pools = app.pools.standings();
-    pools.retain(|standing| caller.sees(&standing.pool));
+    let mut pools = app.pools.held_pools();
+    pools.retain(|held| caller.sees(&held.pool));
     app.inspector.review(&pools).await;
     let stale =
         app.pools.is_database_away() || pools.iter().any(|it| it.stale && it.fault.is_none());
-    app.render(Standing::cost_of_judging(&pools), move |_| {
+    app.render(HeldPool::cost_of_judging(&pools), move |_| {
         let mut rows: Vec<_> = pools.iter().map(|pool| (pool, app.inspector.verdict(pool))).collect();
         rows.sort_by_key(|(_, verdict)| verdict.healthy);
         let content = html! {
@@ -50,7 +50,7 @@ pub async fn show(
 
 fn row(
     request: &PageRequest,
-    Standing { pool, snapshot, fault, .. }: &Standing,
+    HeldPool { pool, snapshot, fault, .. }: &HeldPool,
     verdict: &Verdict,
 ) -> Markup {
     let links = Links { root: &request.root, pool, at: At::Latest };

@@ -14,14 +14,13 @@ use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
 use super::shared::widgets::{facts, in_natural_order, table, utc};
 use crate::http::app::AppRef;
-use crate::http::extract::path::InPool;
-use crate::http::extract::path::encoded;
+use crate::http::extract::path::{InPool, encoded};
 use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
 use crate::http::routes::status::rfc_3339;
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone};
-use crate::service::{At, Excerpt, ProducerState, Search, Survey};
+use crate::service::{At, Excerpt, FleetView, ProducerState, Search};
 use crate::store::Selection;
 
 #[derive(Deserialize, IntoParams)]
@@ -40,10 +39,10 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let before = request.parameters::<Parameters>()?.before.map(Number::get);
     let view = PoolView::open(app, request, &pool).await?;
-    let survey = view.survey(app).await;
+    let fleet = view.fleet_view(app).await;
     let selection = Selection { producer: Some(id.clone()), ..Selection::default() };
     let search = Search { at: view.at, before, selection, limit: SHORT_PAGE, ..Search::default() };
-    let changes = match view.standing.stale {
+    let changes = match view.held.stale {
         true => None,
         false => app.inspector.timelines.search(&pool, search).await.ok(),
     };
@@ -55,16 +54,16 @@ pub async fn show(
             list => list.ok(),
         };
         let content = html! {
-            @if let Some(survey) = survey.as_ref().filter(|_| is_in_roster) { (check_in_summary(survey, &id)) }
+            @if let Some(fleet) = fleet.as_ref().filter(|_| is_in_roster) { (check_in_summary(fleet, &id)) }
             @match list {
                 Some(list) => {
                     @if is_in_roster { (description(list.plan, &id)) }
                     @else { p.warning { "It is not in the roster. If it asks, it gets this hashed list." } }
                     h2 { "Consumers, primary first" }
                     (links.list(&(&list).into()))
-                    @if let Some(turn) = list.plan.live().rollout.turn_of(&id) {
+                    @if let Some(pending) = list.plan.rollout().pending_list(&id) {
                         p { "The rollout will change it to:" }
-                        ol.list { @for consumer in &turn.list { li { (links.consumer(consumer)) } } }
+                        ol.list { @for consumer in &pending.list { li { (links.consumer(consumer)) } } }
                     }
                 }
                 None => p { "It is not in the roster of this version." },
@@ -90,8 +89,8 @@ fn description(plan: &Plan, id: &Id) -> Markup {
     ])
 }
 
-fn check_in_summary(survey: &Survey, id: &Id) -> Markup {
-    let state = survey.state_of(id);
+fn check_in_summary(fleet: &FleetView, id: &Id) -> Markup {
+    let state = fleet.state_of(id);
     let summary = match state {
         ProducerState::Current => "It runs its list.",
         ProducerState::Behind => "It is behind: it runs an older list.",
@@ -100,9 +99,9 @@ fn check_in_summary(survey: &Survey, id: &Id) -> Markup {
     };
     html! {
         section.verdict.healthy[state == ProducerState::Current].plain[state == ProducerState::Unknown] {
-            strong { (summary) } " " (last_check_in(survey, id))
-            @if let Some(check_in) = survey.attendance.check_in(id).filter(|_| state == ProducerState::Behind)
-                && let Some(list) = survey.timeline.lists.at(id, check_in.version)
+            strong { (summary) } " " (last_check_in(fleet, id))
+            @if let Some(check_in) = fleet.check_ins.last_of(id).filter(|_| state == ProducerState::Behind)
+                && let Some(list) = fleet.timeline.lists.at(id, check_in.version)
             {
                 ol.list { @for consumer in &list.consumers { li.name { (consumer) } } }
             }
@@ -110,9 +109,9 @@ fn check_in_summary(survey: &Survey, id: &Id) -> Markup {
     }
 }
 
-fn last_check_in(survey: &Survey, id: &Id) -> Markup {
+fn last_check_in(fleet: &FleetView, id: &Id) -> Markup {
     html! {
-        @if let Some(check_in) = survey.attendance.check_in(id) {
+        @if let Some(check_in) = fleet.check_ins.last_of(id) {
             "It checked in for version " (check_in.version) " at " (utc(&rfc_3339(check_in.at))) "."
             @if let Some(error) = &check_in.error { div.reason { (error) } }
         }
@@ -125,15 +124,15 @@ pub async fn list(
     request: PageRequest,
 ) -> Result<Response, Problem> {
     let state = request.parameters::<Parameters>()?.state.map(|StateFilter(state)| state);
-    let survey = app.inspector.survey(&pool).await?;
-    app.render(survey.snapshot.cost(), move |_| {
+    let fleet = app.inspector.fleet_view(&pool).await?;
+    app.render(fleet.snapshot.cost(), move |_| {
         let links = Links { root: &request.root, pool: &pool, at: At::Latest };
-        let roster = survey.plan.roster().iter();
-        let ids = in_natural_order(roster.filter(|id| state.is_none_or(|it| it == survey.state_of(id))));
+        let roster = fleet.plan.roster().iter();
+        let ids = in_natural_order(roster.filter(|id| state.is_none_or(|it| it == fleet.state_of(id))));
         let show = |ids: &[&Id]| {
             let rows = html! {
                 @for id in ids {
-                    tr { td { (links.producer(id)) } td { (survey.state_of(id)) } td { (last_check_in(&survey, id)) } }
+                    tr { td { (links.producer(id)) } td { (fleet.state_of(id)) } td { (last_check_in(&fleet, id)) } }
                 }
             };
             table("stacked", &["Producer", "State", "Last check-in"], rows)

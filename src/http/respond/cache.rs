@@ -1,15 +1,16 @@
 //! A cache of the answers that depend on a generation alone, so that each is made once for all who
 //! ask.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use futures_util::future::{BoxFuture, FutureExt};
 use hashbrown::HashMap;
 use moka::future::Cache;
+use parking_lot::Mutex;
 
 use super::budget::BudgetedBytes;
 use super::problem::Problem;
 use super::representation::{Checksum, Content, Representation};
-use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum AnswerKind {
@@ -46,11 +47,11 @@ impl AnswerCache {
         }
     }
 
-    /// Returns the answer for `key`. Requests that miss at the same time share one call of `make`.
-    pub async fn get_or_make<F: Future<Output = Result<Representation, Problem>>>(
+    /// Returns the answer for `key`. Requests that miss at the same time share one `make`, and the others are never polled.
+    pub async fn get_or_make(
         &self,
         key: Key,
-        make: impl FnOnce() -> F,
+        make: BoxFuture<'_, Result<Representation, Problem>>,
     ) -> Result<Representation, Problem> {
         let on_miss = async {
             if let Some(answer) = self.being_sent(&key) {
@@ -58,15 +59,15 @@ impl AnswerCache {
             }
             // Evictions are deferred. They run now, so that evicted answers give back their budget.
             self.kept.run_pending_tasks().await;
-            let answer = make().await?;
+            let answer = make.await?;
             self.track(key.clone(), &answer);
             Ok(answer)
         };
-        self.kept.try_get_with_by_ref(&key, on_miss).await.map_err(Arc::unwrap_or_clone)
+        self.kept.try_get_with_by_ref(&key, on_miss).boxed().await.map_err(Arc::unwrap_or_clone)
     }
 
     fn being_sent(&self, key: &Key) -> Option<Representation> {
-        let (parts, checksum) = lock(&self.in_flight).get(key).cloned()?;
+        let (parts, checksum) = self.in_flight.lock().get(key).cloned()?;
         Some(Representation { content: Content::Budgeted(parts.upgrade()?), checksum })
     }
 
@@ -75,7 +76,7 @@ impl AnswerCache {
         if let Content::Budgeted(parts) = &answer.content
             && parts.len() >= LARGE_BYTES
         {
-            let mut in_flight = lock(&self.in_flight);
+            let mut in_flight = self.in_flight.lock();
             in_flight.retain(|_, (parts, _)| parts.strong_count() > 0);
             in_flight.insert(key, (Arc::downgrade(parts), answer.checksum));
         }

@@ -76,6 +76,7 @@ impl Code {
             code: self,
             detail: detail.to_string(),
             field: None,
+            suggestion: None,
             cause: None,
         }))
     }
@@ -93,7 +94,8 @@ pub struct Problem(Box<ProblemDocument>);
     "title": "No such producer",
     "status": 404,
     "code": "producer_not_found",
-    "detail": "pool `tsdb` has no producer `WEB-19`; did you mean `web-19`?"
+    "detail": "pool `tsdb` has no producer `WEB-19`; did you mean `web-19`?",
+    "suggestion": "web-19"
 }))]
 pub struct ProblemDocument {
     /// A URN that names the kind of error. It is the same for every error with this code.
@@ -107,6 +109,9 @@ pub struct ProblemDocument {
     /// The path of the field, or the name of the parameter, that is at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    /// The producer, consumer or zone that was probably meant, if one is spelled almost alike.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suggestion: Option<String>,
     #[serde(skip)]
     cause: Option<Cause>,
 }
@@ -198,7 +203,9 @@ impl From<service::Error> for Problem {
                 return Code::InternalError.because(detail).caused_by(error);
             }
         };
-        code.because(error)
+        let mut problem = code.because(&error);
+        problem.0.suggestion = error.suggestion().map(str::to_owned);
+        problem
     }
 }
 

@@ -15,9 +15,10 @@ use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::http::route_patterns::CHECK_IN_ROUTE;
-use crate::plan::live::{Attendance, Millis};
+use crate::plan::Millis;
+use crate::plan::pacing::CheckIns;
 use crate::pool::{Id, PoolName, read_check_in};
-use crate::service::{Cost, ProducerState, Status, Survey, When};
+use crate::service::{Cost, FleetView, ProducerState, Status, When};
 
 #[derive(Serialize, ToSchema)]
 struct Noted {
@@ -40,10 +41,10 @@ pub async fn check_in(
     body: Body,
 ) -> Result<Response, Problem> {
     let (version, error) = read_check_in(&app.limiter.read_small(body).await?)?;
-    let snapshot = app.inspector.check_ins.check_in(&pool, &producer, version, error).await?;
+    let snapshot = app.inspector.check_in_log.check_in(&pool, &producer, version, error).await?;
     let lease = snapshot.plan()?.document().settings.lease;
     let longest_silence =
-        lease.map_or(Attendance::ALIVE, |lease| lease.millis().min(Attendance::ALIVE));
+        lease.map_or(CheckIns::ALIVE, |lease| lease.millis().min(CheckIns::ALIVE));
     // Three check-ins fit into that time, so that one may be lost.
     let body =
         serde_json::to_string(&Noted { repeat_seconds: (longest_silence / 3) as f64 / 1000.0 });
@@ -74,11 +75,11 @@ pub async fn answer_from_check_ins(
     app: AppRef,
     pool: &PoolName,
     reader: Reader,
-    render: impl FnOnce(&Survey, Renderer) -> Result<Representation, Problem> + Send + 'static,
+    render: impl FnOnce(&FleetView, Renderer) -> Result<Representation, Problem> + Send + 'static,
 ) -> Result<Response, Problem> {
-    let survey = app.inspector.survey(pool).await?;
-    let (version, cost) = (survey.snapshot.version(), survey.snapshot.cost());
-    let body = app.render(cost, move |renderer| render(&survey, renderer)).await?;
+    let fleet = app.inspector.fleet_view(pool).await?;
+    let (version, cost) = (fleet.snapshot.version(), fleet.snapshot.cost());
+    let body = app.render(cost, move |renderer| render(&fleet, renderer)).await?;
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
 }
 
@@ -105,12 +106,12 @@ pub async fn get_producer_status(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let render = move |survey: &Survey, renderer: Renderer| {
-        survey.snapshot.check_in_roster(&producer)?;
-        let check_in = survey.attendance.check_in(&producer);
+    let render = move |fleet: &FleetView, renderer: Renderer| {
+        fleet.snapshot.check_in_roster(&producer)?;
+        let check_in = fleet.check_ins.last_of(&producer);
         renderer.json(&ProducerStatus {
             producer: &producer,
-            state: survey.state_of(&producer),
+            state: fleet.state_of(&producer),
             version: check_in.map(|check_in| check_in.version),
             time: check_in.map(|check_in| rfc_3339(check_in.at)),
             error: check_in.and_then(|check_in| check_in.error.as_deref()),
@@ -145,9 +146,9 @@ pub async fn get_holders(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let render = move |survey: &Survey, renderer: Renderer| {
-        let holders = survey.holders(&consumer)?;
-        renderer.json(&Holders { idle: survey.is_idle(&consumer, &holders), holders })
+    let render = move |fleet: &FleetView, renderer: Renderer| {
+        let holders = fleet.holders(&consumer)?;
+        renderer.json(&Holders { idle: fleet.is_idle(&consumer, &holders), holders })
     };
     answer_from_check_ins(app, &pool, reader, render).await
 }

@@ -7,7 +7,7 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -27,7 +28,6 @@ use tokio_util::sync::CancellationToken;
 use super::capacity::{ConnectionPermit, Overflow};
 use super::socket::{Progress, Socket};
 use crate::http::fast_path::Dispatcher;
-use crate::sync::lock;
 
 /// An idle connection is kept for longer than the minute that load balancers keep one, so that they
 /// are the ones to close it.
@@ -81,10 +81,10 @@ impl Connection {
                 request.extensions_mut().insert(Overflow);
             }
             if may_wait(&request) {
-                *lock(waiting) = Some(request);
+                *waiting.lock() = Some(request);
                 return pending().await;
             }
-            let ready_answer = lock(ready_answer).take();
+            let ready_answer = ready_answer.lock().take();
             let response = match ready_answer {
                 Some(response) => Ok(response),
                 None => self.dispatcher.answer(request).await,
@@ -110,7 +110,7 @@ impl Connection {
         // A request is handed over only once all earlier answers have been sent. This future needs
         // no waker: only `http` changes what it looks at, and `http` is polled just before it.
         let mut handed_over = poll_fn(|_| {
-            let request = lock(waiting).take_if(|_| progress.has_sent_all());
+            let request = waiting.lock().take_if(|_| progress.has_sent_all());
             request.map_or(Poll::Pending, Poll::Ready)
         });
         let mut stopping = pin!(self.shutdown.cancelled().fuse());

@@ -13,7 +13,7 @@ use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
 use crate::http::reload;
-use crate::sync::VitalTasks;
+use crate::service::VitalTasks;
 
 pub fn acceptor(certificate: PathBuf, key: PathBuf, tasks: &mut VitalTasks) -> Result<TlsAcceptor> {
     let current = reload::follow([certificate, key], |files| parse(&files[0], &files[1]), tasks)?;

@@ -4,56 +4,41 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{
-    Active, Census, Demand, Outsiders, PerActive, Rest, Shares, Targets, Topology, Totals,
+    Active, Census, ConsumerModel, Demand, Measure, OutsideLoad, Outsiders, PerActive, Shares,
+    Targets, Topology, Totals,
 };
-use crate::plan::Plan;
 use crate::pool::{Percent, Settings};
 
 /// A pool's consumers and producers, or some of each, and what is fair between them.
 pub struct Model {
     pub topology: Arc<Topology>,
-    /// In lists. Where producers have weights, only its caps count.
+    /// The shares, counted in lists. Where producers have weights, only their caps are used.
     pub shares: Shares,
-    /// `None` if all producers are alike.
-    pub fleet: Option<Fleet>,
-    /// `None` if this is the whole pool.
-    pub rest: Option<Rest>,
+    /// There is no mix if all producers are alike.
+    pub mix: Option<ProducerMix>,
+    /// A model of the whole pool has nothing outside it.
+    pub outside: Option<OutsideLoad>,
 }
 
-pub struct Fleet {
+/// Producers that differ in zone or weight, and the shares that follow from that.
+pub struct ProducerMix {
     pub demand: Demand,
     pub targets: Targets,
 }
 
-/// What a consumer is measured by.
-#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Measure {
-    Load,
-    Primaries,
-}
-
-impl Measure {
-    pub const BOTH: [Self; 2] = [Self::Load, Self::Primaries];
-
-    pub fn other(self) -> Self {
-        if self == Self::Load { Self::Primaries } else { Self::Load }
-    }
-}
-
-impl Fleet {
-    /// See [`Demand::of`].
-    pub fn of(plan: &Plan, census: &Census, totals: &Totals) -> Option<Self> {
-        let demand = Demand::of(plan, census, totals)?;
-        let overload = plan.document.settings.overload.unwrap_or(Settings::USUAL_OVERLOAD);
+impl ProducerMix {
+    /// Returns `None` if the producers are [alike](Demand::of).
+    pub fn of(consumers: &ConsumerModel, census: &Census, totals: &Totals) -> Option<Self> {
+        let demand = Demand::of(consumers, census, totals)?;
+        let overload = consumers.document().settings.overload.unwrap_or(Settings::DEFAULT_OVERLOAD);
         Some(Self {
-            targets: Targets::of(plan.topology(), plan.peers(), &demand, overload),
+            targets: Targets::of(consumers.topology(), consumers.classes(), &demand, overload),
             demand,
         })
     }
 
-    /// Only some consumers and producers, which are sorted and numbered anew. Among the other
-    /// producers, so much weight has a local primary.
+    /// Keeps only some consumers and producers, and numbers them anew. Both must be sorted.
+    /// `local_elsewhere` is the weight of the other producers that have a local primary.
     pub fn among(&self, consumers: &[Active], producers: &[usize], local_elsewhere: i64) -> Self {
         let Self { demand, targets } = self;
         Self {
@@ -79,42 +64,43 @@ impl Fleet {
 }
 
 impl Model {
-    /// The plan's lists play no part.
-    pub fn of(plan: &Plan) -> Self {
-        let (topology, peers) = (plan.topology().clone(), plan.peers());
-        let fleet = plan.census().and_then(|census| Fleet::of(plan, census, &census.totals));
-        let by_group = plan.rates().shares(&topology, &peers.firsts, plan.roster.len());
-        Self::new(topology, by_group.among(peers.group.values().as_slice()), fleet, None)
+    /// Models a whole pool of so many `producers`. Those that are all alike have no `census`.
+    pub fn of(consumers: &ConsumerModel, census: Option<&Census>, producers: usize) -> Self {
+        let (topology, classes) = (consumers.topology().clone(), consumers.classes());
+        let mix = census.and_then(|census| ProducerMix::of(consumers, census, &census.totals));
+        let by_class = consumers.rates().shares(&topology, &classes.firsts, producers);
+        Self::new(topology, by_class.among(classes.class.values().as_slice()), mix, None)
     }
 
-    /// `plain` are the shares that it would have if all producers were alike.
+    /// Makes a model from its parts. `plain` are the shares that the consumers would have if all
+    /// producers were alike.
     pub fn new(
         topology: Arc<Topology>,
         plain: Shares,
-        fleet: Option<Fleet>,
-        rest: Option<Rest>,
+        mix: Option<ProducerMix>,
+        outside: Option<OutsideLoad>,
     ) -> Self {
-        let shares = match &fleet {
-            Some(fleet) if !fleet.demand.is_weighted => fleet.targets.in_lists(plain),
+        let shares = match &mix {
+            Some(mix) if !mix.demand.is_weighted => mix.targets.in_lists(plain),
             _ => plain,
         };
-        Self { topology, shares, fleet, rest }
+        Self { topology, shares, mix, outside }
     }
 
-    /// In thousandths of a weight, like all that follows.
+    /// Returns a consumer's share. This and all amounts below are in thousandths of a weight.
     pub fn share(&self, measure: Measure, consumer: Active) -> i64 {
-        match &self.fleet {
-            Some(fleet) => fleet.share(measure, consumer),
+        match &self.mix {
+            Some(mix) => mix.share(measure, consumer),
             None => self.shares[measure][consumer].thousandths(),
         }
     }
 
-    /// What a consumer may have after a rebalance.
+    /// Returns the amounts that a consumer may have after a rebalance.
     pub fn promised(&self, measure: Measure, consumer: Active) -> RangeInclusive<i64> {
-        match self.fleet.as_ref().filter(|fleet| fleet.demand.is_weighted) {
-            Some(fleet) => {
-                let share = fleet.share(measure, consumer);
-                share - fleet.demand.heaviest..=share + fleet.demand.heaviest
+        match self.mix.as_ref().filter(|mix| mix.demand.is_weighted) {
+            Some(mix) => {
+                let share = mix.share(measure, consumer);
+                share - mix.demand.heaviest..=share + mix.demand.heaviest
             }
             None => {
                 let share = self.shares[measure][consumer];
@@ -124,24 +110,28 @@ impl Model {
     }
 
     pub fn weight(&self, producer: usize) -> i64 {
-        self.fleet.as_ref().map_or(Demand::UNIT, |fleet| fleet.demand.weight(producer))
+        self.mix.as_ref().map_or(Demand::UNIT, |mix| mix.demand.weight(producer))
     }
 
-    /// What a consumer has in the lists that are no part of this model.
+    /// Returns what a consumer has in the lists that are no part of this model.
     pub fn elsewhere(&self, measure: Measure, consumer: Active) -> i64 {
-        self.rest.as_ref().map_or(0, |rest| rest.holdings[consumer][measure])
+        self.outside.as_ref().map_or(0, |outside| outside.holdings[consumer][measure])
     }
 
-    /// A site's consumers that are no part of it.
+    /// Returns the sums for those of a site's consumers that are no part of this model.
     pub fn outsiders(&self, site: usize) -> Outsiders {
-        self.rest.as_ref().and_then(|rest| rest.sites.get(site)).copied().unwrap_or_default()
+        self.outside
+            .as_ref()
+            .and_then(|outside| outside.sites.get(site))
+            .copied()
+            .unwrap_or_default()
     }
 
     pub fn heaviest(&self) -> i64 {
-        self.fleet.as_ref().map_or(Demand::UNIT, |fleet| fleet.demand.heaviest)
+        self.mix.as_ref().map_or(Demand::UNIT, |mix| mix.demand.heaviest)
     }
 
-    /// What each consumer has, in these lists and elsewhere. A vacancy counts for nobody.
+    /// Adds up what each consumer has, in these lists and elsewhere. A vacancy counts for nobody.
     pub fn amounts(&self, measure: Measure, lists: &[Active]) -> PerActive<i64> {
         let depth = if measure == Measure::Load { self.topology.fanout } else { 1 };
         let mut amounts: PerActive<_> =
@@ -157,25 +147,27 @@ impl Model {
         amounts
     }
 
-    /// The first consumer that is further from a share than the heaviest producer's weight, and
-    /// than `part` of that share.
+    /// Finds the first consumer whose distance from a share exceeds both the heaviest producer's
+    /// weight and `part` of that share.
     pub fn drift(&self, lists: &[Active], part: Percent) -> Option<Drift> {
         // Among producers that are alike, a cap may put even primaries out of reach.
-        let has_primary_shares = self.fleet.is_some() || !self.shares.is_capped;
-        [Measure::Load]
-            .into_iter()
-            .chain(has_primary_shares.then_some(Measure::Primaries))
-            .find_map(|measure| {
-                let amounts = self.amounts(measure, lists);
-                self.topology.consumers().find_map(|consumer| {
-                    let (amount, share) = (amounts[consumer], self.share(measure, consumer));
-                    let drift = Drift { consumer, measure, amount, share };
-                    drift.exceeds(self.heaviest(), part).then_some(drift)
-                })
-            })
+        let has_primary_shares = self.mix.is_some() || !self.shares.is_capped;
+        let first_drift = |measure| {
+            let amounts = self.amounts(measure, lists);
+            let mut all = self.topology.consumers().map(|consumer| {
+                let (amount, share) = (amounts[consumer], self.share(measure, consumer));
+                Drift { consumer, measure, amount, share }
+            });
+            all.find(|drift| drift.exceeds(self.heaviest(), part))
+        };
+        match first_drift(Measure::Load) {
+            None if has_primary_shares => first_drift(Measure::Primaries),
+            in_loads => in_loads,
+        }
     }
 }
 
+/// A consumer's amount beside its share.
 pub struct Drift {
     pub consumer: Active,
     pub measure: Measure,
@@ -184,7 +176,7 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// Whether it is further off than `slack`, and than `part` of the share.
+    /// Tells whether the distance from the share exceeds both `slack` and `part` of the share.
     pub fn exceeds(&self, slack: i64, part: Percent) -> bool {
         (self.amount - self.share).abs() > slack.max(part.of(self.share))
     }

@@ -1,29 +1,28 @@
-//! What the strategies and the checker reason with. Nothing here chooses a list.
+//! What is fair in a pool. The solver and the checker both reason with this, and nothing here
+//! chooses a list.
+//!
+//! `consumers` and `producers` turn the members into numbers. `shares` gives each consumer its part
+//! where producers are alike, and `targets` where they have zones or weights. `fairness` puts all
+//! that together as one [`Model`].
 
-mod census;
-mod demand;
+mod consumer_model;
+mod consumers;
 mod fairness;
 mod groups;
-mod index;
-mod merge_join;
-mod occupancy;
-mod peers;
-mod rest;
+mod measure;
+mod outside_load;
+mod producers;
 mod scramble;
 mod shares;
 mod targets;
-mod topology;
 
-pub use census::{Census, Totals};
-pub use demand::Demand;
-pub use fairness::{Drift, Fleet, Measure, Model};
+pub use consumer_model::ConsumerModel;
+pub use consumers::{Active, ConsumerClasses, Occupancy, PerActive, Position, Topology};
+pub use fairness::{Drift, Model, ProducerMix};
 pub use groups::Groups;
-pub use index::{Active, PerActive, Position};
-pub use merge_join::{Paired, pair_up};
-pub use occupancy::Occupancy;
-pub use peers::Peers;
-pub use rest::{Holding, Outsiders, Rest};
+pub use measure::Measure;
+pub use outside_load::{Holding, OutsideLoad, Outsiders};
+pub use producers::{Census, Demand, Totals};
 pub use scramble::scramble;
 pub use shares::{Rates, Share, Shares};
 pub use targets::Targets;
-pub use topology::Topology;

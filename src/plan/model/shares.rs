@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{Active, Measure, Peers, PerActive, Topology};
+use super::{Active, ConsumerClasses, Measure, PerActive, Topology};
 
 /// A fraction in fixed point. Its floor and ceiling are exact; the bits between only rank consumers.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +29,7 @@ impl Share {
         (self.floor()..=self.ceiling()).contains(&count)
     }
 
-    /// The share minus `count`, for comparing.
+    /// Returns the share minus `count`, in a unit that is only good for comparing.
     pub fn gap(self, count: u32) -> i64 {
         self.0 - (i64::from(count) << Self::POINT)
     }
@@ -38,7 +38,7 @@ impl Share {
         ((i128::from(self.0) * 1000 + (1 << (Self::POINT - 1))) >> Self::POINT) as i64
     }
 
-    /// To three decimals, for people.
+    /// Rounds the share to three decimals, for people to read.
     pub fn rounded(self) -> f64 {
         self.thousandths() as f64 / 1000.0
     }
@@ -47,7 +47,7 @@ impl Share {
 pub struct Shares {
     pub load: PerActive<Share>,
     pub primaries: PerActive<Share>,
-    /// Whether a cap takes some share away from its weight.
+    /// This is true if a cap keeps some share below what its weight asks for.
     pub is_capped: bool,
 }
 
@@ -63,34 +63,35 @@ impl Index<Measure> for Shares {
 }
 
 impl Shares {
-    /// Those of these consumers, which are numbered anew.
+    /// Keeps the shares of some consumers, which are numbered anew.
     pub fn among(&self, chosen: &[Active]) -> Self {
         Self { load: self.load.among(chosen), primaries: self.primaries.among(chosen), ..*self }
     }
 }
 
-/// The shares of one producer. Those of any number are in proportion.
+/// The shares that the consumers would have of a single producer. The shares of any number of
+/// producers are in proportion.
 #[derive(Debug)]
 pub struct Rates {
-    /// For each zone, the places for a unit of weight, as a fraction.
+    /// The places that a unit of weight gets in each zone, as numerator and denominator.
     levels: Vec<(u128, u128)>,
     total_weight: u128,
-    /// Zones that fill their limit in every list, and whose weight asks for more.
+    /// The zones that fill their limit in every list, and whose weight asks for more.
     pub capped_zones: Vec<usize>,
     pub is_capped: bool,
 }
 
 impl Rates {
-    pub fn of(topology: &Topology, peers: &Peers) -> Self {
-        let (groups, zones) = (topology.among(&peers.firsts), topology.zone_members.len());
-        let weights = groups.weight.values().zip(peers.sizes.values());
+    pub fn of(topology: &Topology, classes: &ConsumerClasses) -> Self {
+        let (firsts, zones) = (topology.among(&classes.firsts), topology.zone_members.len());
+        let weights = firsts.weight.values().zip(classes.sizes.values());
         let mut rates = Self {
             levels: vec![(0, 1); zones],
             total_weight: weights.map(|(&it, &size)| u128::from(it) * u128::from(size)).sum(),
             capped_zones: Vec::new(),
             is_capped: false,
         };
-        rates.water_fill(&groups, &peers.sizes, (0..zones).collect(), topology.fanout as u128);
+        rates.water_fill(&firsts, &classes.sizes, (0..zones).collect(), topology.fanout as u128);
         rates.capped_zones.sort_unstable();
         rates
     }
@@ -100,24 +101,24 @@ impl Rates {
         Share::new(asked.min(most) * producers as u128, most)
     }
 
-    /// Whether a consumer is in every list, and its weight asks for more.
+    /// Tells whether a consumer is in every list, and its weight asks for more.
     pub fn caps(&self, topology: &Topology, consumer: Active) -> bool {
         let (asked, most) = self.places(topology, consumer);
         asked > most
     }
 
-    /// The places that a consumer asks for in one list, as a fraction.
+    /// Returns the places that a consumer asks for in one list, as numerator and denominator.
     fn places(&self, topology: &Topology, consumer: Active) -> (u128, u128) {
         let (numerator, denominator) = self.levels[topology.zone_of(consumer)];
         (u128::from(topology.weight[consumer]) * numerator, denominator)
     }
 
-    /// A consumer's part of `total`, by weight alone.
+    /// Returns a consumer's part of `total`, by its weight alone.
     pub fn part(&self, topology: &Topology, consumer: Active, total: usize) -> Share {
         Share::new(total as u128 * u128::from(topology.weight[consumer]), self.total_weight)
     }
 
-    /// Those of these consumers, which are numbered anew.
+    /// Works out the shares of some consumers, which are numbered anew.
     pub fn shares(&self, topology: &Topology, consumers: &[Active], producers: usize) -> Shares {
         let both =
             |&it: &Active| (self.load(topology, it, producers), self.part(topology, it, producers));
@@ -132,18 +133,18 @@ impl Rates {
     /// the rest. At most `fanout` consumers or zones can be capped, so the passes are few.
     fn water_fill(
         &mut self,
-        groups: &Topology,
+        firsts: &Topology,
         sizes: &PerActive<u32>,
         mut zones: Vec<usize>,
         mut places: u128,
     ) {
-        let zone_cap = groups.zone_limit as u128;
-        // Each with the number of consumers that have it.
+        let zone_cap = firsts.zone_limit as u128;
+        // Each weight comes with the number of consumers that have it.
         let weights = |zone: usize| {
-            let members = groups.zone_members[zone].iter();
-            members.map(|&group| (u128::from(groups.weight[group]), u128::from(sizes[group])))
+            let members = firsts.zone_members[zone].iter();
+            members.map(|&class| (u128::from(firsts.weight[class]), u128::from(sizes[class])))
         };
-        // Places per unit of weight.
+        // This fraction is the level: the places that a unit of weight gets.
         let (mut numerator, mut denominator) = (0, 1);
         loop {
             let cap = denominator;
@@ -153,7 +154,7 @@ impl Rates {
                     .sum::<u128>()
                     > zone_cap * denominator
             }) {
-                self.water_fill(groups, sizes, vec![zone], zone_cap);
+                self.water_fill(firsts, sizes, vec![zone], zone_cap);
                 self.capped_zones.push(zone);
                 self.is_capped = true;
                 places -= zone_cap;

@@ -5,10 +5,10 @@
 use std::ops::Index;
 use std::sync::Arc;
 
-use super::{Active, Demand, Peers, PerActive, Share, Shares, Topology};
+use super::{Active, ConsumerClasses, Demand, PerActive, Share, Shares, Topology};
 use crate::pool::Percent;
 
-/// Thousandths of a weight, with [`Amount::POINT`] bits after the point.
+/// An amount in thousandths of a weight, with [`Amount::POINT`] bits after the point.
 #[derive(Clone, Copy, Default)]
 pub struct Amount(i128);
 
@@ -19,7 +19,8 @@ impl Amount {
         ((self.0 + (1 << (Self::POINT - 1))) >> Self::POINT) as i64
     }
 
-    /// In lists of the usual weight. What rounding has taken from a whole number is given back.
+    /// Converts the amount to lists of weight 1. One that rounding has left a hair from a whole
+    /// number becomes that number.
     pub fn share(self) -> Share {
         const ROUNDING: i128 = 1 << 28;
         let unit = i128::from(Demand::UNIT) << Self::POINT;
@@ -30,14 +31,14 @@ impl Amount {
 }
 
 pub struct Targets {
-    /// Each consumer's group of peers.
-    group: Arc<PerActive<Active>>,
-    by_group: PerActive<Target>,
-    /// For each site, the primaries of all its consumers.
+    /// Each consumer's class.
+    class: Arc<PerActive<Active>>,
+    by_class: PerActive<Target>,
+    /// The share of the primaries that each site's consumers have together.
     pub by_site: Vec<Amount>,
-    /// For each site, whether its own producers take all that it may lead.
+    /// A site is full if its own producers take all the primaries that it may have.
     pub is_full: Vec<bool>,
-    /// How much of the producers' weight can have a local primary.
+    /// The most weight of producers that can have a local primary.
     pub local: i64,
 }
 
@@ -53,117 +54,123 @@ impl Index<Active> for Targets {
     type Output = Target;
 
     fn index(&self, consumer: Active) -> &Target {
-        &self.by_group[self.group[consumer]]
+        &self.by_class[self.class[consumer]]
     }
 }
 
 impl Targets {
-    /// It takes time in proportion to the groups of peers, not to the consumers.
-    pub fn of(all: &Topology, peers: &Peers, demand: &Demand, overload: Percent) -> Self {
-        let [groups, sites] = [all, &demand.sites].map(|topology| topology.among(&peers.firsts));
+    /// Works the targets out, in time that follows the number of classes and not of consumers.
+    pub fn of(
+        all: &Topology,
+        classes: &ConsumerClasses,
+        demand: &Demand,
+        overload: Percent,
+    ) -> Self {
+        let [firsts, sites] = [all, &demand.sites].map(|topology| topology.among(&classes.firsts));
         let fixed = |thousandths: i64| i128::from(thousandths) << Amount::POINT;
-        let size = |group: Active| i128::from(peers.sizes[group]);
+        let size = |class: Active| i128::from(classes.sizes[class]);
         let all_weight: i128 =
-            groups.consumers().map(|group| i128::from(groups.weight[group]) * size(group)).sum();
+            firsts.consumers().map(|class| i128::from(firsts.weight[class]) * size(class)).sum();
         let bound = |&weight: &u64| {
             let part =
                 i128::from(demand.total) * i128::from(weight) * (Percent::WHOLE + overload.parts());
             let step = all_weight * Percent::WHOLE * i128::from(demand.lightest);
             (((part + step - 1) / step) as i64 * demand.lightest).min(demand.total)
         };
-        let bound: PerActive<_> = groups.weight.values().map(bound).collect();
-        let everyone: Vec<_> = groups.consumers().collect();
+        let bound: PerActive<_> = firsts.weight.values().map(bound).collect();
+        let everyone: Vec<_> = firsts.consumers().collect();
 
-        let mut vessels = Vessels::new(&groups, peers, |group| (0, fixed(bound[group])));
+        let mut filling = WaterFilling::new(&firsts, classes, |class| (0, fixed(bound[class])));
         let (mut is_full, mut local) = (Vec::new(), 0);
         for (members, &wanted) in sites.zone_members.iter().zip(&demand.by_site) {
-            let room: i64 = members.iter().map(|&group| bound[group] * size(group) as i64).sum();
-            for (member, amount) in vessels.fill(members, fixed(wanted.min(room))) {
-                vessels.limits[member].0 = amount;
+            let room: i64 = members.iter().map(|&class| bound[class] * size(class) as i64).sum();
+            for (member, amount) in filling.fill(members, fixed(wanted.min(room))) {
+                filling.limits[member].0 = amount;
             }
             is_full.push(wanted >= room);
             local += wanted.min(room);
         }
-        let primaries = vessels.fill_all(&everyone, fixed(demand.total));
+        let primaries = filling.fill_all(&everyone, fixed(demand.total));
 
-        let mut vessels =
-            Vessels::new(&groups, peers, |group| (primaries[group].0, fixed(demand.total)));
-        let zones = groups.zone_members.iter().zip(all.zone_members.iter());
+        let mut filling =
+            WaterFilling::new(&firsts, classes, |class| (primaries[class].0, fixed(demand.total)));
+        let zones = firsts.zone_members.iter().zip(all.zone_members.iter());
         for (members, _) in zones.filter(|(_, consumers)| consumers.len() > all.zone_limit) {
             for (member, amount) in
-                vessels.fill(members, fixed(demand.total * all.zone_limit as i64))
+                filling.fill(members, fixed(demand.total * all.zone_limit as i64))
             {
-                vessels.limits[member].1 = amount;
+                filling.limits[member].1 = amount;
             }
         }
-        let load = vessels.fill_all(&everyone, fixed(demand.total * all.fanout as i64));
+        let load = filling.fill_all(&everyone, fixed(demand.total * all.fanout as i64));
 
         let target =
-            |group| Target { load: load[group], primaries: primaries[group], bound: bound[group] };
+            |class| Target { load: load[class], primaries: primaries[class], bound: bound[class] };
         let of_site = |members: &[Active]| {
-            Amount(members.iter().map(|&group| primaries[group].0 * size(group)).sum())
+            Amount(members.iter().map(|&class| primaries[class].0 * size(class)).sum())
         };
         Self {
-            group: peers.group.clone(),
-            by_group: groups.consumers().map(target).collect(),
+            class: classes.class.clone(),
+            by_class: firsts.consumers().map(target).collect(),
             by_site: sites.zone_members.iter().map(of_site).collect(),
             is_full,
             local,
         }
     }
 
-    /// Only some consumers, which are numbered anew, with so much weight that can be local.
+    /// Keeps only some consumers, and numbers them anew. `local` is the weight that can have a
+    /// local primary among them.
     pub fn among(&self, consumers: &[Active], local: i64) -> Self {
         Self {
-            group: Arc::new(Active::up_to(consumers.len()).collect()),
-            by_group: consumers.iter().map(|&consumer| self[consumer]).collect(),
+            class: Arc::new(Active::up_to(consumers.len()).collect()),
+            by_class: consumers.iter().map(|&consumer| self[consumer]).collect(),
             by_site: self.by_site.clone(),
             is_full: self.is_full.clone(),
             local,
         }
     }
 
-    /// Only for producers of the usual weight.
+    /// Converts the targets to shares in lists. Every producer must have a weight of 1.
     pub fn in_lists(&self, plain: Shares) -> Shares {
         let shares: PerActive<_> =
-            self.by_group.values().map(|it| (it.load.share(), it.primaries.share())).collect();
-        let (load, primaries) = self.group.values().map(|&group| shares[group]).unzip();
+            self.by_class.values().map(|it| (it.load.share(), it.primaries.share())).collect();
+        let (load, primaries) = self.class.values().map(|&class| shares[class]).unzip();
         Shares { load, primaries, ..plain }
     }
 }
 
-/// Groups of consumers whose amounts rise together by weight, each between a least and a most of
+/// Classes of consumers whose amounts rise together by weight, each between a least and a most of
 /// its own. An amount is that of one consumer.
-struct Vessels<'a> {
+struct WaterFilling<'a> {
     weight: &'a PerActive<u64>,
     sizes: &'a PerActive<u32>,
     limits: PerActive<(i128, i128)>,
 }
 
-impl<'a> Vessels<'a> {
+impl<'a> WaterFilling<'a> {
     fn new(
-        groups: &'a Topology,
-        peers: &'a Peers,
+        firsts: &'a Topology,
+        classes: &'a ConsumerClasses,
         limits: impl Fn(Active) -> (i128, i128),
     ) -> Self {
-        let limits = groups.consumers().map(limits).collect();
-        Self { weight: &groups.weight, sizes: &peers.sizes, limits }
+        let limits = firsts.consumers().map(limits).collect();
+        Self { weight: &firsts.weight, sizes: &classes.sizes, limits }
     }
 
     fn fill_all(&self, everyone: &[Active], total: i128) -> PerActive<Amount> {
         let mut amounts = PerActive::filled(Amount::default(), everyone.len());
         self.fill(everyone, total)
             .into_iter()
-            .for_each(|(group, amount)| amounts[group] = Amount(amount));
+            .for_each(|(class, amount)| amounts[class] = Amount(amount));
         amounts
     }
 
-    /// The pegging method of Bitran and Hax: share out by weight, fix those that break a limit on
-    /// the side where more is broken, and repeat with the rest.
+    /// Shares out `total` by the pegging method of Bitran and Hax: divide it by weight, fix those
+    /// that break a limit on the side where more is broken, and repeat with the rest.
     fn fill(&self, members: &[Active], mut total: i128) -> Vec<(Active, i128)> {
         let mut open: Vec<_> = members.iter().map(|&member| (member, 0)).collect();
         let mut pegged = Vec::with_capacity(open.len());
-        let size = |group: Active| i128::from(self.sizes[group]);
+        let size = |class: Active| i128::from(self.sizes[class]);
         while !open.is_empty() {
             let weight: i128 =
                 open.iter().map(|&(it, _)| i128::from(self.weight[it]) * size(it)).sum();

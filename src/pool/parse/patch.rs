@@ -89,7 +89,7 @@ impl Patch {
             None => document.with_settings_and_consumers(settings, consumers, Some(&edited))?,
         };
         let lints = lints::of_patch(&edited, document, &patched);
-        Ok(Submission { document: patched, adopt, slips: lints })
+        Ok(Submission { document: patched, adopt, lints })
     }
 }
 

@@ -16,7 +16,7 @@ pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Inva
         "unlisted" => settings.unlisted = value.parse()?.unwrap_or_default(),
         // The default is held as `None`, so that spelling it out gives the same document.
         "overload" => {
-            settings.overload = value.parse()?.filter(|&part| part != Settings::USUAL_OVERLOAD)
+            settings.overload = value.parse()?.filter(|&part| part != Settings::DEFAULT_OVERLOAD)
         }
         "tolerance" => settings.tolerance = value.parse()?,
         "rollout" => settings.rollout = read_pacing(settings.rollout, value)?,

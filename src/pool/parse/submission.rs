@@ -18,7 +18,7 @@ pub struct Submission {
     pub(crate) document: Document,
     pub(crate) adopt: Vec<(Id, Adoption)>,
     /// These are the lints that were found as the document was read.
-    pub(crate) slips: Vec<Warning>,
+    pub(crate) lints: Vec<Warning>,
 }
 
 impl Submission {
@@ -77,6 +77,6 @@ impl Outline {
         let consumers = self.consumers.expand().map_err(|error| error.at("consumers"))?;
         let producers = self.producers.expand().map_err(|error| error.at("producers"))?;
         let document = Document::new(self.settings, consumers, producers)?;
-        Ok(Submission { slips: lints::of_document(&document), document, adopt: self.adopt })
+        Ok(Submission { lints: lints::of_document(&document), document, adopt: self.adopt })
     }
 }

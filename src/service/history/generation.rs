@@ -16,7 +16,8 @@ pub struct Generation {
     pub version: i64,
     #[schema(format = DateTime)]
     pub created_at: String,
-    /// The token's name; `anonymous` without tokens, `serve` for `serve --pool`, and `allot` for a step or a sweep.
+    /// The name of the token that wrote it. It is `anonymous` without tokens, `serve` for `serve
+    /// --pool`, and `allot` for a step or a sweep.
     pub actor: String,
     pub reason: Option<String>,
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,
@@ -35,13 +36,13 @@ pub struct Generation {
     #[serde(flatten)]
     #[schema(value_type = Amendments)]
     pub amendments: Arc<Amendments>,
-    /// For a `step` or a `finish`.
+    /// The write whose rollout a `step` or a `finish` carries on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout_of: Option<Cause>,
-    /// With `producer`.
+    /// What became of the list of the `producer` that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub list: Option<ListShift>,
-    /// With `fold`: the run that this generation ends, and stands for.
+    /// The run that this generation ends and stands for, if `fold` was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
 }
@@ -83,7 +84,7 @@ impl Generation {
         })
     }
 
-    /// Such as `patch`, `rollback to 4` or `12 enroll, 3 unenroll`.
+    /// Returns words such as `patch`, `rollback to 4` or `12 enroll, 3 unenroll`.
     pub fn action_in_words(&self) -> String {
         match (&self.run, self.rollback_to) {
             (Some(run), _) => run.actions_in_words(),
@@ -92,7 +93,7 @@ impl Generation {
         }
     }
 
-    /// Such as `rebalance always -> never; 1 consumer added, 0 moves`.
+    /// Returns a line such as `rebalance always -> never; 1 consumer added, 0 moves`.
     pub fn changes_in_words(&self) -> String {
         match (&self.run, self.amendments.summary()) {
             (Some(run), _) => run.changes.to_string(),
@@ -101,7 +102,7 @@ impl Generation {
         }
     }
 
-    /// The write whose rollout it carries on, or else its own reason.
+    /// Names the write whose rollout this generation carries on, or else gives its own reason.
     pub fn why(&self) -> Option<String> {
         let cause = self.rollout_of.as_ref().map(|Cause { version, actor, action, reason }| {
             let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();

@@ -22,14 +22,14 @@ pub struct Search {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub selection: Selection,
-    /// Whether a run of routine generations counts as one. It does not in a selection.
+    /// A run of routine generations counts as one, unless there is a selection.
     pub folds: bool,
     pub limit: usize,
 }
 
 /// Some generations, newest first.
 pub struct Excerpt {
-    /// What the search's `at` stood for.
+    /// The search's `at` stood for this version.
     pub version: Version,
     /// The `before` that gives the next ones, if there are any.
     pub next: Option<Version>,
@@ -93,7 +93,7 @@ impl Timelines {
 }
 
 impl Search {
-    /// One more than the limit, if there are that many.
+    /// Chooses one generation more than the limit, if there are that many.
     fn choose(
         &self,
         timeline: &Timeline,
@@ -115,7 +115,7 @@ impl Search {
 }
 
 impl Excerpt {
-    /// Of going through [`Self::generations`].
+    /// Returns the cost of going through [`Self::generations`].
     pub fn cost(&self) -> Cost {
         Cost::of_bytes(self.rows.iter().map(|(entry, _)| entry.changes.len()).sum())
     }
@@ -129,7 +129,7 @@ impl Excerpt {
         rows.into_iter().map(move |(entry, run)| Generation::new(entry, run, &timeline, &producer))
     }
 
-    /// What [`Timelines::generation`] found.
+    /// Returns what [`Timelines::generation`] found.
     pub fn only(self) -> Result<Generation, Error> {
         self.generations().next().unwrap_or_else(|| Err(Error::Bug("no generation".into())))
     }

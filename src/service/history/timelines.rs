@@ -1,14 +1,14 @@
 //! Reads a pool's history into a timeline when it is first needed, and extends it from then on.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
 use crate::pool::PoolName;
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
 use crate::store::{self, Lane, Timeline};
-use crate::sync::lock;
 
 pub struct Timelines {
     pub(super) pools: &'static Pools,
@@ -20,7 +20,7 @@ impl Timelines {
         Self { pools, held: Mutex::default() }
     }
 
-    /// The pool's newest generation, confirmed, and the timeline that ends at it.
+    /// Returns the pool's newest generation, confirmed, and the timeline that ends at it.
     pub async fn newest(
         &'static self,
         pool: &PoolName,
@@ -28,7 +28,7 @@ impl Timelines {
         // No entry is made for a pool that does not exist.
         self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
         let (pool, held) =
-            (pool.clone(), lock(&self.held).entry(pool.clone()).or_default().clone());
+            (pool.clone(), self.held.lock().entry(pool.clone()).or_default().clone());
         // Others wait for this too, so it must not end when our client leaves.
         let catch_up = async move {
             let mut held = held.lock().await;
@@ -53,9 +53,9 @@ impl Timelines {
         if timeline.version >= version {
             return Ok((Arc::default(), Ok(())));
         }
-        let route = store.page(pool, timeline.version + 1, version).await?;
-        let worker = self.pools.workers.hire(Cost::of_bytes(route.bytes)).await;
-        let records = store.rows(Lane::Read, pool, route).await?;
+        let span = store.page(pool, timeline.version + 1, version).await?;
+        let worker = self.pools.workers.reserve(Cost::of_bytes(span.bytes)).await;
+        let records = store.rows(Lane::Read, pool, span).await?;
         let (pool, head) = (pool.clone(), snapshot.state.digest.clone());
         let add = move |_: &_| {
             if timeline.version > 0 && !records.iter().take(1).all(|first| timeline.leads_to(first))
@@ -65,7 +65,7 @@ impl Timelines {
             let extended = Arc::make_mut(&mut timeline);
             let mut result = records.iter().try_for_each(|record| extended.add(record));
             if extended.version == version && extended.digest != Some(head) {
-                result = Err(store::Error::unvouched(&pool, version));
+                result = Err(store::Error::head_mismatch(&pool, version));
             }
             Ok((timeline, result.map_err(Error::from)))
         };

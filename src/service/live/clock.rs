@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 
-use crate::plan::live::Millis;
+use crate::plan::Millis;
 use crate::store::{Error, Store};
 
 pub struct Clock {
@@ -21,7 +21,8 @@ impl Clock {
         self.offset.load(Relaxed) + self.elapsed()
     }
 
-    /// It moves only as far as it must to agree with the answer, so a slow one does not spoil it.
+    /// Asks the database for its time. The clock moves only as far as it must to agree with the
+    /// answer, so a slow answer does not spoil it.
     pub async fn set_by(&self, store: &Store) -> Result<(), Error> {
         let (asked, time, answered) = (self.elapsed(), store.now().await?, self.elapsed());
         self.offset.store(self.offset.load(Relaxed).clamp(time - answered, time - asked), Relaxed);

@@ -1,24 +1,26 @@
 //! Finds out how pools are doing, and remembers it for those who cannot wait for the database.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use super::status::Counts;
-use super::{CheckIns, Status, Survey};
-use crate::plan::live::Attendance;
+use super::{CheckInLog, FleetView, Status};
+use crate::plan::pacing::CheckIns;
 use crate::plan::{Trouble, Verdict};
 use crate::pool::PoolName;
 use crate::service::history::Timelines;
-use crate::service::{At, Error, Freshness, Pools, Standing};
-use crate::sync::lock;
+use crate::service::{At, Error, Freshness, HeldPool, Pools};
+use crate::store::Advice;
 
 pub struct Inspector {
     pools: &'static Pools,
-    pub check_ins: &'static CheckIns,
+    pub check_in_log: &'static CheckInLog,
     pub timelines: Timelines,
-    /// Of each pool with check-ins, a rollout or a lease. The chores keep it seconds old at most.
+    /// The last finding about each pool that has check-ins, a rollout or a lease. The scheduler
+    /// keeps it at most seconds old.
     last: Mutex<HashMap<PoolName, Finding>>,
 }
 
@@ -28,55 +30,56 @@ struct Finding {
 }
 
 impl Inspector {
-    pub fn new(pools: &'static Pools, check_ins: &'static CheckIns) -> &'static Self {
+    pub fn new(pools: &'static Pools, check_in_log: &'static CheckInLog) -> &'static Self {
         let (timelines, last) = (Timelines::new(pools), Mutex::default());
-        Box::leak(Box::new(Self { pools, check_ins, timelines, last }))
+        Box::leak(Box::new(Self { pools, check_in_log, timelines, last }))
     }
 
-    pub async fn survey(&'static self, pool: &PoolName) -> Result<Survey, Error> {
-        self.survey_with(pool, |_| true).await
+    pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
+        self.fleet_view_with(pool, |_| true).await
     }
 
-    /// Without the past, its timeline is empty.
-    async fn survey_with(
+    /// Makes a view whose timeline is empty unless it `needs_past`.
+    async fn fleet_view_with(
         &'static self,
         pool: &PoolName,
-        needs_past: fn(&Attendance) -> bool,
-    ) -> Result<Survey, Error> {
+        needs_past: fn(&CheckIns) -> bool,
+    ) -> Result<FleetView, Error> {
         // The check-ins come first, so that none is of a later version than the timeline has.
         self.pools.snapshot(pool, At::Latest).await?;
-        let attendance = self.check_ins.attendance(pool).await?;
-        let (snapshot, timeline) = if needs_past(&attendance) {
+        let check_ins = self.check_in_log.read(pool).await?;
+        let (snapshot, timeline) = if needs_past(&check_ins) {
             self.timelines.newest(pool).await?
         } else {
             let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
             (newest.snapshot, Arc::default())
         };
-        let (plan, now) = (snapshot.plan()?.clone(), self.check_ins.clock.now());
-        Ok(Survey { snapshot, plan, timeline, attendance, now })
+        let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
+        Ok(FleetView { snapshot, plan, timeline, check_ins, now })
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
-        let is_attended = |attendance: &Attendance| !attendance.producers.is_empty();
-        let survey = match self.survey_with(pool, is_attended).await {
+        let has_check_ins = |check_ins: &CheckIns| !check_ins.producers.is_empty();
+        let view = match self.fleet_view_with(pool, has_check_ins).await {
             Err(error) if error.is_damage() => {
                 return Ok(self.status_of_damaged(pool, &error).into());
             }
-            survey => survey?,
+            view => view?,
         };
-        let is_kept = is_attended(&survey.attendance) || survey.plan.document().settings.is_live();
-        let cost = survey.snapshot.cost();
+        let is_kept = has_check_ins(&view.check_ins) || view.plan.document().settings.is_live();
+        let cost = view.snapshot.cost();
         let judge = move |_: &_| {
-            let from_check_ins = survey.troubles();
-            let status = survey.status(&from_check_ins).into();
+            let from_check_ins = view.troubles();
+            let status = view.status(&from_check_ins).into();
             Ok::<_, Error>(Finding { status, from_check_ins })
         };
         let finding = self.pools.workers.run(cost, judge).await?;
         let status = finding.status.clone();
-        match is_kept {
-            true => lock(&self.last).insert(pool.clone(), finding),
-            false => lock(&self.last).remove(pool),
-        };
+        if is_kept {
+            self.last.lock().insert(pool.clone(), finding);
+        } else {
+            self.last.lock().remove(pool);
+        }
         Ok(status)
     }
 
@@ -95,38 +98,31 @@ impl Inspector {
     }
 
     pub fn last_status(&self, pool: &PoolName) -> Option<Arc<Status>> {
-        Some(lock(&self.last).get(pool)?.status.clone())
+        Some(self.last.lock().get(pool)?.status.clone())
     }
 
     /// Brings [`Self::verdict`] up to date with the check-ins, as far as the database allows.
-    pub async fn review(&'static self, pools: &[Standing]) {
+    pub async fn review(&'static self, pools: &[HeldPool]) {
         const AT_ONCE: usize = 8;
-        let is_due = |it: &&Standing| !it.stale && self.check_ins.has_heard_of(&it.pool);
+        let is_due = |it: &&HeldPool| !it.stale && self.check_in_log.has_heard_of(&it.pool);
         let due: Vec<_> = pools.iter().filter(is_due).map(|it| it.pool.clone()).collect();
         let review = |pool| async move { drop(self.status(&pool).await) };
         stream::iter(due).for_each_concurrent(AT_ONCE, review).await;
     }
 
-    /// From memory alone. The first at each version takes time in proportion to the pool.
-    pub fn verdict(&self, Standing { pool, snapshot, fault, .. }: &Standing) -> Verdict {
+    /// Judges a pool from memory alone. The first verdict at each version takes time in proportion
+    /// to the pool.
+    pub fn verdict(&self, HeldPool { pool, snapshot, fault, .. }: &HeldPool) -> Verdict {
         let snapshot = snapshot.as_ref().filter(|snapshot| snapshot.plan().is_ok());
         let (Some(snapshot), None) = (snapshot, fault) else {
             return fault.iter().map(unreadable).collect();
         };
-        let from_check_ins = lock(&self.last).get(pool).map(|last| last.from_check_ins.clone());
+        let from_check_ins = self.last.lock().get(pool).map(|last| last.from_check_ins.clone());
         snapshot.troubles().iter().cloned().chain(from_check_ins.into_iter().flatten()).collect()
     }
 }
 
 fn unreadable(fault: &Error) -> Trouble {
-    let fault = if let Error::Stale { cause, .. } = fault { cause } else { fault };
-    let message = fault.to_string();
-    let usual = "run `allot verify`, and restore a backup into an empty database";
-    let (detail, cure) = match fault {
-        Error::Vanished(_) | Error::Store(crate::store::Error::TooNew { .. }) => {
-            message.rsplit_once("; ").unwrap_or((&message, usual))
-        }
-        _ => (message.as_str(), usual),
-    };
+    let Advice { detail, cure } = fault.advice_on_damage();
     Trouble::new("pool_unreadable", detail, cure)
 }

@@ -1,18 +1,16 @@
-//! What a replica knows of the running fleet, and what it does about it unasked.
+//! What a replica knows of the running fleet.
 //!
-//! `check_ins` keeps what producers say, `survey` sets that beside what their lists have been,
-//! `inspector` gives each pool's status, and `chores` takes the steps and sweeps that are due.
+//! `check_ins` keeps what producers say, `fleet_view` sets that beside what their lists have been,
+//! and `inspector` gives each pool's status.
 
 mod check_ins;
-mod chores;
 mod clock;
+mod fleet_view;
 mod inspector;
 mod status;
-mod survey;
 
-pub use check_ins::CheckIns;
-pub use chores::Chores;
+pub use check_ins::CheckInLog;
 pub use clock::Clock;
+pub use fleet_view::FleetView;
 pub use inspector::Inspector;
 pub use status::{ProducerState, Status};
-pub use survey::Survey;

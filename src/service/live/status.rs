@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::plan::Verdict;
-use crate::plan::live::RolloutState;
+use crate::plan::pacing::RolloutState;
 use crate::pool::{Id, PoolName};
 
 #[derive(
@@ -35,14 +35,14 @@ pub enum ProducerState {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Status {
     pub pool: PoolName,
-    /// In a pool that cannot be read, the last that can; 0 if there is none.
+    /// The pool's version. If the newest cannot be read, it is the last that can, or 0.
     pub version: i64,
     #[serde(flatten)]
     pub verdict: Verdict,
     pub producers: Counts,
-    /// The enrolled producers that have been silent for longer than the `lease`.
+    /// The number of enrolled producers that have been silent for longer than the `lease`.
     pub overdue: usize,
-    /// `null` if no list is waiting to change.
+    /// The rollout is `null` if no list is waiting to change.
     #[schema(required)]
     pub rollout: Option<RolloutStatus>,
 }
@@ -57,7 +57,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Whether no producer has ever checked in.
+    /// Tells whether no producer has ever checked in.
     pub fn is_silent(&self) -> bool {
         self.current + self.behind + self.failed == 0
     }
@@ -76,8 +76,8 @@ impl Counts {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutStatus {
     pub state: RolloutState,
-    /// The lists that are still to change.
+    /// The number of lists that are still to change.
     pub remaining: usize,
-    /// Those that hold a place in the batch, or have failed.
+    /// The producers that hold a place in the batch, or have failed.
     pub waiting_for: Vec<Id>,
 }

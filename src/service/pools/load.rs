@@ -3,35 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use moka::future::Cache;
-use tokio::sync::Semaphore;
-
-use super::slot::Fault;
-use super::{PoolState, Pools, Slot};
+use super::Pools;
+use super::slot::{Fault, PoolState, Slot};
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
-use crate::store::{self, Commit, Head, Lane, Record, State, Version};
-
-/// Old versions of any but small pools that may be loading, or waiting to, at once.
-const LARGE_LOADS: usize = 4;
-
-pub struct OldVersions {
-    /// By pool, lineage and version.
-    cache: Cache<(PoolName, u64, Version), Arc<Snapshot>>,
-    large_loads: Semaphore,
-}
-
-impl OldVersions {
-    pub fn new(bytes: u64) -> Self {
-        let weigh =
-            |_: &_, snapshot: &Arc<Snapshot>| snapshot.size().try_into().unwrap_or(u32::MAX);
-        let cache = Cache::builder().max_capacity(bytes).weigher(weigh).build();
-        Self { cache, large_loads: Semaphore::new(LARGE_LOADS) }
-    }
-}
+use crate::store::{self, Commit, Head, Lane, Record, Replayed, State, Version};
 
 impl Pools {
-    /// What the pool is once the head that was last polled has been loaded.
+    /// Loads the head that was last polled, and returns the pool's state after that.
     pub(super) async fn catch_up(&'static self, slot: Arc<Slot>) -> Result<Arc<PoolState>, Error> {
         if slot.is_behind() {
             // Others wait for this load too, so it must not end when our client leaves.
@@ -47,25 +26,31 @@ impl Pools {
         if !slot.needs_loading() {
             return Ok(());
         }
-        if let Some((_, result)) = last.as_ref().filter(|(serves_until, _)| *serves_until > arrived)
-        {
-            return result.clone();
+        last.failure.check(arrived)?;
+        if last.began > Some(arrived) {
+            return Ok(());
         }
         let (began, held) = (Instant::now(), slot.held.load_full());
-        let result = self.advance(&slot.name, &held, slot.polled_head()).await.map(|state| {
-            log_fault(&slot.name, &held, &state);
-            slot.publish(state);
-        });
-        if let Err(error) = &result
-            && last.as_ref().is_none_or(|(_, before)| before.is_ok())
-        {
-            tracing::error!(pool = %slot.name, %error, "this pool is stale here until it can be loaded");
+        match self.advance(&slot.name, &held, slot.polled_head()).await {
+            Ok(state) => {
+                log_fault(&slot.name, &held, &state);
+                slot.publish(state);
+                last.began = Some(began);
+                last.failure.clear();
+                Ok(())
+            }
+            Err(error) => {
+                if !last.failure.is_recorded() {
+                    tracing::error!(pool = %slot.name, %error, "this pool is stale here until it can be loaded");
+                }
+                last.failure.record(error.clone());
+                Err(error)
+            }
         }
-        *last = Some((if result.is_ok() { began } else { Instant::now() }, result.clone()));
-        result
     }
 
-    /// The state for `head`, with a fault if its rows are bad. An error is the database's own.
+    /// Makes the state for `head`, which has a fault if its rows are bad. An error means that the
+    /// database itself failed.
     async fn advance(
         &self,
         pool: &PoolName,
@@ -88,7 +73,7 @@ impl Pools {
             cause = Some(Error::Vanished(pool.clone()));
         } else if cause.is_none() && readable.as_ref().map(|readable| readable.state.head()) != head
         {
-            cause = Some(store::Error::unvouched(pool, newest).into());
+            cause = Some(store::Error::head_mismatch(pool, newest).into());
         }
 
         let Some(cause) = cause else {
@@ -113,7 +98,8 @@ impl Pools {
         })
     }
 
-    /// The newest snapshot up to `version` that can be read, and why it is not that one.
+    /// Returns the newest snapshot up to `version` that can be read, and the reason if that is an
+    /// earlier one.
     async fn load_readable(
         &self,
         pool: &PoolName,
@@ -150,10 +136,7 @@ impl Pools {
         version: Version,
     ) -> Result<Arc<Snapshot>, Error> {
         let load = self.load(Lane::Read, pool, None, version);
-        let snapshot =
-            self.old_versions.cache.try_get_with((pool.clone(), lineage, version), load).await;
-        self.old_versions.cache.run_pending_tasks().await;
-        snapshot.map_err(Arc::unwrap_or_clone)
+        self.old_versions.get_or_load((pool.clone(), lineage, version), load).await
     }
 
     /// Reads a version that the pool is known to have, from an earlier one if that is quicker.
@@ -164,26 +147,23 @@ impl Pools {
         base: Option<&Arc<Snapshot>>,
         version: Version,
     ) -> Result<Arc<Snapshot>, Error> {
-        let route =
-            self.store.route(lane, pool, base.map_or(0, |base| base.version()), version).await?;
-        let cost =
-            Cost::of_bytes(route.bytes).max(base.map(|base| base.cost()).unwrap_or_default());
+        let span =
+            self.store.span_to(lane, pool, base.map_or(0, |base| base.version()), version).await?;
+        let cost = Cost::of_bytes(span.bytes).max(base.map(|base| base.cost()).unwrap_or_default());
         let is_for_a_request = matches!(lane, Lane::Read);
-        let admission = (is_for_a_request && !cost.is_small())
-            .then(|| self.old_versions.large_loads.try_acquire());
-        let _admission = admission.transpose().map_err(|_| {
-            Error::Busy(format!("{LARGE_LOADS} old versions of large pools are being loaded"))
-        })?;
+        let is_large = is_for_a_request && !cost.is_small();
+        let _admission = is_large.then(|| self.old_versions.admit_large_load()).transpose()?;
         // No row is fetched until a worker is free to take it.
         let worker =
-            if is_for_a_request { &self.workers } else { &self.following }.hire(cost).await;
-        let records = self.store.rows(lane, pool, route).await?;
+            if is_for_a_request { &self.workers } else { &self.following }.reserve(cost).await;
+        let records = self.store.rows(lane, pool, span).await?;
         let (pool, base) = (pool.clone(), base.cloned());
         let replay = move |_: &_| {
-            let state = State::replay(base.as_ref().map(|base| &base.state), &records)?;
+            let replayed = State::replay(base.as_ref().map(|base| &base.state), &records)?;
             drop(records);
-            let state = state.ok_or_else(|| store::Error::missing(&pool, version))?;
-            Ok(Arc::new(Snapshot::new(pool, state, base.as_deref())))
+            let Replayed { state, diff } =
+                replayed.ok_or_else(|| store::Error::missing(&pool, version))?;
+            Ok(Arc::new(Snapshot::new(pool, state, base.as_deref().zip(diff.as_ref()))))
         };
         worker.run(replay).await
     }

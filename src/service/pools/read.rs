@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{PoolState, Pools, Slot};
+use super::Pools;
+use super::slot::{PoolState, Slot};
 use crate::plan::Plan;
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
@@ -27,7 +28,8 @@ pub enum When {
 impl When {
     pub const NOW: Self = Self::Version(At::Latest);
 
-    /// Whether it names the same generation for ever. A time may not have passed on every clock.
+    /// Tells whether this names the same generation for ever. A time does not, since it may not
+    /// have passed on every clock.
     pub fn is_fixed(self) -> bool {
         matches!(self, Self::Version(At::Pinned(_)))
     }
@@ -47,25 +49,26 @@ pub struct Found {
     pub stale: bool,
 }
 
-pub struct Standing {
+/// What this replica holds of a pool, as the index and the metrics show it.
+pub struct HeldPool {
     pub pool: PoolName,
-    /// `None` if no version of it could be read yet.
+    /// There is no snapshot if no version could be read yet.
     pub snapshot: Option<Arc<Snapshot>>,
     pub stale: bool,
-    /// Why its newest generation cannot be read.
+    /// The newest generation cannot be read, for this reason.
     pub fault: Option<Error>,
 }
 
-impl Standing {
-    /// Of a verdict on each.
+impl HeldPool {
+    /// Returns the cost of a verdict on each of these pools.
     pub fn cost_of_judging(all: &[Self]) -> Cost {
-        let snapshots = all.iter().flat_map(|standing| &standing.snapshot);
+        let snapshots = all.iter().flat_map(|held| &held.snapshot);
         snapshots.map(|snapshot| snapshot.cost_of_judging()).max().unwrap_or_default()
     }
 }
 
 impl Pools {
-    /// The snapshot, if it is the newest in memory. This is all that a common look-up runs.
+    /// Returns a snapshot if it is the newest in memory. This is all that a common look-up runs.
     pub fn in_memory(&self, pool: &PoolName, at: At) -> Option<Found> {
         let slots = self.slots.load();
         let slot = slots.get(pool)?;
@@ -106,7 +109,7 @@ impl Pools {
         Ok(self.find(pool, at, Freshness::Held).await?.snapshot)
     }
 
-    /// The plan of a version; `None` for version 0 and for a retirement.
+    /// Returns the plan of a version. Version 0 and a retirement have none.
     pub async fn plan_at(
         &'static self,
         pool: &PoolName,
@@ -118,25 +121,24 @@ impl Pools {
         }
     }
 
-    /// What is held of every pool, retired ones included, in order of name.
-    pub fn standings(&self) -> Vec<Standing> {
-        let mut all: Vec<_> =
-            self.slots.load().values().map(|slot| self.standing_of(slot)).collect();
+    /// Returns what is held of every pool, retired ones included, in order of name.
+    pub fn held_pools(&self) -> Vec<HeldPool> {
+        let mut all: Vec<_> = self.slots.load().values().map(|slot| self.held_in(slot)).collect();
         all.sort_by(|a, b| a.pool.cmp(&b.pool));
         all
     }
 
-    pub fn standing(&self, pool: &PoolName) -> Option<Standing> {
-        self.slot(pool).map(|slot| self.standing_of(&slot))
+    pub fn held_pool(&self, pool: &PoolName) -> Option<HeldPool> {
+        self.slot(pool).map(|slot| self.held_in(&slot))
     }
 
-    fn standing_of(&self, slot: &Slot) -> Standing {
+    fn held_in(&self, slot: &Slot) -> HeldPool {
         let (stale, held) = (self.is_stale(slot), slot.held.load());
         let fault = held.check_confirmed(&slot.name).err();
-        Standing { pool: slot.name.clone(), snapshot: held.snapshot.clone(), stale, fault }
+        HeldPool { pool: slot.name.clone(), snapshot: held.snapshot.clone(), stale, fault }
     }
 
-    /// The newest snapshot of each pool that is wanted, and not stale.
+    /// Returns the newest snapshot of each pool that is wanted and not stale.
     pub fn fresh_snapshots(&self, is_wanted: impl Fn(&Snapshot) -> bool) -> Vec<Arc<Snapshot>> {
         let wanted = |slot: &Arc<Slot>| {
             let held = slot.held.load();
@@ -148,7 +150,7 @@ impl Pools {
         self.slots.load().values().filter_map(wanted).collect()
     }
 
-    /// The version that `at` stands for, confirmed, even if it cannot be read.
+    /// Asks the database which version `at` stands for. That version need not be readable.
     pub async fn version(&'static self, pool: &PoolName, at: At) -> Result<Version, Error> {
         let held = self.held_up_to(pool, at, Freshness::Confirmed).await?;
         if held.head.is_none() {
@@ -168,7 +170,8 @@ impl Pools {
         }
     }
 
-    /// Nothing is said not to exist without asking the database.
+    /// Returns a state that has the version. It asks the database before it says that there is
+    /// none.
     async fn held_up_to(
         &'static self,
         pool: &PoolName,

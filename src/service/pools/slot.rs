@@ -1,42 +1,49 @@
 //! What this replica holds of one pool, beside what the database last said of it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
-use super::Pools;
-use super::watch::Bells;
+use super::subscribers::Subscribers;
 use crate::pool::PoolName;
 use crate::service::{Error, Snapshot};
-use crate::store::Head;
-use crate::sync::lock;
+use crate::store::{Head, LastFailure};
 
 pub struct Slot {
     pub name: PoolName,
     pub held: ArcSwap<PoolState>,
-    /// The head, and a moment at which the database had it. `None` if the pool has no head.
+    /// The head that was last polled, and a moment at which the database had it.
     polled: Mutex<(Option<Head>, Option<Instant>)>,
-    /// Whether `held` was made for another head than `polled`.
+    /// This is true if `held` was made for another head than `polled`.
     is_behind: AtomicBool,
-    /// Locked while `held` is replaced. It keeps how the last load went, and whom that can serve:
-    /// all who came before the moment.
-    pub loading: AsyncMutex<Option<(Instant, Result<(), Error>)>>,
-    /// Whether the follower has a task for this pool.
+    /// This is locked while `held` is replaced.
+    pub loading: AsyncMutex<LastLoad>,
+    /// This is true while the follower has a task for this pool.
     pub is_followed: AtomicBool,
-    pub bells: Bells,
+    pub subscribers: Subscribers,
+}
+
+/// How the last load went. Those who queued for it share its result.
+#[derive(Default)]
+pub struct LastLoad {
+    /// The last load that succeeded saw the database as it was at this time, or later.
+    pub began: Option<Instant>,
+    pub failure: LastFailure<Error>,
 }
 
 /// What became of the last attempt to load a head.
 #[derive(Default)]
 pub struct PoolState {
     pub head: Option<Head>,
-    /// Counts the times that the database turned out to hold another history, as after a restore.
-    /// Old versions are cached under it, so that those of a lost history are never found again.
+    /// The lineage counts the times that the database turned out to hold another history, as after
+    /// a restore. Old versions are cached under it, so that those of a lost history are never found
+    /// again.
     pub lineage: u64,
-    /// The head's snapshot; with a `fault`, the newest that could be read.
+    /// The head's snapshot, or with a `fault` the newest that could be read.
     pub snapshot: Option<Arc<Snapshot>>,
     pub fault: Option<Fault>,
 }
@@ -44,16 +51,8 @@ pub struct PoolState {
 /// Why a head could not be loaded.
 pub struct Fault {
     pub cause: Error,
-    /// A row can be mended without a change of head.
+    /// The load is tried again at this time, because a row can be mended without a change of head.
     pub retry_at: Instant,
-}
-
-impl Pools {
-    /// The one rule: a replica is stale for a pool if it cannot poll, or if what it holds is not the
-    /// head that it last polled.
-    pub(super) fn is_stale(&self, slot: &Slot) -> bool {
-        self.is_database_away() || slot.is_behind() || slot.held.load().fault.is_some()
-    }
 }
 
 impl Slot {
@@ -65,7 +64,7 @@ impl Slot {
             is_behind: true.into(),
             loading: AsyncMutex::default(),
             is_followed: false.into(),
-            bells: Bells::default(),
+            subscribers: Subscribers::default(),
         }
     }
 
@@ -79,12 +78,12 @@ impl Slot {
     }
 
     pub fn polled_head(&self) -> Option<Head> {
-        lock(&self.polled).0.clone()
+        self.polled.lock().0.clone()
     }
 
     /// Takes note of a head that the database had at some time after `asked`.
     pub fn observe(&self, head: Option<Head>, asked: Instant) {
-        let mut polled = lock(&self.polled);
+        let mut polled = self.polled.lock();
         // A poll that began before a write of our own may have seen the head before it, or after.
         let version = |head: &Option<Head>| head.as_ref().map(|head| head.version);
         if polled.1 <= Some(asked) || version(&head) > version(&polled.0) {
@@ -95,20 +94,20 @@ impl Slot {
 
     /// Takes note of a head that we have just committed. A poll may have seen further already.
     pub fn observe_own(&self, head: Head) {
-        let mut polled = lock(&self.polled);
+        let mut polled = self.polled.lock();
         let further = polled.0.take().filter(|polled| polled.version > head.version);
         *polled = (further.or(Some(head)), Some(Instant::now()));
     }
 
-    /// The caller holds `loading`.
+    /// Replaces what is held, and wakes the watchers. The caller must hold `loading`.
     pub fn publish(&self, state: PoolState) {
-        let (polled, state) = (lock(&self.polled), Arc::new(state));
+        let (polled, state) = (self.polled.lock(), Arc::new(state));
         let before = self.held.swap(state.clone());
         self.compare(&polled.0);
         drop(polled);
         let [old, new] =
             [&before, &state].map(|it| it.snapshot.as_ref().filter(|_| it.fault.is_none()));
-        self.bells.ring(old.zip(new).and_then(|(old, new)| new.news_since(old)));
+        self.subscribers.wake(old.zip(new).and_then(|(old, new)| new.changed_topics_since(old)));
     }
 
     fn compare(&self, polled: &Option<Head>) {
@@ -119,7 +118,7 @@ impl Slot {
 }
 
 impl PoolState {
-    /// What a request gets that must be confirmed, and cannot be.
+    /// Fails if the state cannot be confirmed as the newest.
     pub fn check_confirmed(&self, pool: &PoolName) -> Result<(), Error> {
         let Some(fault) = &self.fault else { return Ok(()) };
         Err(Error::Stale { pool: pool.clone(), cause: fault.cause.clone().into() })

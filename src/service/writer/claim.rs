@@ -13,14 +13,15 @@ use crate::service::Error;
 use crate::store::Store;
 
 const SHORTEST: Duration = Duration::from_millis(250);
-/// How long a replica that dies with a claim can keep the others waiting.
+/// A replica that dies with a claim keeps the others waiting for at most this long.
 const LONGEST: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(15);
 
 pub struct Claim<'a> {
     store: &'a Store,
     pool: &'a PoolName,
-    /// How long it lasts unless it is renewed; `None` if we do not have it.
+    /// The claim lasts so long unless it is renewed. It is `None` while this replica does not have
+    /// it.
     term: Option<Duration>,
 }
 
@@ -39,19 +40,20 @@ impl<'a> Claim<'a> {
         Ok(())
     }
 
+    /// Renews the claim, if this replica has it, until `work` is done.
     pub async fn keep_during<T>(&self, work: impl Future<Output = T>) -> T {
         let Some(term) = self.term else { return work.await };
         let mut work = pin!(work);
         loop {
             match timeout(term / 3, &mut work).await {
                 Ok(result) => return result,
-                // If it lapses, the commit finds out.
+                // If the claim lapses, the commit finds out.
                 Err(_) => drop(self.store.claim(self.pool, term).await),
             }
         }
     }
 
-    /// A commit has ended it.
+    /// Notes that a commit has ended the claim.
     pub fn forget(&mut self) {
         self.term = None;
     }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::Applicant;
-use crate::pool::{Id, Patch, Submission, Zone};
-use crate::store::{Action, Version};
+use crate::pool::{Enrolment, Id, Patch, Submission, Zone};
+use crate::store::{Action, Origin, Version};
 
 pub enum Edit {
     Put(Submission),
@@ -13,16 +12,24 @@ pub enum Edit {
     Unenroll(Id),
     Rollback(Version),
     Retire,
-    Drain(Machines),
-    Undrain(Machines),
+    Drain(DrainTarget),
+    Undrain(DrainTarget),
     Rebalance,
     Rollout(Control),
     /// Ends every enrolment that is overdue.
     Expire,
-    /// The rollout's next step, if one is due.
+    /// Takes the rollout's next step, if one is due.
     Step,
-    /// Ends the enrolments that are due to end.
+    /// Ends as many of the overdue enrolments as may end without a person.
     Sweep,
+}
+
+/// A producer that asks to be enrolled.
+#[derive(Clone)]
+pub struct Applicant {
+    pub producer: Id,
+    pub enrolment: Enrolment,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Copy)]
@@ -33,9 +40,9 @@ pub enum Control {
 }
 
 /// The consumers that a drain is for.
-pub enum Machines {
-    Named(BTreeSet<Id>),
-    In(Zone),
+pub enum DrainTarget {
+    Consumers(BTreeSet<Id>),
+    Zone(Zone),
 }
 
 impl Edit {

@@ -7,27 +7,19 @@ use std::time::Instant;
 use tokio::sync::oneshot;
 use tracing::Span;
 
-use super::queue::WriteQueue;
-use super::{Edit, Outcome, WriteRequest, Writer};
-use crate::plan::Plan;
-use crate::pool::{Enrolment, Id, PoolName};
+use super::queue::{PendingEnrolment, WriteQueue};
+use super::{Applicant, Edit, Enrolled, WriteRequest, Writer};
+use crate::pool::PoolName;
 use crate::service::{At, Error, Freshness, Snapshot};
-use crate::store::{self, Origin, Version};
-use crate::sync::lock;
+use crate::store;
 
-/// Enrolments that may wait for one pool, and how many of them make a batch.
+/// So many enrolments may wait for one pool.
 const WAITING: usize = 10_000;
+/// So many enrolments share one write at most.
 const BATCH: usize = 2_000;
 
-#[derive(Clone)]
-pub struct Applicant {
-    pub producer: Id,
-    pub enrolment: Enrolment,
-    pub origin: Origin,
-}
-
 impl Applicant {
-    /// Whether its enrolment would change nothing. A listed producer is as the document says.
+    /// Tells whether this enrolment would change nothing. One of a listed producer never does.
     fn is_settled_in(&self, snapshot: &Snapshot) -> bool {
         let Self { producer, enrolment, .. } = self;
         snapshot.is_in_roster(producer)
@@ -35,30 +27,6 @@ impl Applicant {
                 let known = plan.description(producer);
                 enrolment.applied_to(producer, known) == *known || plan.document().lists(producer)
             })
-    }
-}
-
-pub struct PendingEnrolment {
-    applicant: Applicant,
-    arrived: Instant,
-    request: Span,
-    reply: oneshot::Sender<Result<Enrolled, Error>>,
-}
-
-/// A generation that holds the producer.
-pub struct Enrolled {
-    pub version: Version,
-    pub plan: Option<Arc<Plan>>,
-    pub stale: bool,
-}
-
-impl Outcome {
-    /// What an enrolment came to for one of its producers.
-    pub fn enrolled(&self, producer: &Id) -> Result<Enrolled, Error> {
-        match self.admission.refused.get(producer) {
-            Some(refusal) => Err(refusal.clone().into()),
-            None => Ok(Enrolled { version: self.version, plan: self.plan.clone(), stale: false }),
-        }
     }
 }
 
@@ -70,13 +38,13 @@ impl Writer {
     ) -> Result<Enrolled, Error> {
         if let Some(enrolled) = self.already_enrolled(pool, &applicant).await? {
             if enrolled.plan.as_ref().is_some_and(|plan| plan.document().settings.lease.is_some()) {
-                self.check_ins.renew(pool, &applicant.producer);
+                self.check_in_log.renew(pool, &applicant.producer);
             }
             return Ok(enrolled);
         }
         let (queue, (reply, answer)) = (self.queues.of(pool), oneshot::channel());
         {
-            let mut waiting = lock(&queue.enrolments);
+            let mut waiting = queue.enrolments.lock();
             if waiting.len() == WAITING {
                 return Err(Error::Busy(format!("{WAITING} enrolments are waiting for this pool")));
             }
@@ -90,7 +58,8 @@ impl Writer {
         answer.await.unwrap_or_else(|_| Err(Error::outage("the server is stopping")))
     }
 
-    /// A host that reboots is in the roster already: it neither queues nor fails in an outage.
+    /// Answers an enrolment that changes nothing. So a host that reboots neither queues nor fails
+    /// in an outage.
     async fn already_enrolled(
         &self,
         pool: &PoolName,
@@ -115,11 +84,11 @@ impl Writer {
     }
 
     async fn admit_batch(&'static self, pool: PoolName, queue: Arc<WriteQueue>) {
-        // With one batch at a time in line for the turn, any other write waits for one at most.
+        // With one batch at a time in line for the permit, any other write waits for one at most.
         let _batching = queue.batching.lock().await;
-        let mut turn = queue.turn().await;
+        let mut permit = queue.permit().await;
         let mut batches: Vec<Vec<_>> = {
-            let mut waiting = lock(&queue.enrolments);
+            let mut waiting = queue.enrolments.lock();
             if waiting.len() > BATCH {
                 self.start_batch(pool.clone(), queue.clone());
             }
@@ -132,8 +101,10 @@ impl Writer {
                 Edit::Enroll(batch.iter().map(|pending| pending.applicant.clone()).collect());
             let request =
                 Arc::new(WriteRequest::new(pool.clone(), edit, first.applicant.origin.clone()));
-            let result = self.write_in_turn(&mut turn, &request, first.arrived, batch.len()).await;
-            // Only the database knows what text it can hold: halve the batch until that stands alone.
+            let result =
+                self.write_with_permit(&mut permit, &request, first.arrived, batch.len()).await;
+            // Only the database knows what text it can hold, so the batch is halved until the
+            // culprit stands alone.
             if matches!(result, Err(Error::Store(store::Error::Unencodable(_)))) && batch.len() > 1
             {
                 batches.extend([batch.split_off(batch.len() / 2), batch]);

@@ -1,16 +1,18 @@
 //! This replica's writes to one pool queue up, first come first served, instead of racing.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use hashbrown::HashMap;
-use tokio::sync::{Mutex as AsyncMutex, MutexGuard};
+use parking_lot::Mutex;
+use tokio::sync::{Mutex as AsyncMutex, MutexGuard, oneshot};
+use tracing::Span;
 
-use super::enrolment::PendingEnrolment;
+use super::{Applicant, Enrolled};
 use crate::pool::PoolName;
 use crate::service::Error;
-use crate::sync::lock;
+use crate::store::LastFailure;
 
 /// A queue for each pool, which lasts as long as someone uses it.
 #[derive(Default)]
@@ -18,19 +20,25 @@ pub struct Queues(Mutex<HashMap<PoolName, Weak<WriteQueue>>>);
 
 #[derive(Default)]
 pub struct WriteQueue {
-    /// Keeps when a write last met an outage.
-    turn: AsyncMutex<Option<Instant>>,
-    /// Held by the one batch of enrolments that has the turn or waits for it.
+    permit: AsyncMutex<LastFailure<Error>>,
+    /// The one batch of enrolments that has the permit, or waits for it, holds this lock.
     pub batching: AsyncMutex<()>,
     pub enrolments: Mutex<VecDeque<PendingEnrolment>>,
 }
 
 /// The right to write a pool, from planning to publishing.
-pub struct Turn<'a>(MutexGuard<'a, Option<Instant>>);
+pub struct WritePermit<'a>(MutexGuard<'a, LastFailure<Error>>);
+
+pub struct PendingEnrolment {
+    pub applicant: Applicant,
+    pub arrived: Instant,
+    pub request: Span,
+    pub reply: oneshot::Sender<Result<Enrolled, Error>>,
+}
 
 impl Queues {
     pub fn of(&self, pool: &PoolName) -> Arc<WriteQueue> {
-        let mut queues = lock(&self.0);
+        let mut queues = self.0.lock();
         queues.get(pool).and_then(Weak::upgrade).unwrap_or_else(|| {
             let queue = Arc::default();
             queues.retain(|_, queue| queue.strong_count() > 0);
@@ -41,24 +49,22 @@ impl Queues {
 }
 
 impl WriteQueue {
-    pub async fn turn(&self) -> Turn<'_> {
-        Turn(self.turn.lock().await)
+    pub async fn permit(&self) -> WritePermit<'_> {
+        WritePermit(self.permit.lock().await)
     }
 }
 
-impl Turn<'_> {
-    /// Otherwise each write in the queue would wait out a time-out of its own.
+impl WritePermit<'_> {
+    /// Runs a write, unless another met an outage while this one waited.
     pub async fn unless_outage_since<T>(
         &mut self,
         arrived: Instant,
         write: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        if *self.0 > Some(arrived) {
-            return Err(Error::outage("it failed while this write waited"));
-        }
+        self.0.check(arrived)?;
         let result = write.await;
         if result.as_ref().is_err_and(Error::is_outage) {
-            *self.0 = Some(Instant::now());
+            self.0.record(Error::outage("it failed while this write waited"));
         }
         result
     }

@@ -3,22 +3,21 @@
 //! A driver's pool gives up on a long queue as it does on a dead database. Here the wait for a
 //! connection has no deadline: only the database's own slowness counts as an outage.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Connection, Database, Terms};
-use crate::store::Error;
-use crate::sync::lock;
+use super::{Connection, Database, TransactionMode};
+use crate::store::{Error, LastFailure};
 
 #[derive(Clone, Copy)]
 pub enum Lane {
     Poll,
-    /// Loads new generations.
+    /// This lane loads new generations.
     Follow,
-    /// Old versions and history.
+    /// This lane reads old versions and the history.
     Read,
     Write,
 }
@@ -30,24 +29,25 @@ pub(in crate::store) struct Lanes {
 }
 
 struct Connections {
-    turns: Semaphore,
-    /// Each with the time at which it was last taken.
+    permits: Semaphore,
+    /// Each idle connection has the time at which it was last taken.
     idle: Mutex<Vec<(Connection, Instant)>>,
-    last_outage: Mutex<Option<(Instant, Error)>>,
+    /// Those that queued for this lane before its last outage fail with that.
+    last_outage: Mutex<LastFailure<Error>>,
 }
 
 /// A connection in a transaction. Dropping it closes the connection, which rolls back.
-pub(in crate::store) struct Lease<'a> {
+pub(in crate::store) struct Transaction<'a> {
     pub connection: Connection,
     pub deadline: Instant,
-    turn: Turn<'a>,
+    permit: LanePermit<'a>,
 }
 
-struct Turn<'a> {
+struct LanePermit<'a> {
     lanes: &'a Lanes,
     lane: &'a Connections,
     began: Instant,
-    _permit: Option<SemaphorePermit<'a>>,
+    _held: Option<SemaphorePermit<'a>>,
 }
 
 impl Lanes {
@@ -56,7 +56,7 @@ impl Lanes {
         // SQLite takes one writer at a time, and its own queue is not fair.
         let writers = if matches!(database, Database::Sqlite(_)) { 1 } else { 3 };
         let lanes = [1, 2, 2, writers].map(|size| Connections {
-            turns: Semaphore::new(size),
+            permits: Semaphore::new(size),
             idle: Mutex::default(),
             last_outage: Mutex::default(),
         });
@@ -67,34 +67,30 @@ impl Lanes {
         &self,
         database: &Database,
         lane: Lane,
-        terms: Terms,
-    ) -> Result<Lease<'_>, Error> {
-        let (lane, arrived) = (&self.lanes[lane as usize], Instant::now());
-        let permit = lane.turns.acquire().await.ok();
-        // Otherwise each in the queue would sit through a time-out of its own.
-        if let Some((_, outage)) = lock(&lane.last_outage).as_ref().filter(|(at, _)| *at > arrived)
-        {
-            return Err(outage.clone());
-        }
-        let turn = Turn { lanes: self, lane, began: Instant::now(), _permit: permit };
-        let deadline = turn.began + terms.limit.unwrap_or(Duration::from_secs(3600));
+        mode: TransactionMode,
+    ) -> Result<Transaction<'_>, Error> {
+        let (lane, arrived) = (&self.lanes[lane as usize], std::time::Instant::now());
+        let _held = lane.permits.acquire().await.ok();
+        lane.last_outage.lock().check(arrived)?;
+        let permit = LanePermit { lanes: self, lane, began: Instant::now(), _held };
+        let deadline = permit.began + mode.limit.unwrap_or(Duration::from_secs(3600));
         let connect = async {
-            if let Some(mut connection) = turn.take_idle()
-                && connection.begin(terms).await.is_ok()
+            if let Some(mut connection) = permit.take_idle()
+                && connection.begin(mode).await.is_ok()
             {
                 return Ok(connection);
             }
-            Box::pin(database.connect(terms)).await
+            Box::pin(database.connect(mode)).await
         };
         match timeout_at(deadline, connect).await.unwrap_or_else(|_| Err(Error::timed_out())) {
-            Ok(connection) => Ok(Lease { connection, deadline, turn }),
-            Err(error) => Err(turn.fail(error)),
+            Ok(connection) => Ok(Transaction { connection, deadline, permit }),
+            Err(error) => Err(permit.fail(error)),
         }
     }
 
     pub(super) async fn close(&self) {
         for lane in &self.lanes {
-            let idle = std::mem::take(&mut *lock(&lane.idle));
+            let idle = std::mem::take(&mut *lane.idle.lock());
             for (connection, _) in idle {
                 connection.close().await;
             }
@@ -102,35 +98,35 @@ impl Lanes {
     }
 }
 
-impl Turn<'_> {
+impl LanePermit<'_> {
     fn take_idle(&self) -> Option<Connection> {
-        let last_outage = *lock(&self.lanes.last_outage);
-        let mut idle = lock(&self.lane.idle);
+        let last_outage = *self.lanes.last_outage.lock();
+        let mut idle = self.lane.idle.lock();
         idle.retain(|&(_, used)| Some(used) > last_outage);
         idle.pop().map(|(connection, _)| connection)
     }
 
     fn fail(self, error: Error) -> Error {
         if matches!(error, Error::Unavailable(_)) {
-            *lock(&self.lanes.last_outage) = Some(Instant::now());
-            *lock(&self.lane.last_outage) = Some((Instant::now(), error.clone()));
+            *self.lanes.last_outage.lock() = Some(Instant::now());
+            self.lane.last_outage.lock().record(error.clone());
         }
         error
     }
 }
 
-impl Lease<'_> {
+impl Transaction<'_> {
     /// Keeps the connection if its transaction was committed.
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {
-        let Self { connection, turn, .. } = self;
+        let Self { connection, permit, .. } = self;
         match result {
             Ok(value) => {
-                lock(&turn.lane.idle).push((connection, turn.began));
+                permit.lane.idle.lock().push((connection, permit.began));
                 Ok(value)
             }
             Err(error) => {
                 drop(connection);
-                Err(turn.fail(error))
+                Err(permit.fail(error))
             }
         }
     }

@@ -13,34 +13,35 @@ use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row};
 use tokio::time::{sleep, timeout};
 
-use super::Terms;
+use super::TransactionMode;
 use crate::store::Error;
 
-/// Within this time, every host is being tried.
+/// Every host has been tried within this time.
 const FAN_OUT: Duration = Duration::from_secs(1);
-/// Shorter than a write's deadline: a backend that waits for a lock never sees its client leave.
+/// This is shorter than a write's deadline, because a backend that waits for a lock never sees its
+/// client leave.
 const LOCK_WAIT: Duration = Duration::from_secs(3);
-/// The longest that a replica which froze or vanished in mid-commit keeps its locks.
+/// A replica that froze or vanished in mid-commit keeps its locks for at most this long.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 pub struct Postgres {
-    /// In order of preference.
+    /// The hosts, in order of preference.
     pub(super) hosts: Vec<PgConnectOptions>,
     pub(super) root_certificates: Option<PathBuf>,
-    /// The host that last took a connection.
+    /// The index of the host that last took a connection.
     pub(super) primary: AtomicUsize,
 }
 
 impl Postgres {
     /// Each host has a head start on the next, so that one which hangs holds nothing up.
-    pub(super) async fn connect(&self, terms: Terms) -> Result<PgConnection, Error> {
+    pub(super) async fn connect(&self, mode: TransactionMode) -> Result<PgConnection, Error> {
         let attempts = self.hosts.iter().zip(0..).map(|(host, index)| {
             Box::pin(async move {
                 if index > 0 {
                     sleep(FAN_OUT * index / self.hosts.len() as u32).await;
                 }
                 let mut connection = host.connect().await?;
-                begin(&mut connection, terms).await?;
+                begin(&mut connection, mode).await?;
                 self.primary.store(index as usize, Relaxed);
                 Ok(connection)
             })
@@ -68,10 +69,14 @@ impl Postgres {
     }
 }
 
-/// Fails on a read-only server, unless it is an unhurried read: what a standby says may be old.
-pub(super) async fn begin(connection: &mut PgConnection, terms: Terms) -> Result<(), Error> {
+/// Begins a transaction. That fails on a read-only server, because what a standby says may be old.
+/// Only a read without a deadline is let through.
+pub(super) async fn begin(
+    connection: &mut PgConnection,
+    mode: TransactionMode,
+) -> Result<(), Error> {
     let mut sql = String::from("BEGIN ISOLATION LEVEL READ COMMITTED;");
-    if let Some(limit) = terms.limit {
+    if let Some(limit) = mode.limit {
         let silence = (limit + Duration::from_secs(1)).min(LONGEST_SILENCE);
         for (name, time) in [
             ("statement_timeout", limit),
@@ -81,7 +86,7 @@ pub(super) async fn begin(connection: &mut PgConnection, terms: Terms) -> Result
             let _ = write!(sql, "SET LOCAL {name} = {};", time.as_millis());
         }
     }
-    if terms.writes {
+    if mode.writes {
         // Any other value is at least as durable on the primary, and is the operator's choice.
         sql += "SELECT set_config('synchronous_commit', 'on', TRUE)
                 WHERE current_setting('synchronous_commit') = 'off';";
@@ -90,7 +95,7 @@ pub(super) async fn begin(connection: &mut PgConnection, terms: Terms) -> Result
     let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?;
     let is_read_only =
         rows.last().is_some_and(|row| row.try_get(0).is_ok_and(|on: &str| on == "on"));
-    if is_read_only && (terms.writes || terms.limit.is_some()) {
+    if is_read_only && (mode.writes || mode.limit.is_some()) {
         return Err(Error::Unavailable(
             "it is read-only, as a standby or a demoted primary is".into(),
         ));

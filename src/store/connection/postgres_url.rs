@@ -104,7 +104,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The keys for the driver, under libpq's names.
+/// Reads the keys that the driver gets, under libpq's names.
 fn read_keys(query: &str) -> Result<Keys> {
     let mut keys = Keys::new();
     for (key, value) in form_urlencoded::parse(query.as_bytes()) {
@@ -172,7 +172,7 @@ fn settle_tls(keys: &mut Keys) -> Result<Option<PathBuf>> {
     Ok(root)
 }
 
-/// For each host, its part of the authority and its own `host`, `hostaddr` and `port`.
+/// Returns for each host its part of the authority, and its own `host`, `hostaddr` and `port`.
 fn split_hosts<'a>(authority: &'a str, keys: &mut Keys) -> Result<Vec<(&'a str, Keys)>> {
     let authorities: Vec<_> = authority.split(',').collect();
     let mut lists = Vec::new();

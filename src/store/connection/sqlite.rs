@@ -9,7 +9,7 @@ use anyhow::{anyhow, ensure};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
-use super::Terms;
+use super::TransactionMode;
 use crate::store::Error;
 
 const CREATION_ATTEMPTS: u64 = 10;
@@ -26,7 +26,7 @@ impl FromStr for Sqlite {
         );
         let options = SqliteConnectOptions::from_str(url)
             .map_err(|_| anyhow!("the database URL is malformed; write sqlite://FILE"))?;
-        let patience = Terms::WRITE.limit.unwrap_or_default();
+        let patience = TransactionMode::WRITE.limit.unwrap_or_default();
         let options = options.busy_timeout(patience).synchronous(SqliteSynchronous::Full);
         Ok(Self(options.disable_statement_logging()))
     }
@@ -60,9 +60,9 @@ impl Sqlite {
         Ok(())
     }
 
-    pub(super) async fn connect(&self, terms: Terms) -> Result<SqliteConnection, Error> {
+    pub(super) async fn connect(&self, mode: TransactionMode) -> Result<SqliteConnection, Error> {
         let mut connection = self.0.connect().await?;
-        begin(&mut connection, terms).await.map(|()| connection)
+        begin(&mut connection, mode).await.map(|()| connection)
     }
 }
 
@@ -77,9 +77,12 @@ fn log_name(file: &Path) -> std::ffi::OsString {
     name
 }
 
-pub(super) async fn begin(connection: &mut SqliteConnection, terms: Terms) -> Result<(), Error> {
+pub(super) async fn begin(
+    connection: &mut SqliteConnection,
+    mode: TransactionMode,
+) -> Result<(), Error> {
     // A deferred transaction fails at once, instead of waiting, if it must upgrade its lock.
-    let begin = if terms.writes { "BEGIN IMMEDIATE" } else { "BEGIN" };
+    let begin = if mode.writes { "BEGIN IMMEDIATE" } else { "BEGIN" };
     sqlx::raw_sql(begin).execute(connection).await?;
     Ok(())
 }

@@ -1,14 +1,19 @@
-//! How a row's `content` and `changes` are written down.
+//! How a row's `content` and `changes` are spelled.
 //!
-//! Each format has types of its own, frozen at its release, so that a new field elsewhere cannot
-//! change what an old row means. A row is read and judged by the format that it names.
+//! Every row is written in the newest format, and read in the format that it names. Each format has
+//! types of its own, frozen at its release, so that a new field elsewhere cannot change what an old
+//! row means.
 
+mod changes;
 mod v1;
 mod v2;
+mod v3;
+mod words;
 
-use serde::{Deserialize, Serialize};
+pub use changes::StoredChanges;
+use serde::Serialize;
 
-use super::delta::Delta;
+use super::content::Delta;
 use crate::plan::{Changes, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
@@ -16,77 +21,40 @@ use crate::plan::{Changes, Version};
 pub enum Format {
     V1 = 1,
     V2 = 2,
-}
-
-/// Keys of `changes` that no plan depends on. Every release skips those that it does not know, so
-/// they need no higher format.
-#[derive(Serialize, Deserialize)]
-struct Remarks {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rollback_to: Option<Version>,
-}
-
-#[derive(Serialize)]
-struct Remarked<T> {
-    #[serde(flatten)]
-    changes: T,
-    #[serde(flatten)]
-    remarks: Remarks,
+    V3 = 3,
 }
 
 impl Format {
-    /// This build reads every format up to this one.
-    pub const NEWEST_READABLE: Self = Self::V2;
-
-    /// The lowest format that can hold a row's content, so that older replicas can share any pool
-    /// that uses nothing new. `None` is a retirement.
-    pub fn lowest_for(content: Option<&Delta>) -> Self {
-        if content.is_none_or(v1::Content::can_hold) { Self::V1 } else { Self::V2 }
-    }
+    pub const NEWEST: Self = Self::V3;
 
     pub fn number(self) -> i64 {
         self as i64
     }
 
-    pub fn encode_content(self, content: Option<Delta>) -> String {
-        match self {
-            Self::V1 => to_json(&content.map(v1::Content::from)),
-            Self::V2 => to_json(&content.map(v2::Content::from)),
-        }
-    }
-
+    /// The content of a retirement is `None`.
     pub fn decode_content(self, json: &str) -> serde_json::Result<Option<Delta>> {
         match self {
             Self::V1 => Ok(serde_json::from_str::<Option<v1::Content>>(json)?.map(Delta::from)),
             Self::V2 => Ok(serde_json::from_str::<Option<v2::Content>>(json)?.map(Delta::from)),
-        }
-    }
-
-    pub fn encode_changes(self, changes: &Changes, rollback_to: Option<Version>) -> String {
-        let remarks = Remarks { rollback_to };
-        match self {
-            Self::V1 | Self::V2 => {
-                to_json(&Remarked { changes: v1::Changes::from(changes), remarks })
+            Self::V3 => {
+                serde_json::from_str::<Option<v3::Content>>(json)?.map(Delta::try_from).transpose()
             }
         }
     }
 
-    pub fn decode_rollback_target(self, json: &str) -> Option<Version> {
-        serde_json::from_str::<Remarks>(json).ok()?.rollback_to
-    }
-
-    pub fn decode_changes(self, json: &str) -> serde_json::Result<Changes> {
+    pub fn decode_changes(self, json: &str) -> serde_json::Result<StoredChanges<'static>> {
         match self {
-            Self::V1 | Self::V2 => serde_json::from_str::<v1::Changes>(json).map(Changes::from),
+            Self::V1 | Self::V2 | Self::V3 => serde_json::from_str(json),
         }
     }
+}
 
-    /// Whether `json` records these changes, as far as this format can tell of them.
-    pub fn records(self, json: &str, changes: &Changes) -> serde_json::Result<bool> {
-        match self {
-            Self::V1 | Self::V2 => Ok(serde_json::from_str::<v1::Changes>(json)? == changes.into()),
-        }
-    }
+pub fn encode_content(content: Option<Delta>) -> String {
+    to_json(&content.map(v3::Content::from))
+}
+
+pub fn encode_changes(changes: &Changes, rollback_to: Option<Version>) -> String {
+    to_json(&StoredChanges::new(changes, rollback_to))
 }
 
 fn to_json(value: &impl Serialize) -> String {

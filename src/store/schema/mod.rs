@@ -7,7 +7,7 @@ mod tests;
 use migrations::{MIGRATIONS, Migration, SchemaObject};
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 
-use super::connection::{Connection, Database, Terms, either};
+use super::connection::{Connection, Database, TransactionMode, either};
 use super::{Error, Opening, Store};
 
 const LEDGER: SchemaObject = SchemaObject::table_or_index("_sqlx_migrations");
@@ -39,9 +39,10 @@ impl Store {
         migrations: impl Iterator<Item = &Migration> + Clone,
         opening: Opening,
     ) -> Result<(), Error> {
-        let terms = if opening == Opening::Read { Terms::READ } else { Terms::WRITE };
+        let mode =
+            if opening == Opening::Read { TransactionMode::READ } else { TransactionMode::WRITE };
         // This also finds a wrong address or password before anything else is tried.
-        let mut connection = self.database.connect(terms.unhurried()).await?;
+        let mut connection = self.database.connect(mode.without_deadline()).await?;
         let mut is_complete = true;
         for migration in migrations.clone() {
             is_complete &= missing_objects(&mut connection, migration).await?.is_empty();

@@ -27,7 +27,8 @@ async fn open(url: &str) -> Arc<Store> {
 }
 
 async fn run(store: &Store, sql: &str) {
-    let mut connection = store.database.connect(Terms::WRITE.unhurried()).await.unwrap();
+    let mut connection =
+        store.database.connect(TransactionMode::WRITE.without_deadline()).await.unwrap();
     execute(&mut connection, sql.into()).await.unwrap();
     connection.commit().await.unwrap();
 }
@@ -73,7 +74,7 @@ async fn every_file_is_listed_and_proves_itself() {
     }
     let folder = tempfile::tempdir().unwrap();
     let database: Database = format!("{}?mode=rwc", sqlite_in(&folder)).parse().unwrap();
-    let mut connection = database.connect(Terms::WRITE.unhurried()).await.unwrap();
+    let mut connection = database.connect(TransactionMode::WRITE.without_deadline()).await.unwrap();
     for migration in MIGRATIONS {
         let before = missing_objects(&mut connection, migration).await.unwrap();
         assert!(

@@ -9,12 +9,12 @@ use utoipa::ToSchema;
 
 use crate::plan::{Amendments, Changes, Tally};
 use crate::pool::Id;
-use crate::store::delta::Delta;
+use crate::store::content::Delta;
 use crate::store::{Action, Entry, Version};
 
 #[derive(Clone, Default)]
 pub struct Journal {
-    /// From version 1 on. The action is `None` if only a newer release knows it.
+    /// One line for each version, from 1 on. The action is `None` if only a newer release knows it.
     lines: Vec<(Option<Action>, Tally)>,
     amendments: HashMap<Version, Arc<Amendments>>,
     /// The versions that added, changed or removed each consumer.
@@ -36,9 +36,9 @@ pub struct Cause {
 /// Enrolments, expiries and steps that follow one another.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Run {
-    /// The version of the oldest.
+    /// The version of the run's oldest generation.
     pub first: i64,
-    /// How many have each action.
+    /// The number of generations with each action.
     pub actions: BTreeMap<String, usize>,
     /// The sum of their changes.
     pub changes: Tally,
@@ -69,8 +69,8 @@ impl Journal {
         if entry.checkpoint {
             self.pending.clear();
         }
-        for (id, turn) in delta.iter().flat_map(|delta| &delta.notes.pending) {
-            match turn {
+        for (id, pending) in delta.iter().flat_map(|delta| &delta.state.pending) {
+            match pending {
                 Some(_) => self.pending.insert(id.clone()),
                 None => self.pending.remove(id),
             };
@@ -97,7 +97,7 @@ impl Journal {
         self.amendments.get(&version).cloned().unwrap_or_default()
     }
 
-    /// For a generation that only carries a rollout on.
+    /// Returns the write behind a generation that only carries a rollout on.
     pub fn cause(&self, version: Version) -> Option<&Cause> {
         let earlier = &self.causes[..self.causes.partition_point(|cause| cause.version < version)];
         earlier
@@ -105,7 +105,8 @@ impl Journal {
             .filter(|_| matches!(self.action(version), Some(Action::Step | Action::Finish)))
     }
 
-    /// The run that ends at `last` and begins at `oldest` or later, if it has several generations.
+    /// Returns the run that ends at `last` and begins at `oldest` or later, if it has several
+    /// generations.
     pub fn run(&self, last: Version, oldest: Version) -> Option<Run> {
         let (mut first, mut changes, mut counts) = (last, Tally::default(), Vec::new());
         for version in (oldest..=last).rev() {
@@ -126,7 +127,7 @@ impl Journal {
 }
 
 impl Run {
-    /// Such as `12 enroll, 3 unenroll`.
+    /// Returns a line such as `12 enroll, 3 unenroll`.
     pub fn actions_in_words(&self) -> String {
         let counts = self.actions.iter().map(|(action, count)| format!("{count} {action}"));
         counts.collect::<Vec<_>>().join(", ")

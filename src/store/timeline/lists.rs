@@ -7,25 +7,25 @@ use utoipa::ToSchema;
 use crate::plan::{Assignment, Changes};
 use crate::pool::{Address, Id};
 use crate::store::Version;
-use crate::store::delta::Delta;
+use crate::store::content::Delta;
 
 /// A consumer at one address. Two lists read the same if their numbers are the same.
 type Member = u32;
 
 #[derive(Clone, Default)]
 pub struct Lists {
-    /// The last generation that it holds.
+    /// The lists are known up to this version.
     version: Version,
     members: Vec<(Id, Option<Address>)>,
     numbers: HashMap<(Id, Option<Address>), Member>,
     /// Each consumer that the pool has had, at its last address.
     consumers: HashMap<Id, Member>,
-    producers: HashMap<Id, Vec<Stint>>,
+    producers: HashMap<Id, Vec<ListSince>>,
 }
 
 /// The list that a producer has from one version on. It is empty while the producer is not in the roster.
 #[derive(Clone)]
-struct Stint {
+struct ListSince {
     since: Version,
     list: Box<[Member]>,
 }
@@ -58,29 +58,29 @@ impl Lists {
             stored.extend(changes.producers_changed.iter().map(|id| (id, None)));
             for (id, edit) in delta.edits() {
                 if let Some(wanted) = stored.get_mut(id) {
-                    *wanted = edit.map(|(_, list)| (list, &delta.names));
+                    *wanted = edit.list().map(|list| (list, &delta.names));
                 }
             }
         }
         for id in changes.producers_added.iter().chain(&changes.producers_changed) {
-            let stints = self.producers.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
+            let history = self.producers.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
             let member = |name: &Id| self.consumers.get(name).copied();
             let list = match stored.get(id).copied().flatten() {
                 Some((list, names)) => {
                     list.iter().filter_map(|&name| member(names.get(name as usize)?)).collect()
                 }
                 // Only an address has changed.
-                None => (stints.last().into_iter().flat_map(|last| &last.list))
+                None => (history.last().into_iter().flat_map(|last| &last.list))
                     .filter_map(|&old| member(&self.members[old as usize].0))
                     .collect(),
             };
-            stints.push(Stint { since, list });
+            history.push(ListSince { since, list });
         }
         for id in &changes.producers_removed {
             self.producers
                 .entry(id.clone())
                 .or_default()
-                .push(Stint { since, list: Box::default() });
+                .push(ListSince { since, list: Box::default() });
         }
         self.version = since;
     }
@@ -98,50 +98,51 @@ impl Lists {
         self.consumers.contains_key(consumer)
     }
 
-    /// Whether a version gave a producer the answer that it has now.
+    /// Tells whether a version gave a producer the answer that it has now.
     pub fn is_current(&self, producer: &Id, version: Version) -> bool {
-        let stints = self.stints_from(producer, version);
-        let [then, now] = [stints.first().filter(|first| first.since <= version), stints.last()];
+        let history = self.history_from(producer, version);
+        let [then, now] = [history.first().filter(|first| first.since <= version), history.last()];
         version <= self.version && then.zip(now).is_some_and(|(then, now)| then.list == now.list)
     }
 
-    /// Whether a producer's list has named a consumer in this version or a later one.
+    /// Tells whether a producer's list has named a consumer in this version or a later one.
     pub fn has_named(&self, producer: &Id, consumer: &Id, from: Version) -> bool {
         // A version that a restore has taken away says nothing about this history.
-        let stints = self.stints_from(producer, if from > self.version { 0 } else { from });
-        stints
+        let history = self.history_from(producer, if from > self.version { 0 } else { from });
+        history
             .iter()
-            .flat_map(|stint| &stint.list)
+            .flat_map(|entry| &entry.list)
             .any(|&member| self.members[member as usize].0 == *consumer)
     }
 
-    /// The versions that added, changed or removed a producer's list, oldest first.
+    /// Returns the versions that added, changed or removed a producer's list, oldest first.
     pub fn versions_of(&self, producer: &Id) -> impl DoubleEndedIterator<Item = Version> {
-        self.stints(producer).iter().map(|stint| stint.since)
+        self.history(producer).iter().map(|entry| entry.since)
     }
 
-    /// `None` if the producer was not in the roster then.
+    /// Returns a producer's list at a version, or `None` if it was not in the roster then.
     pub fn at(&self, producer: &Id, version: Version) -> Option<PastList> {
-        let stints = self.stints(producer);
-        let stint = stints[..stints.partition_point(|stint| stint.since <= version)].last()?;
-        let members = stint.list.iter().map(|&member| &self.members[member as usize]);
+        let history = self.history(producer);
+        let entry = history[..history.partition_point(|entry| entry.since <= version)].last()?;
+        let members = entry.list.iter().map(|&member| &self.members[member as usize]);
         let (consumers, addresses) = members
             .map(|(id, address)| {
                 (id.clone(), address.as_ref().map_or(id.as_str(), Address::as_str).to_owned())
             })
             .unzip();
-        (!stint.list.is_empty()).then_some(PastList { consumers, addresses })
+        (!entry.list.is_empty()).then_some(PastList { consumers, addresses })
     }
 
-    fn stints(&self, producer: &Id) -> &[Stint] {
+    fn history(&self, producer: &Id) -> &[ListSince] {
         self.producers.get(producer).map_or(&[], Vec::as_slice)
     }
 
-    /// A producer that was out of the roster in this version went on with the list that it had.
-    fn stints_from(&self, producer: &Id, version: Version) -> &[Stint] {
-        let stints = self.stints(producer);
+    /// Returns the list that a producer ran at a version, and all later ones. One that was out of
+    /// the roster then went on with the list that it had.
+    fn history_from(&self, producer: &Id, version: Version) -> &[ListSince] {
+        let history = self.history(producer);
         let running =
-            stints.iter().rposition(|stint| stint.since <= version && !stint.list.is_empty());
-        &stints[running.unwrap_or(0)..]
+            history.iter().rposition(|entry| entry.since <= version && !entry.list.is_empty());
+        &history[running.unwrap_or(0)..]
     }
 }

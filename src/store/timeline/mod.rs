@@ -1,18 +1,18 @@
 //! A pool's past, gathered from its generations without rebuilding any of them.
 //!
 //! `lists` has every list that each producer has had, `journal` what each generation did, and
-//! `fields` the values that the next generation may change.
+//! `last_values` the values that the next generation may change.
 
-mod fields;
 mod journal;
+mod last_values;
 mod lists;
 
 use std::ops::RangeInclusive;
 
-use fields::Fields;
 use itertools::Either;
 use journal::Journal;
 pub use journal::{Cause, Run};
+use last_values::LastValues;
 use lists::Lists;
 pub use lists::PastList;
 
@@ -21,22 +21,22 @@ use crate::pool::Id;
 
 #[derive(Clone, Default)]
 pub struct Timeline {
-    /// The last generation that it holds.
+    /// The timeline ends at this version.
     pub version: Version,
     pub digest: Option<String>,
     pub lists: Lists,
     pub journal: Journal,
-    fields: Fields,
+    last_values: LastValues,
 }
 
 /// Which generations are wanted. All that is given must hold.
 #[derive(Clone, Default)]
 pub struct Selection {
-    /// Those that added, changed or removed its list.
+    /// A generation must have added, changed or removed this producer's list.
     pub producer: Option<Id>,
-    /// Those that added, changed or removed it.
+    /// A generation must have added, changed or removed this consumer.
     pub consumer: Option<Id>,
-    /// Those with one of these, unless there is none.
+    /// A generation must have one of these actions, unless none is given.
     pub actions: Vec<Action>,
 }
 
@@ -51,7 +51,7 @@ impl Timeline {
         record.entry.parent_digest == self.digest
     }
 
-    /// Takes in the next generation. After an error it is as it was.
+    /// Takes in the next generation. After an error the timeline is unchanged.
     pub fn add(&mut self, record: &Record) -> Result<(), Error> {
         let entry = &record.entry;
         record.check_digest()?;
@@ -59,14 +59,14 @@ impl Timeline {
             return Err(entry.corrupt("it does not follow the generation before it"));
         }
         let (changes, delta) = (entry.changes()?, record.delta()?);
-        let amendments = self.fields.amend(delta.as_ref(), entry.checkpoint, &changes);
+        let amendments = self.last_values.amend(delta.as_ref(), entry.checkpoint, &changes);
         self.journal.add(entry, delta.as_ref(), &changes, amendments);
         self.lists.add(entry.version, delta.as_ref(), &changes);
         (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
         Ok(())
     }
 
-    /// The versions that are wanted, newest first.
+    /// Returns the versions that are wanted, newest first.
     pub fn select<'a>(
         &'a self,
         wanted: &'a Selection,

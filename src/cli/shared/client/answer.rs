@@ -22,7 +22,7 @@ pub struct Answer {
 pub enum Failure {
     /// allot refused the request, and would refuse it again.
     #[error("{message}")]
-    Refused { message: String, code: String },
+    Refused { message: String, code: String, suggestion: Option<String> },
     /// allot did not answer, or could not. Another server or a later attempt may succeed.
     #[error("{0}")]
     Outage(String),
@@ -71,10 +71,14 @@ impl Failure {
         Self::Outage(format!("cannot reach {server}: {cause}{cure}"))
     }
 
-    fn from_problem(status: StatusCode, Problem { code, detail, .. }: Problem) -> Self {
+    fn from_problem(status: StatusCode, Problem { code, detail, suggestion, .. }: Problem) -> Self {
         let message = format!("{detail} ({} {code})", status.as_u16());
         let would_recur = status.is_client_error() && status != StatusCode::REQUEST_TIMEOUT;
-        if would_recur { Self::Refused { message, code } } else { Self::Outage(message) }
+        if would_recur {
+            Self::Refused { message, code, suggestion }
+        } else {
+            Self::Outage(message)
+        }
     }
 
     fn not_from_allot(server: &str, status: StatusCode, location: Option<&str>) -> Self {

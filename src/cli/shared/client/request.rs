@@ -146,9 +146,12 @@ impl<'a> Request<'a> {
 
     /// Sends the request to this server alone.
     pub fn send_to(&self, server: &Server) -> Result<Answer, Failure> {
-        let authorization = self.client.credentials.authorization().map_err(|error| {
-            Failure::Refused { message: format!("{error:#}"), code: "unauthorized".into() }
-        })?;
+        let authorization =
+            self.client.credentials.authorization().map_err(|error| Failure::Refused {
+                message: format!("{error:#}"),
+                code: "unauthorized".into(),
+                suggestion: None,
+            })?;
         let exchanged = self.exchange(server, authorization);
         let (head, body) = exchanged.map_err(|error| Failure::unreachable(&server.name, error))?;
         Answer::from_response(

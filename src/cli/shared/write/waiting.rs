@@ -14,7 +14,7 @@ use crate::cli::shared::client::{Client, Failure, Request};
 use crate::cli::shared::terminal;
 use crate::cli::shared::time::parse_duration;
 use crate::http::encoded;
-use crate::plan::live::RolloutState;
+use crate::plan::pacing::RolloutState;
 use crate::pool::{Cases, Id, counted};
 use crate::service::Status;
 

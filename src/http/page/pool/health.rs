@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::http::page::shared::view::PoolView;
 use crate::http::page::shared::widgets::{in_natural_order, sentence};
-use crate::plan::live::RolloutState;
+use crate::plan::pacing::RolloutState;
 use crate::plan::{Plan, Verdict};
 use crate::pool::counted;
 use crate::service::{At, Status};
@@ -35,7 +35,7 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
 }
 
 pub fn rollout(view: &PoolView, plan: &Plan, status: Option<&Status>) -> Markup {
-    let (done, total) = plan.progress();
+    let (done, total) = plan.rollout().progress();
     let status = status.and_then(|status| status.rollout.as_ref());
     html! {
         @if done < total {

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use crate::http::page::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use crate::http::page::shared::view::PoolView;
 use crate::http::page::shared::widgets::{table, tenths};
-use crate::plan::{ConsumerReport, Leeway, Plan, Report};
+use crate::plan::{AllowedDrift, ConsumerReport, Plan, Report};
 use crate::pool::{Id, Zone, natural_key};
 
 type Row<'a> = (&'a Id, &'a ConsumerReport);
@@ -43,7 +43,7 @@ pub struct Loads<'a> {
     plan: &'a Plan,
     /// The consumers, sorted by zone and then by name.
     rows: Vec<Row<'a>>,
-    leeway: Leeway,
+    allowed_drift: AllowedDrift,
     /// For each [`Measure`], the amount that a bar's whole width stands for.
     scales: [f64; 2],
 }
@@ -62,7 +62,7 @@ impl<'a> Loads<'a> {
             let widths = rows.iter().map(|(_, row)| measure.of(row));
             1.1 * widths.map(|(amount, share)| amount.max(share)).fold(1.0, f64::max)
         });
-        Self { view, plan, rows, leeway: Leeway::of(plan), scales }
+        Self { view, plan, rows, allowed_drift: AllowedDrift::of(plan), scales }
     }
 
     pub fn furthest_from_share(&self) -> Markup {
@@ -207,7 +207,7 @@ impl<'a> Loads<'a> {
     fn bar(&self, measure: Measure, row: &ConsumerReport) -> Markup {
         let (amount, share) = measure.of(row);
         let percent = |value: f64| format!("{:.1}%", 100.0 * value / self.scales[measure as usize]);
-        let is_off = self.leeway.is_passed(amount, share);
+        let is_off = self.allowed_drift.is_exceeded(amount, share);
         html! {
             div.gauge.over[is_off && amount > share].under[is_off && amount < share] {
                 div.track { i style={ "width:" (percent(amount)) } {} b style={ "left:" (percent(share)) } {} }

@@ -32,7 +32,7 @@ pub async fn show(
         let status = status.as_deref();
         let verdict = match (status, view.at) {
             (Some(status), _) => status.verdict.clone(),
-            (None, At::Latest) => app.inspector.verdict(&view.standing),
+            (None, At::Latest) => app.inspector.verdict(&view.held),
             (None, At::Pinned(_)) => view.snapshot.troubles().iter().cloned().collect(),
         };
         let loads = Loads::new(&view, plan, report);

@@ -13,7 +13,7 @@ use crate::http::app::AppRef;
 use crate::http::extract::read_query::VersionQuery;
 use crate::http::respond::problem::Problem;
 use crate::pool::PoolName;
-use crate::service::{At, Error, Freshness, Snapshot, Standing, Survey};
+use crate::service::{At, Error, FleetView, Freshness, HeldPool, Snapshot};
 use crate::store::Version;
 
 pub struct PoolView {
@@ -21,7 +21,7 @@ pub struct PoolView {
     pub at: At,
     pub snapshot: Arc<Snapshot>,
     /// The state of the pool now, whichever version the page shows.
-    pub standing: Standing,
+    pub held: HeldPool,
 }
 
 impl PoolView {
@@ -33,20 +33,20 @@ impl PoolView {
             app.pools.find(pool, At::Latest, Freshness::Confirmed).await.ok();
         }
         let snapshot = app.pools.snapshot(pool, at).await?;
-        let standing = app.pools.standing(pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
-        Ok(Self { request, at, snapshot, standing })
+        let held = app.pools.held_pool(pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
+        Ok(Self { request, at, snapshot, held })
     }
 
     /// Returns whether this is the present of a pool that is neither stale nor retired. Only then
     /// do check-ins apply to it.
     pub fn is_live(&self) -> bool {
-        self.at == At::Latest && !self.standing.stale && self.snapshot.plan().is_ok()
+        self.at == At::Latest && !self.held.stale && self.snapshot.plan().is_ok()
     }
 
     /// Returns the pool's check-ins, if they apply. A failure of the database gives `None` too, so
     /// that the rest of the page is still shown.
-    pub async fn survey(&self, app: AppRef) -> Option<Survey> {
-        if self.is_live() { app.inspector.survey(&self.snapshot.pool).await.ok() } else { None }
+    pub async fn fleet_view(&self, app: AppRef) -> Option<FleetView> {
+        if self.is_live() { app.inspector.fleet_view(&self.snapshot.pool).await.ok() } else { None }
     }
 
     pub fn links(&self) -> Links<'_> {
@@ -60,13 +60,13 @@ impl PoolView {
         let title = member.unwrap_or(links.pool);
         let content = html! {
             @if let At::Pinned(_) = self.at {
-                (version_notice(&self.standing, version, |at| {
+                (version_notice(&self.held, version, |at| {
                     let version = if let At::Pinned(version) = at { version.to_string() } else { String::new() };
                     self.request.link_with(&[("version", &version), ("at", "")])
                 }))
-            } @else if let Some(fault) = &self.standing.fault {
+            } @else if let Some(fault) = &self.held.fault {
                 p.warning { "This is version " (version) ", which may not be the present: " (prose(&fault.to_string())) "." }
-            } @else if self.standing.stale { (stale_notice()) }
+            } @else if self.held.stale { (stale_notice()) }
             h1 {
                 (title) " "
                 small {
@@ -85,7 +85,7 @@ pub fn stale_notice() -> Markup {
 }
 
 /// Says that a page is of one version, and links to the same page of the others.
-pub fn version_notice(now: &Standing, version: Version, link: impl Fn(At) -> String) -> Markup {
+pub fn version_notice(now: &HeldPool, version: Version, link: impl Fn(At) -> String) -> Markup {
     let newest = now.snapshot.as_ref().map_or(0, |snapshot| snapshot.version());
     html! {
         nav.warning.pager {

@@ -83,7 +83,7 @@ pub async fn get_assignments(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     fn table(snapshot: &Snapshot) -> Result<Assignments<'_>, Problem> {
-        Ok(Assignments { assignments: snapshot.plan()?.table() })
+        Ok(Assignments { assignments: Table::whole(snapshot.plan()?) })
     }
     let (media, kind, render): (_, _, Render) = match accepts_gzip(&headers) {
         true => (Media::CompressedJson, AnswerKind::CompressedTable, |snapshot, renderer| {
@@ -133,7 +133,7 @@ pub async fn lookup(
         app.render(cost, move |renderer| {
             let (producers, _permit) = &*job;
             snapshot.check_answers(producers)?;
-            renderer.json(&Assignments { assignments: snapshot.plan()?.table_of(producers) })
+            renderer.json(&Assignments { assignments: Table::of(snapshot.plan()?, producers) })
         })
     };
     reader.read(resource, render).await

@@ -19,7 +19,7 @@ use crate::http::extract::read_query::{ReadQuery, read_query};
 use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
-use crate::plan::ConsumerReport;
+use crate::plan::{ConsumerReport, heirs};
 use crate::pool::{Address, Id, PoolName, Producer, Zone};
 use crate::service::{Snapshot, Topic};
 
@@ -209,7 +209,7 @@ pub async fn get_failover(
         let consumer = consumer.clone();
         app.render(snapshot.cost(), move |renderer| {
             let position = snapshot.consumer(&consumer)?;
-            let heirs = snapshot.plan()?.heirs(position, snapshot.holders(position)?);
+            let heirs = heirs(snapshot.plan()?, position, snapshot.holders(position)?);
             renderer.json(&Failover { heirs: heirs.into_iter().collect() })
         })
     };

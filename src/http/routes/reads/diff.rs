@@ -21,7 +21,7 @@ use crate::http::openapi::bodies;
 use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
-use crate::plan::{Amendments, Assignment, Changes, Fields, Plan, Shift, Tally};
+use crate::plan::{self, Amendments, Assignment, Changes, Fields, Plan, Shift, Tally};
 use crate::pool::Id;
 use crate::service::{At, Cost, Snapshot};
 use crate::store::Version;
@@ -144,7 +144,7 @@ pub async fn get_diff(
             let before = app.pools.plan_at(&newer.pool, from).await?;
             let cost = newer.cost().max(Cost::of_reading(before.as_deref()));
             app.render(cost, move |renderer| {
-                query.answer(renderer, (from, before.as_deref()), (to, newer.state.plan.as_deref()))
+                query.answer(renderer, (from, before.as_ref()), (to, newer.state.plan.as_ref()))
             })
             .await
         }
@@ -153,7 +153,13 @@ pub async fn get_diff(
 }
 
 /// One side of a comparison is a version and its plan. Version 0 and a retirement have no plan.
-type Side<'a> = (Version, Option<&'a Plan>);
+type Side<'a> = (Version, Option<&'a Arc<Plan>>);
+
+fn compare(before: Option<&Arc<Plan>>, after: Option<&Arc<Plan>>) -> (Changes, Amendments) {
+    let Some(after) = after else { return (Changes::between(before, None), Amendments::default()) };
+    let diff = plan::Diff::between(before.cloned(), after.clone());
+    (Changes::of(&diff), Amendments::of(&diff))
+}
 
 impl DiffQuery {
     fn answer(
@@ -162,8 +168,8 @@ impl DiffQuery {
         (from, before): Side,
         (to, after): Side,
     ) -> Result<Representation, Problem> {
-        let mut changes = Changes::between(before, after);
-        let Amendments { settings, consumers, mut producers } = Amendments::between(before, after);
+        let (mut changes, Amendments { settings, consumers, mut producers }) =
+            compare(before, after);
         match self.format.unwrap_or_default() {
             DiffFormat::Summary => {
                 let summary = DiffSummary { from, to, settings, changes: Tally::from(&changes) };
@@ -181,7 +187,8 @@ impl DiffQuery {
                     usize::MAX
                 };
                 let lists = changes.producers_changed.iter().take(most).filter_map(|id| {
-                    let (before, after) = (before?.assignment(id)?, after?.assignment(id)?);
+                    let (before, after) =
+                        (Assignment::of(before?, id)?, Assignment::of(after?, id)?);
                     Some((id, ListChange { before, after }))
                 });
                 let (lists, changes) = (lists.collect(), &changes);

@@ -15,7 +15,7 @@ use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::Media;
 use crate::plan::Verdict;
 use crate::pool::{Document, PoolName, Strategy};
-use crate::service::{Inspector, Standing, When};
+use crate::service::{HeldPool, Inspector, When};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Pools)]
@@ -64,15 +64,15 @@ pub async fn list_pools(
         if is_confirmed {
             app.pools.confirm_all().await?;
         }
-        let mut pools = app.pools.standings();
-        pools.retain(|standing| caller.sees(&standing.pool));
+        let mut pools = app.pools.held_pools();
+        pools.retain(|held| caller.sees(&held.pool));
         if is_confirmed {
             app.inspector.review(&pools).await;
         }
         let stale = pools.iter().any(|it| it.fault.is_some() || (it.stale && !is_confirmed));
         // An empty index is like a 404: another replica may know of a pool that this one does not.
         let is_empty = pools.iter().flat_map(|it| &it.snapshot).all(|it| it.plan().is_err());
-        let cost = Standing::cost_of_judging(&pools);
+        let cost = HeldPool::cost_of_judging(&pools);
         let body = app
             .render(cost, move |renderer| renderer.json(&Index::of(&pools, app.inspector)))
             .await;
@@ -85,11 +85,11 @@ pub async fn list_pools(
 }
 
 impl Index {
-    fn of(pools: &[Standing], inspector: &Inspector) -> Self {
+    fn of(pools: &[HeldPool], inspector: &Inspector) -> Self {
         let mut index = Self::default();
-        for standing in pools {
-            let (name, verdict) = (standing.pool.clone(), inspector.verdict(standing));
-            let readable = standing.snapshot.as_ref().and_then(|it| Some((it, it.plan().ok()?)));
+        for held in pools {
+            let (name, verdict) = (held.pool.clone(), inspector.verdict(held));
+            let readable = held.snapshot.as_ref().and_then(|it| Some((it, it.plan().ok()?)));
             let Some((snapshot, plan)) = readable else {
                 // A healthy pool without a plan is retired or still loading, and is left out.
                 if !verdict.healthy {

@@ -121,8 +121,8 @@ pub async fn get_producers(
         let cure = "`state` is about the present; leave `version`, `at` and `wait` out";
         return Err(Code::InvalidParameter.because(cure).at("state"));
     }
-    answer_from_check_ins(app, &pool, reader, move |survey, renderer| {
-        renderer.json(&Roster::of(&survey.plan, |id| survey.state_of(id) == state))
+    answer_from_check_ins(app, &pool, reader, move |fleet, renderer| {
+        renderer.json(&Roster::of(&fleet.plan, |id| fleet.state_of(id) == state))
     })
     .await
 }

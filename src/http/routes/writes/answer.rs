@@ -13,7 +13,7 @@ use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer};
 use crate::plan::{Amendments, Changes, Plan, Report, Table, Unadopted};
 use crate::pool::{Document, Id, PoolName, Warning};
-use crate::service::Outcome;
+use crate::service::{DryRun, Outcome};
 use crate::store::Version;
 
 /// The choice of what a dry run's answer shows.
@@ -42,7 +42,6 @@ impl DryRunDetail {
 /// Makes the answer to a write, or to its dry run, from its outcome.
 pub fn respond(
     pool: PoolName,
-    dry_run: bool,
     detail: DryRunDetail,
     outcome: Outcome,
     renderer: Renderer,
@@ -55,27 +54,23 @@ pub fn respond(
         warnings,
         unadopted,
         plan,
-        previous,
+        dry_run,
         rollout,
         ..
     } = outcome;
 
     // A dry run shows where its rollout would end, and not only the first step.
-    let destination = if dry_run { plan.as_deref().and_then(Plan::destination) } else { None };
-    if changed && destination.is_some() {
-        changes = Changes::between(previous.as_deref(), destination.as_ref());
-    }
-    let plan = destination.as_ref().or(plan.as_deref());
+    let (is_dry_run, DryRun { served, destination }) =
+        (dry_run.is_some(), dry_run.unwrap_or_default());
+    let (preview, plan) = (destination.as_deref(), destination.as_deref().or(plan.as_deref()));
     if let Some(plan) = plan {
         unadopted.count_in(&mut changes, plan);
     }
 
-    // Only a dry run shows lists and loads.
-    let preview = if dry_run { plan } else { None };
     let producers = detail.producers(&changes);
     let assignments = preview.map(|plan| match &producers {
-        Some(ids) => plan.table_of(ids),
-        None => plan.table(),
+        Some(ids) => Table::of(plan, ids),
+        None => Table::whole(plan),
     });
     let report = preview.map(Report::of);
 
@@ -83,16 +78,16 @@ pub fn respond(
         pool,
         version,
         changed,
-        dry_run,
+        dry_run: is_dry_run,
         warnings,
         amendments,
         changes,
         remaining: rollout.map(|left| left.lists),
-        steps: rollout.filter(|_| dry_run).map(|left| left.steps),
+        steps: rollout.filter(|_| is_dry_run).map(|left| left.steps),
         unadopted,
         document: plan.filter(|_| detail.document).map(|plan| &**plan.document()),
         assignments,
-        cross_zone: CrossZone::between(previous.as_deref(), report.as_ref()),
+        cross_zone: CrossZone::between(served.as_deref(), report.as_ref()),
         report,
     };
     Ok(success(renderer.json(&written)?, Media::Json, version))

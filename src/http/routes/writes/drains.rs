@@ -9,7 +9,7 @@ use crate::http::extract::query_values::MemberIds;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, Zone};
-use crate::service::{Edit, Machines};
+use crate::service::{DrainTarget, Edit};
 
 /// Drain a consumer
 ///
@@ -22,7 +22,7 @@ pub async fn drain(
     InPool(pool, id): InPool<Id>,
     write: BodilessWrite,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Drain(Machines::Named([id].into()))).await
+    write.carry_out(pool, Edit::Drain(DrainTarget::Consumers([id].into()))).await
 }
 
 /// Bring a drained consumer back
@@ -35,7 +35,7 @@ pub async fn undrain(
     InPool(pool, id): InPool<Id>,
     write: BodilessWrite,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Undrain(Machines::Named([id].into()))).await
+    write.carry_out(pool, Edit::Undrain(DrainTarget::Consumers([id].into()))).await
 }
 
 write_query!(DrainQuery {
@@ -55,8 +55,8 @@ pub async fn drain_several(
     InPool(pool, ()): InPool,
     mut write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
-    let machines = write.query.take_machines()?;
-    write.carry_out(pool, Edit::Drain(machines)).await
+    let target = write.query.take_target()?;
+    write.carry_out(pool, Edit::Drain(target)).await
 }
 
 /// Bring several drained consumers back
@@ -67,15 +67,15 @@ pub async fn undrain_several(
     InPool(pool, ()): InPool,
     mut write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
-    let machines = write.query.take_machines()?;
-    write.carry_out(pool, Edit::Undrain(machines)).await
+    let target = write.query.take_target()?;
+    write.carry_out(pool, Edit::Undrain(target)).await
 }
 
 impl DrainQuery {
-    fn take_machines(&mut self) -> Result<Machines, Problem> {
+    fn take_target(&mut self) -> Result<DrainTarget, Problem> {
         let missing = "`consumers` is missing; name them, separated by commas";
-        let machines = self.consumers.take().map(|MemberIds(ids)| Machines::Named(ids));
-        machines.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
+        let target = self.consumers.take().map(|MemberIds(ids)| DrainTarget::Consumers(ids));
+        target.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
     }
 }
 
@@ -89,7 +89,7 @@ pub async fn drain_zone(
     InPool(pool, zone): InPool<Zone>,
     write: BodilessWrite,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Drain(Machines::In(zone))).await
+    write.carry_out(pool, Edit::Drain(DrainTarget::Zone(zone))).await
 }
 
 /// Bring a zone's drained consumers back
@@ -100,5 +100,5 @@ pub async fn undrain_zone(
     InPool(pool, zone): InPool<Zone>,
     write: BodilessWrite,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Undrain(Machines::In(zone))).await
+    write.carry_out(pool, Edit::Undrain(DrainTarget::Zone(zone))).await
 }

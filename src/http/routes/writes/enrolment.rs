@@ -19,7 +19,7 @@ use crate::http::respond::list::Format;
 use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
 use crate::http::route_patterns::ENROLMENT_ROUTE;
-use crate::plan::Plan;
+use crate::plan::{Assignment, Plan};
 use crate::pool::{Enrolment, Id};
 use crate::service::{Applicant, Edit, Enrolled, Error};
 
@@ -70,7 +70,7 @@ pub async fn enroll(
         };
         outcome.enrolled(&producer)?
     };
-    let assignment = plan.as_ref().and_then(|plan| plan.assignment(&producer));
+    let assignment = plan.as_ref().and_then(|plan| Assignment::of(plan, &producer));
     let assignment = assignment
         .ok_or_else(|| Error::Bug(format!("`{producer}` was enrolled without a list")))?;
     let mut response = success(format.render(&assignment), format.media(), version);

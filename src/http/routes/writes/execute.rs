@@ -24,11 +24,11 @@ pub async fn write(
     detail: DryRunDetail,
     permit: WorkPermit,
 ) -> Result<Response, Problem> {
-    let (pool, dry_run) = (request.pool.clone(), request.dry_run);
-    if dry_run {
+    let pool = request.pool.clone();
+    if request.dry_run {
         let respond = move |outcome, interrupt: &_| {
             let _permit = permit;
-            answer::respond(pool, dry_run, detail, outcome, app.renderer(interrupt))
+            answer::respond(pool, detail, outcome, app.renderer(interrupt))
         };
         return app.writer.dry_run(request, respond).await;
     }
@@ -39,8 +39,7 @@ pub async fn write(
         outcome.plan = None;
     }
     let cost = Cost::of_ids(outcome.changes.ids() + outcome.amendments.producers.len());
-    app.render(cost, move |renderer| answer::respond(pool, dry_run, detail, outcome, renderer))
-        .await
+    app.render(cost, move |renderer| answer::respond(pool, detail, outcome, renderer)).await
 }
 
 /// The extractor for a write that has no body, so that its path and query say everything.

@@ -23,6 +23,7 @@ pub struct Problem {
     pub r#type: String,
     pub code: String,
     pub detail: String,
+    pub suggestion: Option<String>,
 }
 
 /// A pool's canonical document, in a form that can be edited and written back.

@@ -14,7 +14,7 @@ use crate::store::PastList;
 
 #[test]
 fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
-    let api = Api(serde_json::from_str(&http::openapi())?);
+    let api = Api(serde_json::from_str(http::COMMITTED_OPENAPI)?);
     api.check::<Problem>(&json!({"$ref": "#/components/schemas/Problem"}))?;
     api.check::<Index>(api.answer("get", "/v1/pools"))?;
 
@@ -53,7 +53,7 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
 
 #[test]
 fn a_field_that_the_server_renames_or_retypes_is_noticed() -> Result<()> {
-    let description = serde_json::from_str::<Value>(&http::openapi())?.to_string();
+    let description = serde_json::from_str::<Value>(http::COMMITTED_OPENAPI)?.to_string();
     for (before, after, complaint) in [
         (r#""steps":"#, r#""batches":"#, "no field `steps`"),
         (r#""remaining":"#, r#""left":"#, "no field `remaining`"),

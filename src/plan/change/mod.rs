@@ -1,0 +1,19 @@
+//! The one way from a change to a checked plan.
+//!
+//! `request` says what is to be different. `pipeline` has the narrowest `scope` that fits solve the
+//! lists, widens the scope if its result cannot be accepted, and finishes the plan. `drains` keeps
+//! the memory that lets a drain be undone.
+
+mod drains;
+mod error;
+mod library;
+mod pipeline;
+mod request;
+mod scope;
+#[cfg(test)]
+pub(in crate::plan) mod tests;
+
+pub use error::PlanError;
+pub use pipeline::{Planned, plan};
+pub use request::Change;
+pub use scope::{KeptCounts, Scope, Widening};

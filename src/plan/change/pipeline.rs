@@ -1,0 +1,72 @@
+//! Scope, solve, accept or widen, and finish.
+
+use super::request::Change;
+use super::scope::{self, KeptCounts, Lists, Scope, Solution, Widening};
+use super::{PlanError, drains};
+use crate::plan::check::{check_change, check_valid};
+use crate::plan::diff::Diff;
+use crate::plan::report::warnings;
+use crate::plan::solver::Interrupt;
+use crate::pool::{Strategy, Warning};
+
+pub struct Planned {
+    /// The diff leads to the new plan. In mid-rollout it starts at the rollout's destination, until
+    /// [pacing](crate::plan::pacing::pace) has dealt with it.
+    pub diff: Diff,
+    pub warnings: Vec<Warning>,
+    /// The lists were planned in this scope.
+    pub scope: Scope,
+    /// A narrower scope was tried first, and given up for this reason.
+    pub widening: Option<Widening>,
+}
+
+/// Makes the plan that a change leads to. The `counts` save time, and never alter the result.
+pub fn plan(
+    change: Change,
+    counts: &mut KeptCounts,
+    interrupt: &Interrupt,
+) -> Result<Planned, PlanError> {
+    let (solution, widening) = match scope::solve_narrowly(&change, counts, interrupt) {
+        Some(Ok(solution)) => (solution, None),
+        Some(Err(widening)) => (scope::solve_all(&change, interrupt)?, Some(widening)),
+        None => (scope::solve_all(&change, interrupt)?, None),
+    };
+    let scope = solution.scope;
+    let (diff, warnings) = finish(change, solution)?;
+    Ok(Planned { diff, warnings, scope, widening })
+}
+
+/// Does all that does not depend on the scope: the check, the memory of drains, and the warnings.
+pub(super) fn finish(
+    mut change: Change,
+    solution: Solution,
+) -> Result<(Diff, Vec<Warning>), PlanError> {
+    // The model is as large as the pool, and its work is done.
+    change.forget_model();
+    match solution.lists {
+        Lists::Some(lists) => change.diff.set_lists(&lists),
+        Lists::All(roster) => change.diff.set_roster(roster),
+    }
+    match change.previous() {
+        Some(previous) if solution.scope != Scope::All => check_change(previous, change.next())?,
+        _ => check_valid(change.next())?,
+    }
+    let memory = drains::memory_after(&change);
+    change.diff.set_drains(memory);
+
+    let mut all_warnings = std::mem::take(&mut change.lints);
+    all_warnings.extend(warnings::about_members(change.next(), &solution.producer_zones));
+    all_warnings.extend(about_ignored_adoption(&change));
+    all_warnings.extend(solution.drift.map(|drift| warnings::about_drift(change.next(), drift)));
+    all_warnings.extend(solution.warnings);
+    Ok((change.diff, all_warnings))
+}
+
+fn about_ignored_adoption(change: &Change) -> Option<Warning> {
+    let strategy = change.settings().strategy;
+    if strategy == Strategy::Balanced || change.adopt.is_empty() {
+        return None;
+    }
+    let detail = format!("`adopt` applies to `balanced` only, and the strategy is `{strategy}`");
+    Some(Warning::new("adopt_ignored", detail))
+}

@@ -1,0 +1,99 @@
+//! Decides whether the strategy `balanced` rebalances all lists or only mends them, and has it do so.
+
+use super::adopt::Adopted;
+use super::starting_lists::{starting_lists, with_replacements};
+use crate::plan::change::PlanError;
+use crate::plan::change::request::{Change, Kind};
+use crate::plan::check::{check_even, check_undisturbed};
+use crate::plan::model::{Active, Drift, Groups};
+use crate::plan::report::warnings::NOTEWORTHY_DRIFT;
+use crate::plan::solver::Interrupt;
+use crate::plan::solver::balanced::{self, Goal, Precision};
+use crate::pool::{Rebalance, Strategy, Warning};
+
+pub struct Solved {
+    /// The lists stand end to end.
+    pub lists: Vec<Active>,
+    pub drift: Option<Drift>,
+    pub warnings: Vec<Warning>,
+}
+
+pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError> {
+    let (model, settings) = (change.model(), change.settings());
+    let adopted = Adopted::resolve(change);
+    let before = starting_lists(change, &adopted);
+    let replaced = with_replacements(change, &adopted);
+    let solve_for = |goal: &Goal| {
+        let lists = balanced::plan(model, &before, replaced.as_ref(), goal, interrupt);
+        match goal {
+            _ if interrupt.is_raised() => return Err(PlanError::Interrupted),
+            Goal::Balance(_) => check_even(&lists, model)?,
+            Goal::Mend { relocated } => {
+                check_undisturbed(&lists, &before, relocated, &model.topology)?
+            }
+        }
+        Ok(lists)
+    };
+
+    let mut goal = goal_of(change, &before);
+    let (mut lists, mut drift) = (solve_for(&goal)?, None);
+    if matches!(goal, Goal::Mend { .. }) && settings.strategy == Strategy::Balanced {
+        let tolerance = settings.tolerance.filter(|_| !restores_lists(change));
+        drift = model.drift(&lists, tolerance.unwrap_or(NOTEWORTHY_DRIFT));
+        if drift.is_some() && tolerance.is_some() {
+            goal = Goal::Balance(Precision::Least);
+            (lists, drift) = (solve_for(&goal)?, None);
+        }
+    }
+    let warnings = adopted.into_warnings(change.next(), &lists, &goal);
+    Ok(Solved { lists, drift, warnings })
+}
+
+fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
+    let has_no_lists = before.items().is_empty();
+    if has_no_lists || matches!(change.kind, Kind::Rebalance) {
+        return Goal::Balance(Precision::Least);
+    }
+    let precision = match change.settings().rebalance {
+        _ if restores_lists(change) => None,
+        Rebalance::Always => Some(Precision::Usual),
+        Rebalance::Never => None,
+        Rebalance::OnConsumerChange => precision_for_new_shares(change),
+    };
+    precision.map_or_else(|| Goal::Mend { relocated: relocated(change) }, Goal::Balance)
+}
+
+/// Tells whether the lists are to be exactly what they once were.
+fn restores_lists(change: &Change) -> bool {
+    match change.kind {
+        Kind::Rollback(_) => true,
+        Kind::Undrain => {
+            let is_memory_exact = change.previous().is_some_and(|plan| !plan.drains.is_outdated);
+            is_memory_exact && !change.next().has_drains()
+        }
+        Kind::Document | Kind::Enrolment { .. } | Kind::Drain | Kind::Rebalance => false,
+    }
+}
+
+/// Returns `None` if the change gives `on-consumer-change` no reason to rebalance.
+fn precision_for_new_shares(change: &Change) -> Option<Precision> {
+    if change.previous().is_none() || matches!(change.kind, Kind::Enrolment { .. }) {
+        return None;
+    }
+    if !change.keeps_active_consumers() {
+        return Some(Precision::Usual);
+    }
+    let differences = change
+        .moved_or_reweighted()
+        .map(|(_, old, new)| old.weight.thousandths().abs_diff(new.weight.thousandths()) as i64);
+    differences.reduce(|sum, difference| sum + difference).map(Precision::Absorbing)
+}
+
+/// Returns the roster indices of the producers that enrol again in another zone.
+fn relocated(change: &Change) -> Vec<usize> {
+    if !matches!(change.kind, Kind::Enrolment { .. }) {
+        return Vec::new();
+    }
+    let moved = change.moved_or_reweighted().filter(|(_, old, new)| old.zone != new.zone);
+    moved.filter_map(|(id, ..)| change.next().roster_index(id.as_str())).collect()
+}

@@ -1,0 +1,47 @@
+//! A scope is the set of lists that a change is planned among.
+//!
+//! A narrow scope costs what it changes, but accepts its own result only if that keeps the promises
+//! for the whole pool. Otherwise it says why not, and all lists are planned.
+//!
+//! A new scope is a file with a `solve` function and its `Obstacle`s. It needs a name in [`Scope`]
+//! and [`Widening`], and an arm in [`solve_narrowly`].
+
+mod all;
+mod newcomers;
+mod region;
+mod solution;
+
+pub use all::solve as solve_all;
+pub use newcomers::KeptCounts;
+pub use solution::{Lists, Scope, Solution};
+
+use super::request::{Change, Kind};
+use crate::plan::solver::Interrupt;
+
+/// Why a narrow scope did not do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Widening {
+    #[strum(to_string = "newcomers: {0}")]
+    Newcomers(newcomers::Obstacle),
+    #[strum(to_string = "region: {0}")]
+    Region(region::Obstacle),
+}
+
+/// Tries the narrow scope for this kind of change. Returns `None` if there is none.
+pub fn solve_narrowly(
+    change: &Change,
+    counts: &mut KeptCounts,
+    interrupt: &Interrupt,
+) -> Option<Result<Solution, Widening>> {
+    let previous = change.previous()?;
+    match &change.kind {
+        Kind::Enrolment { newcomers, leavers } => {
+            let solution = newcomers::solve(change, previous, newcomers, leavers, counts);
+            Some(solution.map_err(Widening::Newcomers))
+        }
+        Kind::Document | Kind::Drain => {
+            Some(region::solve(change, previous, interrupt).map_err(Widening::Region))
+        }
+        Kind::Rollback(_) | Kind::Undrain | Kind::Rebalance => None,
+    }
+}

@@ -1,0 +1,38 @@
+//! What every scope hands to the finish.
+
+use crate::plan::model::{Drift, Position};
+use crate::plan::state::Roster;
+use crate::pool::{Id, Warning, Zone};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scope {
+    /// Only the producers that enrol get a list. No other list is read.
+    Newcomers,
+    /// The lists near a few consumers that changed are planned as a pool of their own.
+    Region,
+    All,
+}
+
+pub struct Solution {
+    pub scope: Scope,
+    pub lists: Lists,
+    /// The lists leave this consumer so far from its share that the user should know.
+    pub drift: Option<Drift>,
+    /// The zones that the producers are in. A narrow scope knows them without reading the roster.
+    pub producer_zones: Vec<Zone>,
+    /// The warnings that only this scope can give.
+    pub warnings: Vec<Warning>,
+}
+
+pub enum Lists {
+    /// These sorted producers get these lists. The draft must have all the others already.
+    Some(Vec<(Id, Vec<Position>)>),
+    All(Roster),
+}
+
+impl Solution {
+    pub fn new(scope: Scope, lists: Lists, producer_zones: Vec<Zone>) -> Self {
+        Self { scope, lists, drift: None, producer_zones, warnings: Vec::new() }
+    }
+}

@@ -1,0 +1,111 @@
+//! Checks that each list holds `fanout` different active consumers, and not too many of one zone.
+//!
+//! In mid-rollout that goes for the pending lists. A list that is waiting to be replaced need only
+//! name consumers that the document has.
+
+use std::sync::Arc;
+
+use super::Violation;
+use crate::plan::model::{Active, Position, Topology};
+use crate::plan::state::{Plan, Rows, by_id, pair_up};
+use crate::pool::Id;
+
+pub fn check_valid(plan: &Plan) -> Result<(), Violation> {
+    check_lists(plan, plan.lists(), plan.topology().numbering())
+}
+
+/// Gives the verdict of [`check_valid`] on a plan that follows a valid one. It reads only the lists
+/// that can have become invalid.
+pub fn check_change(before: &Plan, after: &Plan) -> Result<(), Violation> {
+    if !keeps_rules_for_lists(before, after) {
+        return check_valid(after);
+    }
+    // Under another document, the same positions may stand for other consumers.
+    let is_same_document = Arc::ptr_eq(&before.document, &after.document);
+    let changed = Rows::pair_unshared(&before.roster, &after.roster)
+        .filter(|pair| !(is_same_document && pair.is_same()))
+        .filter_map(|pair| Some((pair.id, pair.after?.values)));
+    let no_longer_pending =
+        pair_up(by_id(&before.rollout().pending), by_id(&after.rollout().pending))
+            .filter(|pair| pair.after.is_none())
+            .filter_map(|pair| Some((pair.id, after.roster.get(pair.id.as_str())?)));
+    let number_of = |position| after.topology().number_of(position).unwrap_or(Active::VACANT);
+    check_lists(after, changed.chain(no_longer_pending), number_of)
+}
+
+/// Tells whether a list that was valid before is valid after, if its consumers are as they were.
+pub fn keeps_rules_for_lists(before: &Plan, after: &Plan) -> bool {
+    let [old, new] = [before, after].map(|plan| plan.document.settings);
+    (old.fanout, old.spread) == (new.fanout, new.spread)
+        && before.topology().zone_limit <= after.topology().zone_limit
+}
+
+/// Checks these lists, and all that are pending.
+fn check_lists<'a>(
+    plan: &'a Plan,
+    lists: impl Iterator<Item = (&'a Id, &'a [Position])>,
+    number_of: impl Fn(Position) -> Active,
+) -> Result<(), Violation> {
+    let (topology, rollout) = (plan.topology(), plan.rollout());
+    if !(1..=topology.len()).contains(&topology.fanout) {
+        return Err(Violation::Fanout);
+    }
+    if !plan.roster.is_complete() {
+        return Err(Violation::Incomplete);
+    }
+    let mut checker = ListChecker::new(topology);
+    let mut fault_in = |list: &[Position]| checker.fault_in(list.iter().copied().map(&number_of));
+    let refuse =
+        |producer: &Id, fault| Err(Violation::List { producer: producer.to_string(), fault });
+
+    let is_known = |member: &Position| member.index() < plan.document.consumers.len();
+    for (producer, pending) in &rollout.pending {
+        if !plan.roster.get(producer.as_str()).is_some_and(|list| list.iter().all(is_known)) {
+            return refuse(producer, "cannot be pending");
+        }
+        if let Some(fault) = fault_in(&plan.positions(&pending.list)) {
+            return refuse(producer, fault);
+        }
+    }
+    for (producer, list) in lists {
+        if let Some(fault) = fault_in(list)
+            && rollout.pending_list(producer).is_none()
+        {
+            return refuse(producer, fault);
+        }
+    }
+    Ok(())
+}
+
+/// Judges one list after another, in one buffer.
+pub struct ListChecker<'a> {
+    topology: &'a Topology,
+    zones_and_members: Vec<(u32, Active)>,
+}
+
+impl<'a> ListChecker<'a> {
+    pub fn new(topology: &'a Topology) -> Self {
+        Self { topology, zones_and_members: Vec::new() }
+    }
+
+    pub fn fault_in(&mut self, list: impl Iterator<Item = Active>) -> Option<&'static str> {
+        let Self { topology, zones_and_members: members } = self;
+        members.clear();
+        for consumer in list {
+            let Some(&zone) = topology.zone.get(consumer) else {
+                return Some("holds a consumer that is not active");
+            };
+            members.push((zone, consumer));
+        }
+        members.sort_unstable();
+        if members.len() != topology.fanout {
+            Some("has the wrong length")
+        } else if members.array_windows().any(|[a, b]| a == b) {
+            Some("holds a consumer twice")
+        } else if members.chunk_by(|a, b| a.0 == b.0).any(|zone| zone.len() > topology.zone_limit) {
+            Some("holds too many consumers of one zone")
+        } else {
+            None
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Who came, went or changed, as the API and the stored rows tell it.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Diff, ListChange};
+use crate::plan::state::Plan;
+use crate::pool::{Id, counted};
+
+/// Who came, went or changed. Each list of ids is sorted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Changes {
+    pub consumers_added: Vec<Id>,
+    pub consumers_removed: Vec<Id>,
+    /// The consumers with another address, weight or zone, and those whose drain began or ended.
+    pub consumers_changed: Vec<Id>,
+    pub producers_added: Vec<Id>,
+    pub producers_removed: Vec<Id>,
+    /// Exactly the producers that stay and get another answer.
+    pub producers_changed: Vec<Id>,
+    /// The number of times that a consumer enters the list of a producer that had a list.
+    pub moves: usize,
+}
+
+impl Changes {
+    /// Counts the ids in all six lists.
+    pub fn ids(&self) -> usize {
+        let consumers = [&self.consumers_added, &self.consumers_removed, &self.consumers_changed];
+        let producers = [&self.producers_added, &self.producers_removed, &self.producers_changed];
+        consumers.into_iter().chain(producers).map(Vec::len).sum()
+    }
+
+    pub fn of(diff: &Diff) -> Self {
+        let mut changes = Self::of_lists(diff, diff.lists());
+        for consumer in diff.consumers() {
+            let ids = match (consumer.before, consumer.after) {
+                (Some(_), Some(_)) => &mut changes.consumers_changed,
+                (Some(_), None) => &mut changes.consumers_removed,
+                (None, _) => &mut changes.consumers_added,
+            };
+            ids.push(consumer.id.clone());
+        }
+        changes
+    }
+
+    /// Tells of some of a diff's lists, and of no consumer.
+    pub fn of_lists<'a>(diff: &Diff, lists: impl Iterator<Item = ListChange<'a>>) -> Self {
+        let (mut changes, consumers) = (Self::default(), diff.consumer_diff());
+        let mut held_before = Vec::new();
+        for ListChange { id, before, after } in lists {
+            match (before, after) {
+                (Some(old), Some(new)) => {
+                    held_before.clear();
+                    held_before.extend(old.iter().map(|&member| consumers.renumber(member)));
+                    changes.moves += new.iter().filter(|new| !held_before.contains(new)).count();
+                    changes.producers_changed.push(id.clone());
+                }
+                (Some(_), None) => changes.producers_removed.push(id.clone()),
+                (None, _) => changes.producers_added.push(id.clone()),
+            }
+        }
+        changes
+    }
+
+    /// Tells of a pool's retirement, which removes every member.
+    pub fn of_retiring(plan: &Plan) -> Self {
+        Self {
+            consumers_removed: plan.document.consumers.iter().map(|(id, _)| id.clone()).collect(),
+            producers_removed: plan.roster.iter().cloned().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Compares any two versions. `None` stands for a pool that is not yet created, or is retired.
+    pub fn between(before: Option<&Arc<Plan>>, after: Option<&Arc<Plan>>) -> Self {
+        match (before, after) {
+            (_, Some(after)) => Self::of(&Diff::between(before.cloned(), after.clone())),
+            (Some(before), None) => Self::of_retiring(before),
+            (None, None) => Self::default(),
+        }
+    }
+}
+
+/// How many came, went or changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Tally {
+    consumers_added: usize,
+    consumers_removed: usize,
+    consumers_changed: usize,
+    producers_added: usize,
+    producers_removed: usize,
+    producers_changed: usize,
+    moves: usize,
+}
+
+impl From<&Changes> for Tally {
+    fn from(changes: &Changes) -> Self {
+        Self {
+            consumers_added: changes.consumers_added.len(),
+            consumers_removed: changes.consumers_removed.len(),
+            consumers_changed: changes.consumers_changed.len(),
+            producers_added: changes.producers_added.len(),
+            producers_removed: changes.producers_removed.len(),
+            producers_changed: changes.producers_changed.len(),
+            moves: changes.moves,
+        }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.consumers_added += other.consumers_added;
+        self.consumers_removed += other.consumers_removed;
+        self.consumers_changed += other.consumers_changed;
+        self.producers_added += other.producers_added;
+        self.producers_removed += other.producers_removed;
+        self.producers_changed += other.producers_changed;
+        self.moves += other.moves;
+    }
+}
+
+/// A tally reads as one line, such as `1 consumer added, 19 lists changed, 19 moves`.
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = [
+            (self.consumers_added, "consumer", "added"),
+            (self.consumers_removed, "consumer", "removed"),
+            (self.consumers_changed, "consumer", "changed"),
+            (self.producers_added, "producer", "added"),
+            (self.producers_removed, "producer", "removed"),
+            (self.producers_changed, "list", "changed"),
+        ];
+        for (count, noun, fate) in counts.into_iter().filter(|&(count, ..)| count > 0) {
+            write!(f, "{} {fate}, ", counted(count, noun))?;
+        }
+        f.write_str(&counted(self.moves, "move"))
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Tally::from(self).fmt(f)
+    }
+}

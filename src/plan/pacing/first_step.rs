@@ -1,0 +1,149 @@
+//! Turns a finished plan into the first generation of its rollout.
+
+use std::sync::Arc;
+
+use super::order::{DeferredList, rank};
+use super::steps::{await_confirmations, free_places};
+use super::{Blockers, Facts, advance, lists_due};
+use crate::plan::diff::{Diff, ListChange};
+use crate::plan::model::Position;
+use crate::plan::state::{PendingList, Plan, Rollout, Timing, Wait};
+use crate::pool::Id;
+
+/// How a write goes out, in a pool that has the setting `rollout`.
+#[derive(Clone, Copy)]
+pub enum RolloutMode<'a> {
+    InSteps,
+    AtOnce,
+    /// An enrolment or its end takes no step. If it changes other producers' lists, those join the
+    /// rollout, unless it is to happen `at_once`.
+    Enrolment {
+        at_once: bool,
+    },
+    /// A rollback gives exactly the lists of this plan. If that was in mid-rollout, the rest of its
+    /// rollout comes back paused.
+    BackTo(&'a Arc<Plan>),
+}
+
+/// Leaves in a diff what may go out now, and makes the other lists pending.
+///
+/// The diff comes from planning, and so starts at the destination of the plan that is `served`. The
+/// result starts at that plan itself.
+pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts) -> Diff {
+    diff.rebase_on(served);
+    let settings = diff.after().document.settings;
+    if settings.lease.is_some() {
+        diff.pacing_mut().expiries.clone_from(&served.pacing.expiries);
+    }
+    if settings.rollout.is_none() {
+        return diff;
+    }
+    let is_rollback = matches!(mode, RolloutMode::BackTo(_));
+    let starts_anew = served.remaining() == 0 || is_rollback;
+    let mut rollout = Rollout {
+        pending: Vec::new(),
+        waits: served.rollout().waits.clone(),
+        timing: served.rollout().timing,
+    };
+    if starts_anew {
+        rollout.timing = Timing { began: facts.now, is_paused: is_rollback, ..rollout.timing };
+        rollout.waits.retain(|(id, wait)| *wait != Wait::Excused && facts.is_alive(id));
+    }
+    rollout.waits.retain(|(id, _)| diff.after().has_producer(id));
+
+    let HeldBack { served_lists, pending } = match mode {
+        RolloutMode::BackTo(target) => {
+            hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), mode)
+        }
+        _ => hold_back(&diff, mode),
+    };
+    diff.set_lists(&served_lists);
+    diff.pacing_mut().rollout = Rollout { pending, ..rollout };
+
+    // The lists that could not wait count against the first batch.
+    let plan = diff.after();
+    let places = match mode {
+        RolloutMode::InSteps if starts_anew => free_places(plan, &Blockers::of(plan, facts)),
+        RolloutMode::InSteps => lists_due(plan, facts),
+        _ => 0,
+    };
+    let urgent = diff.lists().filter(|list| list.before.is_some() && list.after.is_some());
+    let urgent = Vec::from_iter(urgent.map(|list| list.id.clone()));
+    await_confirmations(&mut diff.pacing_mut().rollout, urgent.iter(), facts);
+    advance(diff, places.saturating_sub(urgent.len()), facts)
+}
+
+/// The producers whose new list can wait. Both fields name the same producers, sorted.
+#[derive(Default)]
+struct HeldBack {
+    /// The lists that they keep for now.
+    served_lists: Vec<(Id, Vec<Position>)>,
+    pending: Vec<(Id, PendingList)>,
+}
+
+fn hold_back(diff: &Diff, mode: RolloutMode) -> HeldBack {
+    let (Some(before), after) = (diff.before(), diff.after()) else { return HeldBack::default() };
+    let [old, new] = [before, after].map(|plan| plan.document.settings);
+    if (old.fanout, old.strategy) != (new.fanout, new.strategy) {
+        return HeldBack::default();
+    }
+    let deferred = Vec::from_iter(diff.lists().filter_map(|list| defer(diff, before, list, mode)));
+    let final_lists =
+        deferred.iter().map(|list| Vec::from_iter(after.consumer_ids(list.planned).cloned()));
+    let final_lists = Vec::from_iter(final_lists);
+
+    // A rollout keeps its order for as long as no write gives it a new list.
+    let earlier_ranks = deferred.iter().zip(&final_lists).map(|(deferred, list)| {
+        let earlier = before.rollout().pending_list(deferred.producer)?;
+        (earlier.list == *list).then_some(earlier.rank)
+    });
+    let ranks = earlier_ranks.collect::<Option<_>>().unwrap_or_else(|| rank(after, &deferred));
+
+    let mut held = HeldBack::default();
+    for ((deferred, list), rank) in deferred.into_iter().zip(final_lists).zip(ranks) {
+        held.served_lists.push((deferred.producer.clone(), deferred.served));
+        held.pending.push((deferred.producer.clone(), PendingList { rank, list }));
+    }
+    held
+}
+
+/// Returns `None` if this list must change now.
+fn defer<'a>(
+    diff: &Diff,
+    before: &Plan,
+    change: ListChange<'a>,
+    mode: RolloutMode,
+) -> Option<DeferredList<'a>> {
+    let (after, producer) = (diff.after(), change.id);
+    let (old_list, planned) = change.before.zip(change.after)?;
+    let was_pending = || before.rollout().pending_list(producer).is_some();
+    let can_wait = match mode {
+        RolloutMode::InSteps => true,
+        RolloutMode::AtOnce => false,
+        RolloutMode::Enrolment { at_once } => {
+            let is_as_it_was = before.description(producer) == after.description(producer);
+            is_as_it_was && (!at_once || was_pending())
+        }
+        RolloutMode::BackTo(_) => was_pending(),
+    };
+    if !can_wait {
+        return None;
+    }
+    // The old list can stay only if it reads as it did: each consumer is still there, at the same
+    // address. And a rollback must not put traffic on a consumer that has been drained since.
+    let is_rollback = matches!(mode, RolloutMode::BackTo(_));
+    let kept = |&member: &Position| {
+        let position = diff.consumer_diff().renumber(member);
+        let (_, old) = &before.document.consumers[member.index()];
+        let (_, new) = after.document.consumers.get(position.index())?;
+        let is_revived = is_rollback && new.is_drained && !old.is_drained;
+        (old.address == new.address && !is_revived).then_some(position)
+    };
+    Some(DeferredList {
+        producer,
+        served: old_list.iter().map(kept).collect::<Option<_>>()?,
+        planned,
+        roster_index: after.roster_index(producer.as_str())?,
+        weight: after.description(producer).weight.thousandths() as i64,
+    })
+}

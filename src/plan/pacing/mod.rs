@@ -1,0 +1,20 @@
+//! Decides which lists change when, and whose enrolment ends.
+//!
+//! Each decision is a pure function of the plan and the [`Facts`], which are the check-ins and the
+//! time. `first_step` holds back the lists of a new plan that can wait, `order` ranks them, and
+//! `steps` lets them go as `blockers` allows.
+
+mod blockers;
+mod check_ins;
+mod first_step;
+mod leases;
+mod order;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use blockers::{Blockers, RolloutState};
+pub use check_ins::{CheckIn, CheckIns, Facts, Heard, ListeningWindow};
+pub use first_step::{RolloutMode, pace};
+pub use leases::{Leases, note_expiry};
+pub use steps::{advance, finish, lists_due, next_step, pause, resume};

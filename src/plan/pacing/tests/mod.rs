@@ -1,0 +1,4 @@
+//! Seeded property tests of rollouts and leases, over random histories.
+
+mod leases;
+mod rollouts;

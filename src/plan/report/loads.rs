@@ -1,0 +1,140 @@
+//! How a plan loads its consumers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::warnings;
+use crate::plan::model::{Active, Holding, Measure};
+use crate::plan::state::Plan;
+use crate::pool::{Id, Warning, Weight, Zone};
+
+/// Each consumer's load against its share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct Report {
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, ConsumerReport>))]
+    pub consumers: BTreeMap<Id, ConsumerReport>,
+    /// The most producers that share both primary and second choice.
+    pub pileup: usize,
+    /// The number of producers whose primary is in another zone. It is left out unless producers
+    /// have zones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cross_zone: Option<usize>,
+    /// The producers and their remote primaries, for each zone that has producers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, ZoneReport>))]
+    pub zones: BTreeMap<Zone, ZoneReport>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct ZoneReport {
+    pub producers: usize,
+    /// The number of this zone's producers whose primary is in another zone.
+    pub cross_zone: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+pub struct ConsumerReport {
+    /// The number of lists that hold it.
+    pub load: u32,
+    /// The number of lists that start with it.
+    pub primaries: u32,
+    /// The weight of the lists that hold it. It is left out unless producers have weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weighted_load: Option<f64>,
+    /// The weight of the lists that start with it. It is left out unless producers have weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weighted_primaries: Option<f64>,
+    /// Its fair load, to three decimals. It counts producers' weights.
+    pub share: f64,
+    /// Its fair number of primaries, to three decimals. It counts producers' weights.
+    pub primary_share: f64,
+    #[cfg_attr(feature = "server", schema(value_type = f64))]
+    pub weight: Weight,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub zone: Option<Zone>,
+    /// It is `true` while the consumer is drained through a drain route, and otherwise left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drained: bool,
+}
+
+impl ConsumerReport {
+    /// Returns the load in the unit of `share`.
+    pub fn carries(&self) -> f64 {
+        self.weighted_load.unwrap_or(self.load.into())
+    }
+
+    /// Returns the primaries in the unit of `primary_share`.
+    pub fn leads(&self) -> f64 {
+        self.weighted_primaries.unwrap_or(self.primaries.into())
+    }
+}
+
+impl Report {
+    pub fn of(plan: &Plan) -> Self {
+        let (document, model) = (&plan.document, plan.model());
+        let is_weighted = model.mix.as_ref().is_some_and(|mix| mix.demand.is_weighted);
+        let no_weight = is_weighted.then_some(0.0);
+        let mut rows: Vec<_> = (document.consumers.iter())
+            .map(|(_, consumer)| ConsumerReport {
+                load: 0,
+                primaries: 0,
+                weighted_load: no_weight,
+                weighted_primaries: no_weight,
+                share: 0.0,
+                primary_share: 0.0,
+                weight: consumer.weight,
+                zone: consumer.zone.clone(),
+                drained: consumer.is_drained,
+            })
+            .collect();
+        let (mut pairs, mut zones) =
+            (Vec::with_capacity(plan.roster.len()), BTreeMap::<_, ZoneReport>::new());
+        let mut holdings = vec![Holding::default(); rows.len()];
+        for ((_, list), (_, producer)) in plan.lists().zip(plan.producers_described()) {
+            for (place, consumer) in list.iter().enumerate() {
+                rows[consumer.index()].load += 1;
+                holdings[consumer.index()].add(place, producer.weight.thousandths() as i64);
+            }
+            let primary = &mut rows[list[0].index()];
+            primary.primaries += 1;
+            pairs.extend(list.first_chunk::<2>().copied());
+            if let Some(zone) = &producer.zone {
+                let zone = zones.entry(zone.clone()).or_default();
+                zone.producers += 1;
+                zone.cross_zone += usize::from(primary.zone != producer.zone);
+            }
+        }
+        let whole = |thousandths: i64| thousandths as f64 / 1000.0;
+        for (position, number) in model.topology.position.values().zip(Active::all()) {
+            let row = &mut rows[position.index()];
+            row.share = whole(model.share(Measure::Load, number));
+            row.primary_share = whole(model.share(Measure::Primaries, number));
+            if is_weighted {
+                let holding = holdings[position.index()];
+                row.weighted_load = Some(whole(holding[Measure::Load]));
+                row.weighted_primaries = Some(whole(holding[Measure::Primaries]));
+            }
+        }
+        pairs.sort_unstable();
+        Self {
+            consumers: document.consumers.iter().map(|(id, _)| id.clone()).zip(rows).collect(),
+            pileup: pairs.chunk_by(PartialEq::eq).map(<[_]>::len).max().unwrap_or(0),
+            cross_zone: zones.values().map(|zone| zone.cross_zone).reduce(|a, b| a + b),
+            zones,
+            warnings: warnings::about_members(plan, &warnings::producer_zones(plan)),
+        }
+    }
+
+    /// Returns the highest ratio of a load to the ceiling of the share. It is at most 1 in a balanced pool
+    /// whose producers have no weights.
+    pub fn worst_load_ratio(&self) -> f64 {
+        let ratio = |row: &ConsumerReport| row.carries() / row.share.ceil().max(1.0);
+        self.consumers.values().map(ratio).fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,12 @@
+//! What people are told about a plan, in the shapes that the API serves.
+
+mod assignment;
+mod loads;
+mod unadopted;
+mod verdict;
+pub mod warnings;
+
+pub use assignment::{Assignment, Table, heirs};
+pub use loads::{ConsumerReport, Report};
+pub use unadopted::Unadopted;
+pub use verdict::{AllowedDrift, Trouble, Verdict};

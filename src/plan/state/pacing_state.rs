@@ -1,0 +1,76 @@
+//! What a plan remembers for its settings `rollout` and `lease`.
+
+use crate::pool::{Id, find};
+
+/// A generation's number, from 1 up. It is signed because SQL's integers are.
+pub type Version = i64;
+
+/// A time in milliseconds since 1970, by the database's clock.
+pub type Millis = i64;
+
+/// The state is empty in a pool that has neither setting.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PacingState {
+    pub rollout: Rollout,
+    /// The sweeps within the last lease, oldest first.
+    pub expiries: Vec<Expiry>,
+}
+
+/// A change that goes out a batch of lists at a time.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rollout {
+    /// The producers whose list is still to change, sorted. A rollout runs while there is one.
+    pub pending: Vec<(Id, PendingList)>,
+    /// The producers that have not confirmed their new list, sorted. They stay after the rollout,
+    /// so that the next one counts those that are still restarting.
+    pub waits: Vec<(Id, Wait)>,
+    pub timing: Timing,
+}
+
+/// The list that a producer will get in a later step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PendingList {
+    /// The list with the lowest rank goes out first.
+    pub rank: u32,
+    pub list: Vec<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    /// The producer holds a place in the batch until it confirms this version or a later one.
+    UntilItRuns(Version),
+    /// A resume has let the producer go, so its error no longer halts the rollout.
+    Excused,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timing {
+    pub began: Millis,
+    /// The next step is due one interval after this time, at which lists last changed.
+    pub stepped: Millis,
+    pub is_paused: bool,
+}
+
+/// One sweep, which ended `count` enrolments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Expiry {
+    pub at: Millis,
+    pub count: usize,
+}
+
+impl Rollout {
+    pub fn pending_list(&self, producer: &Id) -> Option<&PendingList> {
+        find(&self.pending, producer)
+    }
+
+    pub fn excuses(&self, producer: &Id) -> bool {
+        find(&self.waits, producer) == Some(&Wait::Excused)
+    }
+
+    /// Returns how many of the rollout's lists have changed, and how many it has in all.
+    pub fn progress(&self) -> (usize, usize) {
+        let last_rank = self.pending.iter().map(|(_, pending)| pending.rank as usize).max();
+        let total = last_rank.map_or(0, |last| last + 1).max(self.pending.len());
+        (total - self.pending.len(), total)
+    }
+}

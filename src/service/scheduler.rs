@@ -1,0 +1,181 @@
+//! Does what comes due without a request. Every replica tries, and the commit lets one of them win.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hashbrown::{HashMap, HashSet};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use super::Inspector;
+use crate::plan::Plan;
+use crate::plan::pacing::{self, Facts, Leases, ListeningWindow};
+use crate::pool::PoolName;
+use crate::service::{Edit, Error, Pools, Snapshot, VitalTasks, WriteRequest, Writer};
+use crate::store::Origin;
+
+const TICK: Duration = Duration::from_millis(100);
+/// The database's clock is read so often, and so are the pools that have check-ins.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
+/// A generation's time is taken a little after that of the step which it records.
+const STEP_MARGIN: i64 = 50;
+
+pub struct Scheduler {
+    pools: &'static Pools,
+    writer: &'static Writer,
+    inspector: &'static Inspector,
+    with_check_ins: Mutex<HashSet<PoolName>>,
+    schedule: Mutex<HashMap<(PoolName, Job), JobState>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Job {
+    Step,
+    KeepLease,
+    /// This job takes the status for the metrics, and forgets producers that have left.
+    Review,
+}
+
+#[derive(Default)]
+struct JobState {
+    is_running: bool,
+    not_before: Option<Instant>,
+    is_failing: bool,
+}
+
+impl Scheduler {
+    pub fn start(
+        pools: &'static Pools,
+        writer: &'static Writer,
+        inspector: &'static Inspector,
+        tasks: &mut VitalTasks,
+    ) {
+        let (with_check_ins, schedule) = Default::default();
+        let scheduler: &Self =
+            Box::leak(Box::new(Self { pools, writer, inspector, with_check_ins, schedule }));
+        tasks.spawn(scheduler.refresh_forever());
+        tasks.spawn(scheduler.run_jobs_forever());
+    }
+
+    /// A failure here is an outage, which the poller reports.
+    async fn refresh_forever(&self) -> Infallible {
+        loop {
+            if let Ok(pools) = self.pools.store.pools_with_check_ins().await {
+                self.with_check_ins.lock().extend(pools);
+            }
+            self.writer.forget_outdated_counts();
+            sleep(REFRESH_INTERVAL).await;
+            let _ = self.inspector.check_in_log.clock.set_by(&self.pools.store).await;
+        }
+    }
+
+    async fn run_jobs_forever(&'static self) -> Infallible {
+        loop {
+            sleep(TICK).await;
+            let with_check_ins = self.with_check_ins.lock();
+            let is_wanted = |snapshot: &Snapshot| {
+                snapshot.state.plan.as_ref().is_some_and(|plan| plan.document().settings.is_live())
+                    || with_check_ins.contains(&snapshot.pool)
+            };
+            for snapshot in self.pools.fresh_snapshots(is_wanted) {
+                for job in [Job::Step, Job::KeepLease, Job::Review] {
+                    self.start_if_due(job, &snapshot);
+                }
+            }
+        }
+    }
+
+    /// Returns the pause that follows a job, or `None` if the pool has no use for that job now.
+    fn pause_after(&self, job: Job, plan: Option<&Plan>) -> Option<Duration> {
+        let producers = plan.map_or(0, |plan| plan.roster().len() as u32);
+        match job {
+            Job::Step => {
+                let is_due = pacing::next_step(plan?)? + STEP_MARGIN
+                    <= self.inspector.check_in_log.clock.now();
+                is_due.then_some(TICK + Duration::from_micros(2) * producers)
+            }
+            Job::KeepLease => {
+                let longest_break =
+                    ListeningWindow::longest_break(plan?.document().settings.lease?);
+                Some(Duration::from_millis(longest_break as u64 / 5))
+            }
+            Job::Review => Some(Duration::from_secs(2) + Duration::from_micros(100) * producers),
+        }
+    }
+
+    fn start_if_due(&'static self, job: Job, snapshot: &Arc<Snapshot>) {
+        let Some(pause) = self.pause_after(job, snapshot.state.plan.as_deref()) else { return };
+        let key = (snapshot.pool.clone(), job);
+        let mut schedule = self.schedule.lock();
+        let state = schedule.entry(key.clone()).or_default();
+        if state.is_running || state.not_before > Some(Instant::now()) {
+            return;
+        }
+        state.is_running = true;
+        let snapshot = snapshot.clone();
+        tokio::spawn(async move {
+            let result = self.run(job, snapshot).await;
+            let state = JobState {
+                is_running: false,
+                not_before: Some(Instant::now() + pause),
+                is_failing: result.is_err(),
+            };
+            let was_failing =
+                self.schedule.lock().insert(key.clone(), state).is_some_and(|last| last.is_failing);
+            if let Some(error) = result.err().filter(|error| !was_failing && !error.is_outage()) {
+                tracing::warn!(pool = %key.0, ?job, %error, "this failed, and is tried again");
+            }
+        });
+    }
+
+    async fn run(&self, job: Job, snapshot: Arc<Snapshot>) -> Result<(), Error> {
+        let (pool, check_in_log) = (&snapshot.pool, self.inspector.check_in_log);
+        match job {
+            Job::Step => {
+                self.write_if(Edit::Step, &snapshot, |plan, facts| {
+                    pacing::lists_due(plan, facts) > 0
+                })
+                .await
+            }
+            Job::KeepLease => {
+                if let Some(lease) = snapshot.plan()?.document().settings.lease {
+                    self.pools.store.keep_listening(pool, lease).await?;
+                }
+                self.write_if(Edit::Sweep, &snapshot, |plan, facts| {
+                    !Leases::of(plan, facts).expiring().is_empty()
+                })
+                .await
+            }
+            Job::Review if snapshot.plan().is_ok() => {
+                self.inspector.status(pool).await?;
+                check_in_log.forget_leavers(snapshot).await
+            }
+            Job::Review => {
+                check_in_log.read(pool).await?;
+                check_in_log.forget_leavers(snapshot).await
+            }
+        }
+    }
+
+    /// Makes a write if it seems due. The write decides again, from what the database has by then.
+    async fn write_if(
+        &self,
+        edit: Edit,
+        snapshot: &Snapshot,
+        is_due: fn(&Plan, Facts) -> bool,
+    ) -> Result<(), Error> {
+        let (check_in_log, plan, version) =
+            (self.inspector.check_in_log, snapshot.plan()?.clone(), snapshot.version());
+        let check_ins = check_in_log.read(&snapshot.pool).await?;
+        let decide = move |_: &_| {
+            let facts = Facts { check_ins: &check_ins, now: check_in_log.clock.now(), version };
+            Ok::<_, Error>(is_due(&plan, facts))
+        };
+        if self.pools.workers.run(snapshot.cost(), decide).await? {
+            let origin = Origin { actor: "allot".into(), reason: None, mass_removal: false };
+            self.writer.write(WriteRequest::new(snapshot.pool.clone(), edit, origin), ()).await?;
+        }
+        Ok(())
+    }
+}

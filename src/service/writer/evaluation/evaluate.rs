@@ -1,0 +1,121 @@
+//! From a request to its diff, and from that diff to the answer, the rows and the snapshot.
+
+use super::editor::{Edited, Editor};
+use super::outcome::{DryRun, Remainder};
+use super::{Basis, Outcome, guards};
+use crate::plan::{Amendments, Changes, Diff, Interrupt, KeptCounts, Unadopted, pacing};
+use crate::pool::Warning;
+use crate::service::writer::WriteRequest;
+use crate::service::{Error, Snapshot};
+use crate::store::{Record, RecordBatch};
+
+pub struct Evaluated {
+    pub outcome: Outcome,
+    /// A retirement has no diff.
+    diff: Option<Diff>,
+}
+
+pub fn evaluate(
+    request: &WriteRequest,
+    basis: &Basis,
+    counts: &mut KeptCounts,
+    interrupt: &Interrupt,
+) -> Result<Evaluated, Error> {
+    check_preconditions(request, basis)?;
+    let Edited { diff, warnings, admission, offers, scope, widening } =
+        Editor::new(request, basis, counts, interrupt).apply()?;
+    let plan = diff.as_ref().map(|diff| diff.after().clone());
+    let mut outcome = Outcome {
+        version: basis.version(),
+        changed: diff.as_ref().map_or(basis.served().is_some(), |diff| !diff.is_empty()),
+        warnings,
+        rollout: plan.as_deref().and_then(Remainder::of),
+        plan,
+        admission,
+        scope,
+        widening,
+        ..Outcome::default()
+    };
+    if !outcome.changed {
+        repeat_warnings_about_members(basis, &mut outcome.warnings);
+        return Ok(Evaluated { outcome, diff });
+    }
+    match &diff {
+        Some(diff) => {
+            outcome.changes = Changes::of(diff);
+            outcome.unadopted = Unadopted::of(&offers, &outcome.changes, diff.after());
+            if !request.edit.action().is_routine() {
+                outcome.amendments = Amendments::of(diff);
+            }
+        }
+        None => outcome.changes = Changes::between(basis.served(), None),
+    }
+    guards::apply(request, diff.as_ref(), &mut outcome)?;
+    Ok(Evaluated { outcome, diff })
+}
+
+/// Evaluates a request, and looks ahead to the end of the rollout that it would leave.
+pub fn evaluate_dry_run(
+    request: &WriteRequest,
+    basis: &Basis,
+    interrupt: &Interrupt,
+) -> Result<Outcome, Error> {
+    let Evaluated { mut outcome, mut diff } =
+        evaluate(request, basis, &mut KeptCounts::default(), interrupt)?;
+    if let Some(paced) = diff.take_if(|diff| diff.after().remaining() > 0) {
+        let finished = pacing::finish(paced, basis.facts());
+        if outcome.changed {
+            outcome.changes = Changes::of(&finished);
+        }
+        diff = Some(finished);
+    }
+    let (served, destination) = (basis.served().cloned(), diff.map(Diff::into_plan));
+    Ok(Outcome { dry_run: Some(DryRun { served, destination }), ..outcome })
+}
+
+impl Evaluated {
+    /// Returns the rows to commit, and the snapshot to publish then. It is `None` if nothing changed.
+    pub fn generation(
+        &self,
+        request: &WriteRequest,
+        basis: &Basis,
+    ) -> Option<(Vec<Record>, Snapshot)> {
+        if !self.outcome.changed {
+            return None;
+        }
+        let (parent, diff) = (basis.current.as_deref(), self.diff.as_ref());
+        let mut batch =
+            RecordBatch::new(&request.pool, request.edit.action(), parent.map(|it| &it.state));
+        batch.rollback_to = basis.target.as_ref().map(|target| target.version());
+        let mut origin = &request.origin;
+        if let Some(diff) = diff
+            && let Some((last, others)) = self.outcome.admission.cohorts.split_last()
+        {
+            for cohort in others {
+                batch.add_enrolments(diff, &cohort.producers, &cohort.origin);
+            }
+            origin = &last.origin;
+        }
+        let (records, state) = batch.finish(diff, &self.outcome.changes, origin);
+        Some((records, Snapshot::new(request.pool.clone(), state, parent.zip(diff))))
+    }
+}
+
+fn check_preconditions(request: &WriteRequest, basis: &Basis) -> Result<(), Error> {
+    let version = basis.version();
+    if let Some(expected) = request.expected_versions().find(|&expected| expected != version) {
+        let cause = format!("the pool is at version {version}, not {expected}");
+        return Err(Error::PreconditionFailed(cause));
+    }
+    let Some(check) = &request.if_document else { return Ok(()) };
+    check(basis.served().map(|plan| &**plan.document())).map_err(Error::PreconditionFailed)
+}
+
+/// A write that changes nothing may not have been planned, and must still give these warnings.
+fn repeat_warnings_about_members(basis: &Basis, warnings: &mut Vec<Warning>) {
+    let Some(report) = basis.current.as_ref().and_then(|current| current.report().ok()) else {
+        return;
+    };
+    warnings.retain(|warning| !report.warnings.contains(warning));
+    warnings.extend_from_slice(&report.warnings);
+}

@@ -1,0 +1,84 @@
+//! What keeps a write from doing more than its author meant.
+
+use super::Outcome;
+use crate::plan::Diff;
+use crate::pool::{Consumer, Warning};
+use crate::service::Error;
+use crate::service::writer::WriteRequest;
+
+/// Refuses a write that changes something, or adds to its warnings. A retirement has no `diff`.
+pub fn apply(
+    request: &WriteRequest,
+    diff: Option<&Diff>,
+    outcome: &mut Outcome,
+) -> Result<(), Error> {
+    if !request.origin.mass_removal
+        && let Some(removal) = diff.map_or(Some("retires the pool".into()), mass_removal)
+    {
+        outcome.warnings.push(refuse(request, "mass_removal", Error::MassRemoval(removal))?);
+    }
+    let Some(diff) = diff else { return Ok(()) };
+    let at_once = outcome.changes.producers_changed.len();
+    if let Some(most) = request.max_changed {
+        let lists = at_once + outcome.unadopted.0.len() + newly_pending(diff);
+        if lists > most {
+            outcome.warnings.push(refuse(
+                request,
+                "max_changed",
+                Error::MaxChanged { lists, most },
+            )?);
+        }
+    }
+    outcome.warnings.extend(about_unlisted(diff));
+    if !request.skips_pacing() {
+        outcome.warnings.extend(about_batch(diff, at_once));
+    }
+    Ok(())
+}
+
+/// Fails a real write. A dry run gets the refusal as a warning, so that it can show its result.
+pub fn refuse(request: &WriteRequest, code: &str, refusal: Error) -> Result<Warning, Error> {
+    if request.dry_run { Ok(Warning::new(code, refusal)) } else { Err(refusal) }
+}
+
+/// Says what a write removes, if that is so much that an empty inventory or a typo is the likelier
+/// cause.
+fn mass_removal(diff: &Diff) -> Option<String> {
+    let before = diff.before()?;
+    let is_active = |consumer: Option<&Consumer>| consumer.is_some_and(Consumer::is_active);
+    let consumers = diff.consumers().filter(|it| is_active(it.before) && !is_active(it.after));
+    let (consumers, active) = (consumers.count(), before.active_consumers());
+    if 2 * consumers > active {
+        return Some(format!("removes or drains {consumers} of the {active} active consumers"));
+    }
+    if diff.lists_the_same_producers() {
+        return None;
+    }
+    let removed = diff.lists().filter(|list| list.after.is_none()).map(|list| list.id);
+    let unlisted = removed.chain(diff.other_sources()).filter(|id| before.document().lists(id));
+    let (producers, listed) = (unlisted.count(), before.document().producers.len());
+    (2 * producers > listed)
+        .then(|| format!("removes {producers} of the {listed} listed producers"))
+}
+
+/// Counts the lists that a write adds to the rollout, or gives another destination.
+fn newly_pending(diff: &Diff) -> usize {
+    let changed = diff.pending_lists().filter_map(|pair| Some((pair.before, pair.after?)));
+    changed.filter(|(old, new)| old.is_none_or(|old| old.list != new.list)).count()
+}
+
+fn about_unlisted(diff: &Diff) -> Option<Warning> {
+    let [did_answer, answers] =
+        [diff.before()?, diff.after()].map(|plan| plan.document().settings.answers_any_id());
+    let detail = "producers outside the roster got a list until now, and will get 404; `unlisted: hash` keeps answering them";
+    (did_answer && !answers).then(|| Warning::new("unlisted_refused", detail))
+}
+
+fn about_batch(diff: &Diff, at_once: usize) -> Option<Warning> {
+    let batch = diff.after().batch().filter(|&batch| at_once > batch)?;
+    let detail = format!(
+        "{at_once} lists change at once, and the batch is {batch}; a removed consumer, a new address, \
+         another fanout or strategy and a rollback cannot wait. Drain a consumer before you remove it"
+    );
+    Some(Warning::new("over_batch", detail))
+}

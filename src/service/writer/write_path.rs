@@ -1,0 +1,197 @@
+//! Takes a write from its queue to its commit.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tracing::Instrument;
+
+use super::claim::Claim;
+use super::evaluation::{Basis, evaluate, evaluate_dry_run};
+use super::kept_counts::CountsByPool;
+use super::queue::{Queues, WritePermit};
+use super::{Edit, Outcome, WriteRequest};
+use crate::plan::{Interrupt, KeptCounts};
+use crate::pool::PoolName;
+use crate::service::stats::{Stats, WriteResult};
+use crate::service::{At, CheckInLog, Error, Pools, Snapshot};
+use crate::store::{self, Commit, Record};
+
+pub struct Writer {
+    pub(super) pools: &'static Pools,
+    pub(super) check_in_log: &'static CheckInLog,
+    pub(super) queues: Queues,
+    counts: CountsByPool,
+    pub stats: Stats,
+}
+
+/// A planned write, with the rows and the snapshot that it makes if it changes anything.
+type Prepared = (Outcome, Option<(Vec<Record>, Snapshot)>);
+
+impl Writer {
+    pub fn new(pools: &'static Pools, check_in_log: &'static CheckInLog) -> &'static Self {
+        Box::leak(Box::new(Self {
+            pools,
+            check_in_log,
+            counts: CountsByPool::default(),
+            queues: Queues::default(),
+            stats: Stats::default(),
+        }))
+    }
+
+    /// Carries a write out. It runs to its end even if the caller goes away, and keeps the caller's
+    /// `guard` until then.
+    pub async fn write<T: Send + 'static>(
+        &'static self,
+        request: WriteRequest,
+        guard: T,
+    ) -> Result<(Outcome, T), Error> {
+        let arrived = Instant::now();
+        let write = async move {
+            let (queue, request) = (self.queues.of(&request.pool), Arc::new(request));
+            let outcome =
+                self.write_with_permit(&mut queue.permit().await, &request, arrived, 1).await?;
+            outcome.log(&request, &request.origin);
+            Ok((outcome, guard))
+        };
+        tokio::spawn(write.in_current_span()).await?
+    }
+
+    /// Plans a write and stores nothing. It stops if the caller goes away. `show` runs in the same
+    /// job, so that no plan takes up memory while it waits for a worker.
+    pub async fn dry_run<T: Send + 'static, E: From<Error> + Send + 'static>(
+        &self,
+        request: WriteRequest,
+        show: impl FnOnce(Outcome, &Interrupt) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        let basis = self.basis_for(&request).await?;
+        let cost = basis.cost_of(&request.edit);
+        let job =
+            move |interrupt: &_| show(evaluate_dry_run(&request, &basis, interrupt)?, interrupt);
+        self.pools.workers.run(cost, job).await
+    }
+
+    /// Frees the counts of the pools that have another document by now, whichever replica wrote it.
+    pub fn forget_outdated_counts(&self) {
+        let is_useful = |pool: &PoolName, counts: &KeptCounts| {
+            let newest = self.pools.in_memory(pool, At::Latest);
+            newest.is_some_and(|it| it.snapshot.plan().is_ok_and(|plan| counts.can_serve(plan)))
+        };
+        let outdated = self.counts.take_unless(is_useful);
+        if !outdated.is_empty() {
+            // Freeing takes time in proportion to the pool.
+            tokio::task::spawn_blocking(move || drop(outdated));
+        }
+    }
+
+    /// Carries out a request that stands for so many `writes`, and counts them in the metrics.
+    pub(super) async fn write_with_permit(
+        &'static self,
+        permit: &mut WritePermit<'_>,
+        request: &Arc<WriteRequest>,
+        arrived: Instant,
+        writes: usize,
+    ) -> Result<Outcome, Error> {
+        let mut claim = Claim::new(&self.pools.store, &request.pool);
+        let result = permit.unless_outage_since(arrived, self.race(request, &mut claim)).await;
+        if !result.as_ref().is_err_and(Error::is_outage) {
+            claim.release().await;
+        }
+        let write_result = match &result {
+            Ok(outcome) if outcome.changed => WriteResult::Stored,
+            Ok(_) => WriteResult::Unchanged,
+            Err(error) if error.is_failure() => WriteResult::Failed,
+            Err(_) => WriteResult::Refused,
+        };
+        self.stats.count(write_result, writes);
+        result
+    }
+
+    /// Plans and commits until this replica's commit is the one that wins.
+    async fn race(
+        &'static self,
+        request: &Arc<WriteRequest>,
+        claim: &mut Claim<'_>,
+    ) -> Result<Outcome, Error> {
+        let mut overtaken_at = None;
+        loop {
+            let began = Instant::now();
+            let (mut outcome, generation) =
+                claim.keep_during(self.prepare(request.clone())).await?;
+            let Some((records, snapshot)) = generation else { return Ok(outcome) };
+            let (version, planning) = (snapshot.version(), began.elapsed());
+            match self.pools.commit(&records, snapshot).await? {
+                Commit::Stored => {
+                    claim.forget();
+                    let moves =
+                        self.stats.moves.get_or_create(&[("pool", request.pool.to_string())]);
+                    moves.inc_by(outcome.changes.moves as u64);
+                    outcome.version = version;
+                    return Ok(outcome);
+                }
+                // A rival's commit moves the head. To lose twice at one version means a stray row.
+                Commit::Overtaken if overtaken_at == Some(outcome.version) => {
+                    return Err(
+                        store::Error::head_mismatch(&request.pool, outcome.version + 1).into()
+                    );
+                }
+                Commit::Overtaken => overtaken_at = Some(outcome.version),
+                Commit::Claimed => {}
+            }
+            drop((outcome, records));
+            claim.take(planning).await?;
+        }
+    }
+
+    async fn prepare(&'static self, request: Arc<WriteRequest>) -> Result<Prepared, Error> {
+        let basis = self.basis_for(&request).await?;
+        let cost = basis.cost_of(&request.edit);
+        let job = move |interrupt: &_| {
+            let began = Instant::now();
+            let plan = |counts: &mut _| evaluate(&request, &basis, counts, interrupt);
+            let evaluated = self.counts.lend(&request.pool, plan)?;
+            self.stats.planning_seconds.observe(began.elapsed().as_secs_f64());
+            let generation = evaluated.generation(&request, &basis);
+            Ok((evaluated.outcome, generation))
+        };
+        self.pools.workers.run(cost, job).await
+    }
+
+    /// Fetches the generations that a request is planned from, as the database has them now.
+    async fn basis_for(&self, request: &WriteRequest) -> Result<Basis, Error> {
+        let pool = &request.pool;
+        let current = self.current_snapshot(request).await?;
+        let (mut target, mut before_retirement) = (None, None);
+        if let Edit::Rollback(version) = request.edit {
+            target = Some(self.pools.snapshot(pool, At::Pinned(version)).await?);
+            if let Some(retirement) = current.as_ref().filter(|current| current.plan().is_err()) {
+                before_retirement = self.pools.plan_at(pool, retirement.version() - 1).await?;
+            }
+        }
+        let (check_ins, clock) = (Arc::default(), &self.check_in_log.clock);
+        let mut basis = Basis { current, target, before_retirement, check_ins, clock };
+        if basis.needs_check_ins(&request.edit) {
+            // The read below stores these renewals, so no sweep finds a newcomer with an old silence.
+            if let (Edit::Enroll(applicants), false) = (&request.edit, request.dry_run) {
+                for applicant in applicants {
+                    self.check_in_log.renew(pool, &applicant.producer);
+                }
+            }
+            basis.check_ins = self.check_in_log.read(pool).await?;
+        }
+        Ok(basis)
+    }
+
+    /// Returns `None` if the write would start the pool's history.
+    async fn current_snapshot(
+        &self,
+        request: &WriteRequest,
+    ) -> Result<Option<Arc<Snapshot>>, Error> {
+        let Some(held) = self.pools.confirm(&request.pool).await? else { return Ok(None) };
+        let starts_anew = request.expected_versions().any(|version| version == 0);
+        match held.fault.as_ref().map(|fault| &fault.cause) {
+            None => Ok(held.snapshot.clone()),
+            Some(Error::Vanished(_)) if starts_anew => Ok(None),
+            Some(cause) => Err(cause.clone()),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! What goes through a whole history: `verify`, `export` and `import`.
+
+mod transfer;
+mod verify;
+
+pub use verify::{Archive, Extent};

@@ -1,0 +1,127 @@
+//! Proves that the stored history is whole.
+
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+
+use crate::plan::Changes;
+use crate::store::connection::{Connection, TransactionMode, either};
+use crate::store::{Error, Record, Replayed, State, Store, Version};
+
+/// Where a pool's chain should end, and where it does.
+pub struct Extent {
+    pub pool: String,
+    pub(super) head_version: Version,
+    head_digest: String,
+    pub last_version: Version,
+}
+
+/// Judges generations as they come, pool after pool and oldest first.
+#[derive(Default)]
+pub struct ChainVerifier {
+    pool: String,
+    state: Option<State>,
+}
+
+impl ChainVerifier {
+    pub fn judge(&mut self, record: &Record) -> Result<(), Error> {
+        let entry = &record.entry;
+        if entry.pool != self.pool {
+            *self = Self { pool: entry.pool.clone(), state: None };
+        }
+        if entry.version != self.version() + 1 {
+            return Err(self.missing_next());
+        }
+        let parent = self.state.as_ref();
+        let Some(Replayed { state, diff }) = State::replay(parent, std::slice::from_ref(record))?
+        else {
+            return Err(self.missing_next());
+        };
+        if entry.parent_digest.as_ref() != parent.map(|parent| &parent.digest) {
+            return Err(entry.corrupt("it does not follow the generation before it"));
+        }
+        let shown = match &diff {
+            Some(diff) => Changes::of(diff),
+            None => Changes::between(parent.and_then(|parent| parent.plan.as_ref()), None),
+        };
+        if entry.changes()? != shown {
+            return Err(entry.corrupt("its lists do not show the changes that it records"));
+        }
+        self.state = Some(state);
+        Ok(())
+    }
+
+    fn version(&self) -> Version {
+        self.state.as_ref().map_or(0, |state| state.version)
+    }
+
+    fn missing_next(&self) -> Error {
+        Error::missing(&self.pool, self.version() + 1)
+    }
+}
+
+/// A connection of its own, for going through the whole history.
+pub struct Archive(Connection);
+
+impl Store {
+    pub async fn archive(&self) -> Result<Archive, Error> {
+        self.database.connect(TransactionMode::READ.without_deadline()).await.map(Archive)
+    }
+}
+
+impl Archive {
+    pub async fn close(self) {
+        self.0.close().await;
+    }
+
+    /// Reads every pool's extent at one moment. Generations never change, so reading up to there is
+    /// consistent while servers go on writing.
+    pub async fn extents(&mut self) -> Result<Vec<Extent>, Error> {
+        let sql = "SELECT pool, version, digest, COALESCE(
+                 (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0)
+             FROM pool_heads h
+             UNION ALL SELECT pool, 0, '', MAX(version) FROM pool_generations
+             WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool";
+        let rows =
+            either!(&mut self.0, |connection| sqlx::query_as(sql).fetch_all(connection).await)?;
+        let extent = |(pool, head_version, head_digest, last_version)| Extent {
+            pool,
+            head_version,
+            head_digest,
+            last_version,
+        };
+        let mut extents = Vec::from_iter(rows.into_iter().map(extent));
+        extents.sort_by(|a, b| a.pool.cmp(&b.pool));
+        Ok(extents)
+    }
+
+    pub(super) fn records<'a>(
+        &'a mut self,
+        extent: &'a Extent,
+    ) -> BoxStream<'a, sqlx::Result<Record>> {
+        let sql =
+            "SELECT * FROM pool_generations WHERE pool = $1 AND version <= $2 ORDER BY version";
+        either!(&mut self.0, |connection| sqlx::query_as(sql)
+            .bind(&extent.pool)
+            .bind(extent.last_version)
+            .fetch(connection))
+    }
+
+    /// Rebuilds and checks every version of a pool. The error names the first bad one.
+    pub async fn verify(&mut self, extent: &Extent, progress: impl Fn()) -> Result<(), Error> {
+        let mut verifier = ChainVerifier { pool: extent.pool.clone(), state: None };
+        let mut records = self.records(extent);
+        while let Some(record) = (records.try_next().await)
+            .map_err(|error| Error::from(error).at(&extent.pool, verifier.version() + 1))?
+        {
+            verifier.judge(&record)?;
+            let entry = &record.entry;
+            if entry.version > extent.head_version
+                || entry.version == extent.head_version && entry.digest != extent.head_digest
+            {
+                return Err(Error::head_mismatch(&entry.pool, entry.version));
+            }
+            progress();
+        }
+        if verifier.version() < extent.head_version { Err(verifier.missing_next()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,185 @@
+//! Check-ins and leases, in two tables outside the audit chain.
+
+use sqlx::AssertSqlSafe;
+
+use super::connection::{Database, TransactionMode, transact};
+use super::{Error, Lane, Store, Version};
+use crate::plan::Millis;
+use crate::plan::pacing::{CheckIn, Heard, ListeningWindow};
+use crate::pool::{Id, Period, PoolName};
+
+/// The number of a flush of a pool's check-ins. It rises with the clock, so it never goes back,
+/// even with a restore.
+pub type Flush = i64;
+
+/// A row takes as long as this many bytes of a generation would.
+const PER_ROW: usize = 200;
+
+/// The later check-in counts, as in [`Heard::add`].
+const MERGE: &str = "ON CONFLICT (pool, producer) DO UPDATE SET flush = excluded.flush,
+    heard = CASE WHEN excluded.heard > old.heard THEN excluded.heard ELSE old.heard END,
+    reported = CASE WHEN {later} THEN excluded.reported ELSE old.reported END,
+    version = CASE WHEN {later} THEN excluded.version ELSE old.version END,
+    error = CASE WHEN {later} THEN excluded.error ELSE old.error END,
+    confirmed = CASE WHEN {later} THEN COALESCE(excluded.confirmed, old.confirmed)
+        ELSE COALESCE(old.confirmed, excluded.confirmed) END";
+const LATER: &str = "excluded.reported >= COALESCE(old.reported, 0)";
+
+impl Database {
+    /// Returns the SQL for a table that has a `value` for each item of the JSON array in the second
+    /// parameter.
+    fn items(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "json_each($2)",
+            Self::Postgres(_) => "jsonb_array_elements(CAST($2 AS JSONB))",
+        }
+    }
+}
+
+impl Store {
+    pub async fn now(&self) -> Result<Millis, Error> {
+        let sql = format!("SELECT {}", self.database.clock());
+        transact!(self, Lane::Follow, TransactionMode::READ, |connection| async {
+            Ok(sqlx::query_scalar(AssertSqlSafe(&*sql)).fetch_one(connection).await?)
+        })
+    }
+
+    /// Returns the pools that have had a check-in or a lease.
+    pub async fn pools_with_check_ins(&self) -> Result<Vec<PoolName>, Error> {
+        let names: Vec<String> =
+            transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
+                Ok(sqlx::query_scalar("SELECT pool FROM pool_vigils").fetch_all(connection).await?)
+            })?;
+        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    /// Stores what has been heard. The lock on the pool's row in `pool_vigils` puts the flushes of
+    /// all replicas in one order.
+    pub async fn flush(&self, pool: &PoolName, heard: &[(Id, Heard)]) -> Result<(), Error> {
+        let Some(latest) = heard.iter().map(|(_, one)| one.at).max() else { return Ok(()) };
+        let number = "INSERT INTO pool_vigils AS old (pool, flush, heard_since, heard_until) VALUES ($1, $2, $2, $2)
+             ON CONFLICT (pool) DO UPDATE SET
+                 flush = CASE WHEN $2 > old.flush THEN $2 ELSE old.flush + 1 END,
+                 heard_since = CASE WHEN $2 - old.heard_until > old.lease / 2 THEN $2 ELSE old.heard_since END,
+                 heard_until = CASE WHEN $2 > old.heard_until THEN $2 ELSE old.heard_until END
+             RETURNING flush";
+        let insert = format!(
+            "INSERT INTO pool_check_ins AS old (pool, producer, heard, reported, version, error, confirmed, flush)
+             SELECT $1, value ->> 0, CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT),
+                 CAST(value ->> 3 AS BIGINT), value ->> 4, CAST(value ->> 5 AS BIGINT), $3
+             FROM {} WHERE TRUE {}",
+            self.database.items(),
+            MERGE.replace("{later}", LATER),
+        );
+        let rows = heard.iter().map(|(id, Heard { at, check_in, confirmed })| {
+            let said = check_in.as_ref();
+            let error = said.and_then(|said| said.error.as_deref());
+            serde_json::json!([
+                id,
+                at,
+                said.map(|said| said.at),
+                said.map(|said| said.version),
+                error,
+                confirmed
+            ])
+        });
+        let rows = serde_json::Value::from_iter(rows).to_string();
+        transact!(
+            self,
+            Lane::Write,
+            TransactionMode::WRITE.moving(heard.len() * PER_ROW),
+            |connection| async {
+                let number = sqlx::query_scalar(number).bind(pool.as_str()).bind(latest);
+                let flush: Flush = number.fetch_one(&mut *connection).await?;
+                let insert = sqlx::query(AssertSqlSafe(&*insert)).bind(pool.as_str()).bind(&rows);
+                Ok(insert.bind(flush).execute(connection).await.map(drop)?)
+            }
+        )
+    }
+
+    /// Records that a server is listening. After a break, or with another lease, the listening
+    /// window starts anew.
+    pub async fn keep_listening(&self, pool: &PoolName, lease: Period) -> Result<(), Error> {
+        let now = self.database.clock();
+        let sql = format!(
+            "INSERT INTO pool_vigils AS old (pool, lease, kept_since, kept_until) VALUES ($1, $2, {now}, {now})
+             ON CONFLICT (pool) DO UPDATE SET lease = $2, kept_until = {now}, kept_since =
+                 CASE WHEN old.lease = $2 AND {now} - old.kept_until <= $3 THEN old.kept_since ELSE {now} END"
+        );
+        transact!(self, Lane::Write, TransactionMode::WRITE, |connection| async {
+            let query = sqlx::query(AssertSqlSafe(&*sql)).bind(pool.as_str()).bind(lease.millis());
+            Ok(query
+                .bind(ListeningWindow::longest_break(lease))
+                .execute(connection)
+                .await
+                .map(drop)?)
+        })
+    }
+
+    /// Returns a pool's listening window, and the number of its last flush.
+    pub async fn listening_window(
+        &self,
+        pool: &PoolName,
+    ) -> Result<(ListeningWindow, Flush), Error> {
+        let sql = "SELECT lease, kept_since, kept_until, heard_since, heard_until, flush
+             FROM pool_vigils WHERE pool = $1";
+        let row = transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
+            Ok(sqlx::query_as(sql).bind(pool.as_str()).fetch_optional(connection).await?)
+        })?;
+        let (lease, listened_since, listened_until, heard_since, heard_until, flush) =
+            row.unwrap_or_default();
+        Ok((
+            ListeningWindow { lease, listened_since, listened_until, heard_since, heard_until },
+            flush,
+        ))
+    }
+
+    /// Returns what the flushes after this one have written.
+    pub async fn heard_after(
+        &self,
+        pool: &PoolName,
+        flush: Flush,
+    ) -> Result<Vec<(Id, Heard)>, Error> {
+        type Row =
+            (String, Millis, Option<Millis>, Option<Version>, Option<String>, Option<Version>);
+        let sql = "SELECT producer, heard, reported, version, error, confirmed
+             FROM pool_check_ins WHERE pool = $1 AND flush > $2";
+        let mode = TransactionMode::LONG_READ.moving(if flush == 0 { 64 << 20 } else { 0 });
+        let rows: Vec<Row> = transact!(self, Lane::Read, mode, |connection| async {
+            Ok(sqlx::query_as(sql).bind(pool.as_str()).bind(flush).fetch_all(connection).await?)
+        })?;
+        let heard = |(id, at, reported, version, error, confirmed): Row| {
+            let check_in =
+                reported.zip(version).map(|(at, version)| CheckIn { at, version, error });
+            Some((id.parse().ok()?, Heard { at, check_in, confirmed }))
+        };
+        Ok(rows.into_iter().filter_map(heard).collect())
+    }
+
+    /// Drops the rows of these producers, unless they have been heard after `silent_since`.
+    pub async fn forget(
+        &self,
+        pool: &PoolName,
+        producers: &[Id],
+        silent_since: Millis,
+    ) -> Result<(), Error> {
+        let sql = format!(
+            "DELETE FROM pool_check_ins WHERE pool = $1 AND heard <= $3 AND producer IN (SELECT value ->> 0 FROM {})",
+            self.database.items()
+        );
+        let rows =
+            serde_json::Value::from_iter(producers.iter().map(|id| vec![id.as_str()])).to_string();
+        transact!(
+            self,
+            Lane::Write,
+            TransactionMode::WRITE.moving(producers.len() * PER_ROW),
+            |connection| async {
+                // This takes the lock that a flush takes, because the two could otherwise deadlock.
+                let lock = sqlx::query("UPDATE pool_vigils SET flush = flush WHERE pool = $1");
+                lock.bind(pool.as_str()).execute(&mut *connection).await?;
+                let query = sqlx::query(AssertSqlSafe(&*sql)).bind(pool.as_str()).bind(&rows);
+                Ok(query.bind(silent_since).execute(connection).await.map(drop)?)
+            }
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! The part of a delta that tells what a plan remembers of drains, rollouts and leases.
+
+use std::collections::BTreeMap;
+
+use crate::plan::{
+    Diff, DrainMemory, Expiry, PacingState, Paired, PendingList, Plan, Rollout, Timing, Wait,
+};
+use crate::pool::{Id, spliced};
+
+/// Each new or changed value, and `None` for each that is gone.
+pub type Edits<T> = BTreeMap<Id, Option<T>>;
+
+pub fn map_edits<A, B>(edits: Edits<A>, mut convert: impl FnMut(A) -> B) -> Edits<B> {
+    edits.into_iter().map(|(id, value)| (id, value.map(&mut convert))).collect()
+}
+
+#[derive(Default)]
+pub struct StateDelta {
+    pub former_lists: Edits<Vec<Id>>,
+    pub pending: Edits<PendingList>,
+    pub waits: Edits<Wait>,
+    // The other fields are small, so every delta has them whole.
+    pub are_former_lists_outdated: bool,
+    pub timing: Timing,
+    pub expiries: Vec<Expiry>,
+}
+
+impl StateDelta {
+    pub fn without_edits(plan: &Plan) -> Self {
+        Self {
+            are_former_lists_outdated: plan.drains().is_outdated,
+            timing: plan.rollout().timing,
+            expiries: plan.pacing().expiries.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn whole(plan: &Plan) -> Self {
+        fn all<T: Clone>(entries: &[(Id, T)]) -> Edits<T> {
+            entries.iter().cloned().map(|(id, value)| (id, Some(value))).collect()
+        }
+        Self {
+            former_lists: all(&plan.drains().former_lists),
+            pending: all(&plan.rollout().pending),
+            waits: all(&plan.rollout().waits),
+            ..Self::without_edits(plan)
+        }
+    }
+
+    pub fn of(diff: &Diff) -> Self {
+        fn edit<T: Clone>(pair: Paired<&T, &T>) -> (Id, Option<T>) {
+            (pair.id.clone(), pair.after.cloned())
+        }
+        Self {
+            former_lists: diff.former_lists().map(edit).collect(),
+            pending: diff.pending_lists().map(edit).collect(),
+            waits: diff.waits().map(edit).collect(),
+            ..Self::without_edits(diff.after())
+        }
+    }
+}
+
+/// Returns what `base` remembers after each of the deltas in turn.
+pub fn memories_after<'a>(
+    base: Option<&Plan>,
+    deltas: impl Iterator<Item = &'a StateDelta> + Clone,
+) -> (DrainMemory, PacingState) {
+    let (no_drains, no_rollout, no_delta) = Default::default();
+    let drains = base.map_or(&no_drains, Plan::drains);
+    let rollout = base.map_or(&no_rollout, Plan::rollout);
+    let last = deltas.clone().last().unwrap_or(&no_delta);
+    let drains = DrainMemory {
+        former_lists: edited(&drains.former_lists, deltas.clone().map(|it| &it.former_lists)),
+        is_outdated: last.are_former_lists_outdated,
+    };
+    let rollout = Rollout {
+        pending: edited(&rollout.pending, deltas.clone().map(|delta| &delta.pending)),
+        waits: edited(&rollout.waits, deltas.map(|delta| &delta.waits)),
+        timing: last.timing,
+    };
+    (drains, PacingState { rollout, expiries: last.expiries.clone() })
+}
+
+/// Applies each of the edits in turn to entries that are sorted by id.
+pub fn edited<'a, T: Clone + 'a>(
+    base: &[(Id, T)],
+    edits: impl Iterator<Item = &'a Edits<T>>,
+) -> Vec<(Id, T)> {
+    let mut latest = BTreeMap::new();
+    latest.extend(edits.flatten());
+    spliced(base, latest.into_iter().map(|(id, value)| (id.clone(), value.clone())))
+}

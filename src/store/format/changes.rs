@@ -1,0 +1,51 @@
+//! The column `changes`, which is the same in formats 1 to 3.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Changes, Version};
+use crate::pool::Id;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredChanges<'a> {
+    consumers_added: Cow<'a, [Id]>,
+    consumers_removed: Cow<'a, [Id]>,
+    consumers_changed: Cow<'a, [Id]>,
+    producers_added: Cow<'a, [Id]>,
+    producers_removed: Cow<'a, [Id]>,
+    producers_changed: Cow<'a, [Id]>,
+    moves: usize,
+    /// Only a rollback has this, and the first release did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_to: Option<Version>,
+}
+
+impl<'a> StoredChanges<'a> {
+    pub fn new(changes: &'a Changes, rollback_to: Option<Version>) -> Self {
+        Self {
+            consumers_added: Cow::from(&changes.consumers_added),
+            consumers_removed: Cow::from(&changes.consumers_removed),
+            consumers_changed: Cow::from(&changes.consumers_changed),
+            producers_added: Cow::from(&changes.producers_added),
+            producers_removed: Cow::from(&changes.producers_removed),
+            producers_changed: Cow::from(&changes.producers_changed),
+            moves: changes.moves,
+            rollback_to,
+        }
+    }
+}
+
+impl From<StoredChanges<'_>> for Changes {
+    fn from(changes: StoredChanges) -> Self {
+        Self {
+            consumers_added: changes.consumers_added.into_owned(),
+            consumers_removed: changes.consumers_removed.into_owned(),
+            consumers_changed: changes.consumers_changed.into_owned(),
+            producers_added: changes.producers_added.into_owned(),
+            producers_removed: changes.producers_removed.into_owned(),
+            producers_changed: changes.producers_changed.into_owned(),
+            moves: changes.moves,
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! Format 3: one flat object, in which every field but `settings` is left out when it is empty.
+//!
+//! The conversions take today's types apart field by field, so a new field stops the build here.
+
+use std::num::NonZeroU32;
+
+use hashbrown::HashMap;
+use serde::de::Error as _;
+use serde::{Deserialize, Serialize};
+
+use super::words::{Rebalance, Spread, Strategy, Unlisted};
+use crate::plan::{Expiry, PendingList, Timing, Wait};
+use crate::pool::{self, Address, Id, Percent, Period, Weight, Zone};
+use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
+
+#[derive(Serialize, Deserialize)]
+pub struct Content {
+    settings: Settings,
+    #[serde(default, skip_serializing_if = "is_default")]
+    consumers: Edits<Consumer>,
+    /// Every list in the row names a consumer by its index here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    names: Vec<Id>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    listed: Producers,
+    #[serde(default, skip_serializing_if = "is_default")]
+    enrolled: Producers,
+    #[serde(default, skip_serializing_if = "is_default")]
+    removed: Vec<Id>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    producers: Edits<Producer>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    former_lists: Edits<Vec<u32>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    outdated: bool,
+    /// Each producer has its rank in the rollout, and its final list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pending: Edits<(u32, Vec<u32>)>,
+    /// Each producer has the version that it must confirm, or 0 if it is excused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    waits: Edits<i64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    rollout: Progress,
+    /// Each recent sweep has its time, and the number of enrolments that it ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    expiries: Vec<(i64, usize)>,
+}
+
+/// Periods are in milliseconds.
+#[derive(Serialize, Deserialize)]
+struct Settings {
+    fanout: usize,
+    strategy: Strategy,
+    rebalance: Rebalance,
+    spread: Spread,
+    unlisted: Unlisted,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overload: Option<Percent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tolerance: Option<Percent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rollout: Option<Pacing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease: Option<i64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Pacing {
+    batch: Batch,
+    interval: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Batch {
+    Lists(NonZeroU32),
+    OfRoster(Percent),
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Consumer {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<Address>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    weight: Weight,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<Zone>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    drained: bool,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Producer {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<Address>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    weight: Weight,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<Zone>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Producers {
+    ids: Vec<Id>,
+    lists: Vec<u32>,
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Progress {
+    began: i64,
+    stepped: i64,
+    paused: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl From<Delta> for Content {
+    fn from(delta: Delta) -> Self {
+        let Delta { settings, consumers, names, listed, enrolled, removed, descriptions, state } =
+            delta;
+        let StateDelta {
+            former_lists,
+            pending,
+            waits,
+            are_former_lists_outdated,
+            timing,
+            expiries,
+        } = state;
+        let Timing { began, stepped, is_paused } = timing;
+        let mut names = Names { ids: names, numbers: HashMap::new() };
+        Self {
+            settings: settings.into(),
+            consumers: map_edits(
+                consumers,
+                |pool::Consumer { address, weight, zone, is_drained }| Consumer {
+                    address,
+                    weight,
+                    zone,
+                    drained: is_drained,
+                },
+            ),
+            listed: Producers { ids: listed.ids, lists: listed.lists },
+            enrolled: Producers { ids: enrolled.ids, lists: enrolled.lists },
+            removed,
+            producers: map_edits(descriptions, |pool::Producer { address, weight, zone }| {
+                Producer { address, weight, zone }
+            }),
+            former_lists: map_edits(former_lists, |list| names.number(list)),
+            outdated: are_former_lists_outdated,
+            pending: map_edits(pending, |PendingList { rank, list }| (rank, names.number(list))),
+            waits: map_edits(waits, |wait| match wait {
+                Wait::UntilItRuns(version) => version,
+                Wait::Excused => 0,
+            }),
+            rollout: Progress { began, stepped, paused: is_paused },
+            expiries: expiries.into_iter().map(|Expiry { at, count }| (at, count)).collect(),
+            names: names.ids,
+        }
+    }
+}
+
+impl TryFrom<Content> for Delta {
+    type Error = serde_json::Error;
+
+    fn try_from(content: Content) -> serde_json::Result<Self> {
+        let Content { names, listed, enrolled, former_lists, pending, rollout, .. } = content;
+        let pending_lists = pending.values().flatten().map(|(_, list)| list);
+        let mut numbers = former_lists.values().flatten().chain(pending_lists).flatten();
+        if numbers.any(|&number| number as usize >= names.len()) {
+            return Err(serde_json::Error::custom("a list has a number that `names` lacks"));
+        }
+        let named = |list: Vec<u32>| list.iter().map(|&it| names[it as usize].clone()).collect();
+        let state = StateDelta {
+            former_lists: map_edits(former_lists, named),
+            are_former_lists_outdated: content.outdated,
+            pending: map_edits(pending, |(rank, list)| PendingList { rank, list: named(list) }),
+            waits: map_edits(content.waits, |version| match version {
+                0 => Wait::Excused,
+                _ => Wait::UntilItRuns(version),
+            }),
+            timing: Timing {
+                began: rollout.began,
+                stepped: rollout.stepped,
+                is_paused: rollout.paused,
+            },
+            expiries: content
+                .expiries
+                .into_iter()
+                .map(|(at, count)| Expiry { at, count })
+                .collect(),
+        };
+        Ok(Self {
+            settings: content.settings.into(),
+            consumers: map_edits(
+                content.consumers,
+                |Consumer { address, weight, zone, drained }| pool::Consumer {
+                    address,
+                    weight,
+                    zone,
+                    is_drained: drained,
+                },
+            ),
+            names,
+            listed: content::Producers { ids: listed.ids, lists: listed.lists },
+            enrolled: content::Producers { ids: enrolled.ids, lists: enrolled.lists },
+            removed: content.removed,
+            descriptions: map_edits(content.producers, |Producer { address, weight, zone }| {
+                pool::Producer { address, weight, zone }
+            }),
+            state,
+        })
+    }
+}
+
+/// A row's `names`, which grow as lists of ids are turned into numbers.
+struct Names {
+    ids: Vec<Id>,
+    /// Most rows have no list of ids, so this is filled when the first one comes.
+    numbers: HashMap<Id, u32>,
+}
+
+impl Names {
+    fn number(&mut self, list: Vec<Id>) -> Vec<u32> {
+        if self.numbers.is_empty() {
+            self.numbers.extend(self.ids.iter().cloned().zip(0..));
+        }
+        let number = |id| {
+            *self.numbers.entry(id).or_insert_with_key(|id| {
+                self.ids.push(id.clone());
+                self.ids.len() as u32 - 1
+            })
+        };
+        list.into_iter().map(number).collect()
+    }
+}
+
+impl From<pool::Settings> for Settings {
+    fn from(settings: pool::Settings) -> Self {
+        let pool::Settings {
+            fanout,
+            strategy,
+            rebalance,
+            spread,
+            unlisted,
+            overload,
+            tolerance,
+            rollout,
+            lease,
+        } = settings;
+        let rollout = rollout.map(|pool::Pacing { batch, interval }| Pacing {
+            batch: match batch {
+                pool::Batch::Lists(count) => Batch::Lists(count),
+                pool::Batch::OfRoster(part) => Batch::OfRoster(part),
+            },
+            interval: interval.millis(),
+        });
+        Self {
+            fanout,
+            strategy: strategy.into(),
+            rebalance: rebalance.into(),
+            spread: spread.into(),
+            unlisted: unlisted.into(),
+            overload,
+            tolerance,
+            rollout,
+            lease: lease.map(Period::millis),
+        }
+    }
+}
+
+impl From<Settings> for pool::Settings {
+    fn from(settings: Settings) -> Self {
+        let rollout = settings.rollout.map(|Pacing { batch, interval }| pool::Pacing {
+            batch: match batch {
+                Batch::Lists(count) => pool::Batch::Lists(count),
+                Batch::OfRoster(part) => pool::Batch::OfRoster(part),
+            },
+            interval: Period::from_millis(interval),
+        });
+        Self {
+            fanout: settings.fanout,
+            strategy: settings.strategy.into(),
+            rebalance: settings.rebalance.into(),
+            spread: settings.spread.into(),
+            unlisted: settings.unlisted.into(),
+            overload: settings.overload,
+            tolerance: settings.tolerance,
+            rollout,
+            lease: settings.lease.map(Period::from_millis),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The Ansible role, playbooks and collection.
+
+mod collection;
+mod mistakes;
+mod role;

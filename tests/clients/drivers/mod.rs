@@ -1,0 +1,4 @@
+//! Starts and steers the programs that several tests need.
+
+pub mod browser;
+pub mod proxy;

@@ -1,0 +1,4 @@
+//! The strategies that are fixed formulas.
+
+mod rendezvous;
+mod rotation;

@@ -1,0 +1,13 @@
+//! What one server reads, writes and answers over HTTP.
+
+mod access;
+mod documents;
+mod enrolment;
+mod fleets;
+mod host_lists;
+mod large_answers;
+mod limits;
+mod pages;
+mod reads;
+mod waking;
+mod writes;

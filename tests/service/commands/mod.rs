@@ -1,0 +1,6 @@
+//! The command line.
+
+mod everyday;
+mod fetch;
+mod on_call;
+mod sync;

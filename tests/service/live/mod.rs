@@ -1,0 +1,7 @@
+//! Pools whose producers check in: their status, rollouts and leases.
+
+mod agents;
+mod check_ins;
+mod leases;
+mod rollouts;
+mod verdicts;

@@ -1,0 +1,6 @@
+//! The audit trail: what it stores, and what can be asked of it.
+
+mod audit;
+mod formats;
+mod history;
+mod searches;
