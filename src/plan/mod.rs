@@ -32,7 +32,7 @@ pub use report::{
 pub use solver::Interrupt;
 pub use state::{
     DrainMemory, Expiry, Millis, PacingState, Paired, PendingList, Plan, Rollout, Roster,
-    RowAddress, Timing, Version, Wait, pair_up,
+    RowLocation, Timing, Version, Wait, pair_up,
 };
 
 /// Each generation records this. Raise it with any change to the lists that `balanced` makes.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use smol_str::SmolStr;
 
-use crate::plan::{Diff, Position, Roster, RowAddress};
+use crate::plan::{Diff, Position, Roster, RowLocation};
 use crate::pool::{Id, folded};
 
 /// Each producer that comes or goes makes the look-ups of its neighbours a little slower.
@@ -20,9 +20,9 @@ pub struct Index {
 }
 
 struct Table {
-    /// The addresses point into this roster, which has no lists.
+    /// The locations point into this roster, which has no lists.
     roster: Roster,
-    addresses: HashTable<RowAddress>,
+    locations: HashTable<RowLocation>,
     hasher: DefaultHashBuilder,
 }
 
@@ -31,18 +31,18 @@ impl Index {
     pub fn new(roster: &Roster) -> Self {
         let hasher = DefaultHashBuilder::default();
         let hash = |id: &Id| hasher.hash_one(folded(id.as_str()));
-        let mut addresses = HashTable::with_capacity(roster.len());
-        for (address, id) in roster.addresses() {
-            addresses.insert_unique(hash(id), address, |&other| hash(roster.id_by(other)));
+        let mut locations = HashTable::with_capacity(roster.len());
+        for (location, id) in roster.locations() {
+            locations.insert_unique(hash(id), location, |&other| hash(roster.id_by(other)));
         }
-        let table = Table { roster: roster.without_values(), addresses, hasher };
+        let table = Table { roster: roster.without_values(), locations, hasher };
         Self { table: table.into(), newcomers: HashMap::new() }
     }
 
-    /// Returns the index for the end of a diff. This one must be for its start.
+    /// Returns the index of a diff's new plan. `self` must be the index of its old plan.
     pub fn updated(&self, diff: &Diff) -> Self {
         let roster = diff.after().roster();
-        let slow_chunks = roster.chunks_readdressed_since(&self.table.roster);
+        let slow_chunks = roster.chunks_relocated_since(&self.table.roster);
         if slow_chunks.is_none_or(|chunks| chunks > MOST_CHANGES) {
             return Self::new(roster);
         }
@@ -57,7 +57,7 @@ impl Index {
 
     pub fn list<'a>(&self, roster: &'a Roster, producer: &Id) -> Option<&'a [Position]> {
         match self.table.find(producer.as_str(), |id| id == producer) {
-            Some(address) => roster.values_by_earlier(address, &self.table.roster),
+            Some(location) => roster.values_by_earlier(location, &self.table.roster),
             None if self.newcomers.is_empty() => None,
             None => roster.get(producer.as_str()),
         }
@@ -68,7 +68,7 @@ impl Index {
         let (Self { table, newcomers }, key) = (self, folded(name));
         let in_table = table.find(name, |id| folded(id.as_str()) == key);
         let mut candidates = in_table
-            .map(|address| table.roster.id_by(address))
+            .map(|location| table.roster.id_by(location))
             .into_iter()
             .chain(newcomers.get(&key));
         candidates.find(|id| roster.get(id.as_str()).is_some())
@@ -76,8 +76,8 @@ impl Index {
 }
 
 impl Table {
-    fn find(&self, like: &str, is_match: impl Fn(&Id) -> bool) -> Option<RowAddress> {
+    fn find(&self, like: &str, is_match: impl Fn(&Id) -> bool) -> Option<RowLocation> {
         let hash = self.hasher.hash_one(folded(like));
-        self.addresses.find(hash, |&address| is_match(self.roster.id_by(address))).copied()
+        self.locations.find(hash, |&location| is_match(self.roster.id_by(location))).copied()
     }
 }

@@ -16,9 +16,10 @@ use crate::service::{Edit, Error, Pools, Snapshot, VitalTasks, WriteRequest, Wri
 use crate::store::Origin;
 
 const TICK: Duration = Duration::from_millis(100);
-/// The database's clock is read so often, and so are the pools that have check-ins.
+/// The pause between two readings of the database's clock, and of the pools that have check-ins.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
-/// A generation's time is taken a little after that of the step which it records.
+/// A step waits for these extra milliseconds. A row's time is taken a little after that of its
+/// step, and the rows of two steps should be a whole interval apart.
 const STEP_MARGIN: i64 = 50;
 
 pub struct Scheduler {

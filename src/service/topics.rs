@@ -32,7 +32,7 @@ pub fn changed_topics(diff: &Diff) -> Option<Vec<Topic>> {
         return None;
     }
     if consumers + diff.lists().len() > MOST_CHANGES
-        || diff.redescribed().len() + diff.other_sources().len() > MOST_CHANGES
+        || diff.redescribed().len() + diff.switched_sources().len() > MOST_CHANGES
     {
         return None;
     }
@@ -42,7 +42,7 @@ pub fn changed_topics(diff: &Diff) -> Option<Vec<Topic>> {
         held.extend(before.consumer_ids(list.before.unwrap_or_default()));
         held.extend(after.consumer_ids(list.after.unwrap_or_default()));
     }
-    for producer in diff.redescribed().map(|(id, ..)| id).chain(diff.other_sources()) {
+    for producer in diff.redescribed().map(|(id, ..)| id).chain(diff.switched_sources()) {
         held.extend(after.consumer_ids(after.roster().get(producer.as_str()).unwrap_or_default()));
     }
     let holders = held.into_iter().cloned().map(Topic::Holders);

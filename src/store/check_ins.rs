@@ -12,7 +12,7 @@ use crate::pool::{Id, Period, PoolName};
 /// even with a restore.
 pub type Flush = i64;
 
-/// A row takes as long as this many bytes of a generation would.
+/// For the deadline, each row counts as this many bytes.
 const PER_ROW: usize = 200;
 
 /// The later check-in counts, as in [`Heard::add`].

@@ -11,7 +11,7 @@ pub struct State {
     pub digest: String,
     /// A retired pool has no plan.
     pub plan: Option<Arc<Plan>>,
-    /// Reading the rows since the last checkpoint costs as much as reading so many bytes.
+    /// Reading the rows since the last checkpoint costs as much as reading this many bytes.
     pub(super) backlog: usize,
 }
 

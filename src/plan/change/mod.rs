@@ -1,8 +1,8 @@
 //! The one way from a change to a checked plan.
 //!
-//! `request` says what is to be different. `pipeline` has the narrowest `scope` that fits solve the
-//! lists, widens the scope if its result cannot be accepted, and finishes the plan. `drains` keeps
-//! the memory that lets a drain be undone.
+//! `request` says what is to be different. `pipeline` solves the lists in the narrowest `scope`
+//! that fits, widens the scope if its result cannot be accepted, and finishes the plan. `drains`
+//! keeps the memory that lets a drain be undone.
 
 mod drains;
 mod error;

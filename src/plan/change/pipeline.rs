@@ -36,7 +36,8 @@ pub fn plan(
     Ok(Planned { diff, warnings, scope, widening })
 }
 
-/// Does all that does not depend on the scope: the check, the memory of drains, and the warnings.
+/// Runs the steps that follow every scope: the check that all lists are valid, the memory of
+/// drains, and the warnings.
 pub(super) fn finish(
     mut change: Change,
     solution: Solution,

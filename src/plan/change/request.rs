@@ -164,15 +164,15 @@ impl Change {
         self.keeps_consumers(Consumer::is_active)
     }
 
-    /// Tells whether the consumers that `count` have the same weights and zones as before, under
-    /// the same settings. An address decides neither a share nor a hash.
-    pub(super) fn keeps_consumers(&self, count: fn(&Consumer) -> bool) -> bool {
+    /// Tells whether the consumers that `include` selects have the same weights and zones as
+    /// before, under the same settings. An address decides neither a share nor a hash.
+    pub(super) fn keeps_consumers(&self, include: fn(&Consumer) -> bool) -> bool {
         let Some(previous) = self.previous() else { return false };
         let (old, new) = (previous.document.settings, self.settings());
         let keeps_weights_and_zones = || {
             self.diff.consumers().all(|pair| {
                 let [old, new] = [pair.before, pair.after].map(|side| {
-                    side.filter(|side| count(side)).map(|side| (side.weight, &side.zone))
+                    side.filter(|side| include(side)).map(|side| (side.weight, &side.zone))
                 });
                 old == new
             })

@@ -1,7 +1,7 @@
-//! Judges finished lists. No plan is stored or served before it has passed here.
+//! Judges the lists that planning makes, and those that a stored row gives.
 //!
-//! The checker uses neither the solver's bookkeeping nor the diff, so that a fault in those cannot
-//! hide itself.
+//! The checker uses none of the solver's bookkeeping, and compares two plans for itself. It trusts
+//! only that a chunk of lists which they share holds the same consumers.
 
 mod balance;
 #[cfg(test)]

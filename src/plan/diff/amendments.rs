@@ -77,7 +77,7 @@ impl Amendments {
         for (id, old, new) in diff.redescribed() {
             all.note_producer(id, old, new);
         }
-        for id in diff.other_sources() {
+        for id in diff.switched_sources() {
             all.note_new_source(id, !after.document.lists(id));
         }
         all

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::ConsumerDiff;
 use crate::plan::model::Position;
 use crate::plan::state::{
-    DrainMemory, PacingState, Paired, PendingList, Plan, Roster, Row, RowAddress, Rows, Wait,
+    DrainMemory, PacingState, Paired, PendingList, Plan, Roster, Row, RowLocation, Rows, Wait,
     by_id, pair_up,
 };
 use crate::pool::{Consumer, Id, Producer};
@@ -16,16 +16,17 @@ use crate::pool::{Consumer, Id, Producer};
 /// A new plan, the plan before it, and what differs between them.
 ///
 /// The differences among the members and their lists are each worked out once, when they are first
-/// read. That takes time in proportion to what the two plans do not share. Edits of the new plan
-/// go through the diff, which so stays true. Everything that it returns is sorted by id.
+/// read. That takes time in proportion to what the two plans do not share. The new plan is edited
+/// only through the diff, so that those differences stay correct. Everything that a diff returns is
+/// sorted by id.
 pub struct Diff {
     /// A pool's first plan has none before it, and neither has the first after a retirement.
     before: Option<Arc<Plan>>,
     after: Arc<Plan>,
     consumers: OnceCell<ConsumerDiff>,
-    lists: OnceCell<Vec<ListAddresses>>,
+    lists: OnceCell<Vec<ListRows>>,
     redescribed: OnceCell<Vec<Id>>,
-    other_sources: OnceCell<Vec<Id>>,
+    switched_sources: OnceCell<Vec<Id>>,
 }
 
 /// A producer that came, went or gets another answer. Each list is in the positions of its own
@@ -34,16 +35,16 @@ pub type ListChange<'a> = Paired<'a, &'a [Position], &'a [Position]>;
 
 /// A [`ListChange`] in few bytes, since there can be a million.
 #[derive(Clone, Copy)]
-enum ListAddresses {
-    Added(RowAddress),
-    Removed(RowAddress),
-    Changed { before: RowAddress, after: RowAddress },
+enum ListRows {
+    Added(RowLocation),
+    Removed(RowLocation),
+    Changed { before: RowLocation, after: RowLocation },
 }
 
 impl Diff {
     pub fn between(before: Option<Arc<Plan>>, after: Arc<Plan>) -> Self {
-        let (consumers, lists, redescribed, other_sources) = Default::default();
-        Self { before, after, consumers, lists, redescribed, other_sources }
+        let (consumers, lists, redescribed, switched_sources) = Default::default();
+        Self { before, after, consumers, lists, redescribed, switched_sources }
     }
 
     /// Starts from a plan that nothing has changed yet.
@@ -52,7 +53,7 @@ impl Diff {
         Self {
             lists,
             redescribed: none.clone(),
-            other_sources: none,
+            switched_sources: none,
             ..Self::between(Some(plan.clone()), plan.clone())
         }
     }
@@ -87,7 +88,7 @@ impl Diff {
             && self.consumer_diff().changed().is_empty()
             && self.lists().len() == 0
             && self.redescribed().len() == 0
-            && self.other_sources().is_empty()
+            && self.switched_sources().is_empty()
             && before.drains == self.after.drains
     }
 
@@ -117,12 +118,12 @@ impl Diff {
     /// Returns the producers that came, went or get another answer. An answer also changes if one
     /// of its consumers has another address.
     pub fn lists(&self) -> impl ExactSizeIterator<Item = ListChange<'_>> + Clone {
-        self.list_addresses().iter().map(|&addresses| self.list_change(addresses))
+        self.list_rows().iter().map(|&rows| self.list_change(rows))
     }
 
     /// Finds one producer among [`Self::lists`].
     pub fn list_of(&self, producer: &Id) -> Option<ListChange<'_>> {
-        let all = self.list_addresses();
+        let all = self.list_rows();
         let found = all.binary_search_by_key(&producer, |&one| self.list_change(one).id);
         found.ok().map(|index| self.list_change(all[index]))
     }
@@ -143,8 +144,8 @@ impl Diff {
     }
 
     /// Returns the staying producers that were enrolled and are listed, or the other way round.
-    pub fn other_sources(&self) -> &[Id] {
-        self.other_sources.get_or_init(|| self.find_other_sources())
+    pub fn switched_sources(&self) -> &[Id] {
+        self.switched_sources.get_or_init(|| self.find_switched_sources())
     }
 
     /// Tells whether both documents list the same producers.
@@ -199,21 +200,21 @@ impl Diff {
 
 /// The comparisons.
 impl Diff {
-    fn list_addresses(&self) -> &[ListAddresses] {
+    fn list_rows(&self) -> &[ListRows] {
         self.lists.get_or_init(|| match self.before() {
             Some(before) => {
                 let consumers = self.consumer_diff();
                 let pairs = Rows::pair_unshared(&before.roster, &self.after.roster);
                 pairs.filter_map(|pair| compare(consumers, pair.before, pair.after)).collect()
             }
-            None => self.after.roster.addresses().map(|(at, _)| ListAddresses::Added(at)).collect(),
+            None => self.after.roster.locations().map(|(at, _)| ListRows::Added(at)).collect(),
         })
     }
 
     /// Brings the differing lists up to date for some sorted producers.
     fn compare_again<'a>(&mut self, producers: impl Iterator<Item = &'a Id>) {
         let Some(known) = self.lists.take() else { return };
-        let known = known.into_iter().map(|addresses| (self.list_change(addresses).id, addresses));
+        let known = known.into_iter().map(|rows| (self.list_change(rows).id, rows));
         let afresh = producers.map(|id| {
             let before = self.before().and_then(|before| before.roster.row(id.as_str()));
             (id, compare(self.consumer_diff(), before, self.after.roster.row(id.as_str())))
@@ -222,16 +223,14 @@ impl Diff {
         self.lists = Vec::from_iter(merged).into();
     }
 
-    fn list_change(&self, addresses: ListAddresses) -> ListChange<'_> {
+    fn list_change(&self, rows: ListRows) -> ListChange<'_> {
         let new = &self.after.roster;
         // Without an earlier plan every list is added, so this roster is not read.
         let old = self.before().map_or(new, |before| &before.roster);
-        let (id, before, after) = match addresses {
-            ListAddresses::Added(at) => (new.id_by(at), None, Some(at)),
-            ListAddresses::Removed(at) => (old.id_by(at), Some(at), None),
-            ListAddresses::Changed { before, after } => {
-                (new.id_by(after), Some(before), Some(after))
-            }
+        let (id, before, after) = match rows {
+            ListRows::Added(at) => (new.id_by(at), None, Some(at)),
+            ListRows::Removed(at) => (old.id_by(at), Some(at), None),
+            ListRows::Changed { before, after } => (new.id_by(after), Some(before), Some(after)),
         };
         let (before, after) =
             (before.map(|at| old.values_by(at)), after.map(|at| new.values_by(at)));
@@ -255,7 +254,7 @@ impl Diff {
         candidates.filter(|id| self.stays(id) && differs(id)).cloned().collect()
     }
 
-    fn find_other_sources(&self) -> Vec<Id> {
+    fn find_switched_sources(&self) -> Vec<Id> {
         let (Some(before), after) = (self.before(), &self.after) else { return Vec::new() };
         let has_enrolments = before.enrolled_count() + after.enrolled_count() > 0;
         if !has_enrolments || self.lists_the_same_producers() {
@@ -286,15 +285,15 @@ fn compare(
     consumers: &ConsumerDiff,
     before: Option<Row<Position>>,
     after: Option<Row<Position>>,
-) -> Option<ListAddresses> {
+) -> Option<ListRows> {
     match (before, after) {
         (Some(before), Some(after)) => {
             let is_same_answer = consumers.is_same_list(before.values, after.values)
                 && !after.values.iter().any(|&member| consumers.is_readdressed(member));
-            let changed = ListAddresses::Changed { before: before.address, after: after.address };
+            let changed = ListRows::Changed { before: before.location, after: after.location };
             (!is_same_answer).then_some(changed)
         }
-        (Some(before), None) => Some(ListAddresses::Removed(before.address)),
-        (None, after) => after.map(|after| ListAddresses::Added(after.address)),
+        (Some(before), None) => Some(ListRows::Removed(before.location)),
+        (None, after) => after.map(|after| ListRows::Added(after.location)),
     }
 }

@@ -64,7 +64,7 @@ impl ProducerMix {
 }
 
 impl Model {
-    /// Models a whole pool of so many `producers`. Those that are all alike have no `census`.
+    /// Models a whole pool of this many `producers`. Those that are all alike have no `census`.
     pub fn of(consumers: &ConsumerModel, census: Option<&Census>, producers: usize) -> Self {
         let (topology, classes) = (consumers.topology().clone(), consumers.classes());
         let mix = census.and_then(|census| ProducerMix::of(consumers, census, &census.totals));

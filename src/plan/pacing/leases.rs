@@ -7,7 +7,7 @@ use crate::pool::{Id, Percent, Period};
 
 /// This part of the enrolled producers may expire in one lease's time.
 const ALLOWED_PART: Percent = Percent::new(15);
-/// So many may expire in that time however small the pool is.
+/// This many may expire in that time however small the pool is.
 const ALWAYS_ALLOWED: usize = 3;
 /// A renewal that came just in time may take this long to reach the database.
 const IN_TRANSIT: Millis = 500;

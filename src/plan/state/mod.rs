@@ -11,4 +11,4 @@ pub use drain_memory::DrainMemory;
 pub use merge_join::{Paired, by_id, pair_up};
 pub use pacing_state::{Expiry, Millis, PacingState, PendingList, Rollout, Timing, Version, Wait};
 pub use plan::{Plan, Roster};
-pub use rows::{Row, RowAddress, Rows};
+pub use rows::{Row, RowLocation, Rows};

@@ -43,9 +43,9 @@ impl PartialEq for ContentId {
 
 /// Finds a row without a search. It holds until a row is added or removed.
 #[derive(Clone, Copy)]
-pub struct RowAddress(u32);
+pub struct RowLocation(u32);
 
-impl RowAddress {
+impl RowLocation {
     fn new(chunk: usize, row: usize) -> Self {
         Self((chunk * 2 * CHUNK + row) as u32)
     }
@@ -56,7 +56,7 @@ impl RowAddress {
 }
 
 pub struct Row<'a, T> {
-    pub address: RowAddress,
+    pub location: RowLocation,
     pub values: &'a [T],
 }
 
@@ -187,7 +187,7 @@ impl<T> Rows<T> {
 
     pub fn row(&self, id: &str) -> Option<Row<'_, T>> {
         let (chunk, row) = self.search(id).ok()?;
-        Some(Row { address: RowAddress::new(chunk, row), values: self.values_in((chunk, row)) })
+        Some(Row { location: RowLocation::new(chunk, row), values: self.values_in((chunk, row)) })
     }
 
     pub fn index_of(&self, id: &str) -> Option<usize> {
@@ -237,14 +237,14 @@ impl<T> Rows<T> {
     fn rows_in(&self, chunks: Vec<usize>) -> impl Iterator<Item = (&Id, Row<'_, T>)> {
         chunks.into_iter().flat_map(move |chunk| {
             self.chunks[chunk].rows(self.width).enumerate().map(move |(row, (id, values))| {
-                (id, Row { address: RowAddress::new(chunk, row), values })
+                (id, Row { location: RowLocation::new(chunk, row), values })
             })
         })
     }
 
-    /// Counts the chunks in which the addresses of `earlier` no longer hold. Returns `None` if a
+    /// Counts the chunks in which the locations of `earlier` no longer hold. Returns `None` if a
     /// chunk has come or gone, which shifts all after it.
-    pub fn chunks_readdressed_since(&self, earlier: &Self) -> Option<usize> {
+    pub fn chunks_relocated_since(&self, earlier: &Self) -> Option<usize> {
         if self.chunks.len() != earlier.chunks.len() {
             return None;
         }
@@ -252,29 +252,29 @@ impl<T> Rows<T> {
         Some(pairs.filter(|(now, then)| !Arc::ptr_eq(&now.ids, &then.ids)).count())
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = (RowAddress, &Id)> {
+    pub fn locations(&self) -> impl Iterator<Item = (RowLocation, &Id)> {
         let chunks = self.chunks.iter().zip((0..).step_by(2 * CHUNK));
-        chunks.flat_map(|(chunk, first)| (first..).map(RowAddress).zip(&*chunk.ids))
+        chunks.flat_map(|(chunk, first)| (first..).map(RowLocation).zip(&*chunk.ids))
     }
 
-    pub fn id_by(&self, address: RowAddress) -> &Id {
-        let (chunk, row) = address.chunk_and_row();
+    pub fn id_by(&self, location: RowLocation) -> &Id {
+        let (chunk, row) = location.chunk_and_row();
         &self.chunks[chunk].ids[row]
     }
 
-    pub fn values_by(&self, address: RowAddress) -> &[T] {
-        self.values_in(address.chunk_and_row())
+    pub fn values_by(&self, location: RowLocation) -> &[T] {
+        self.values_in(location.chunk_and_row())
     }
 
-    /// Returns the values of the row that had this address in `earlier`. It searches only if the
-    /// address no longer holds.
-    pub fn values_by_earlier(&self, address: RowAddress, earlier: &Self) -> Option<&[T]> {
-        let (chunk, row) = address.chunk_and_row();
+    /// Returns the values of the row that had this location in `earlier`. It searches only if the
+    /// location no longer holds.
+    pub fn values_by_earlier(&self, location: RowLocation, earlier: &Self) -> Option<&[T]> {
+        let (chunk, row) = location.chunk_and_row();
         match self.chunks.get(chunk) {
             Some(Chunk { ids, .. }) if Arc::ptr_eq(ids, &earlier.chunks[chunk].ids) => {
                 Some(self.values_in((chunk, row)))
             }
-            _ => self.get(earlier.id_by(address).as_str()),
+            _ => self.get(earlier.id_by(location).as_str()),
         }
     }
 
@@ -352,7 +352,7 @@ mod tests {
             );
             assert_eq!(rows.id_bytes(), model.keys().map(|id| id.as_str().len()).sum::<usize>());
             assert!(
-                before.addresses().all(|(address, id)| rows.values_by_earlier(address, &before)
+                before.locations().all(|(location, id)| rows.values_by_earlier(location, &before)
                     == rows.get(id.as_str()))
             );
 

@@ -14,7 +14,7 @@ use crate::pool::{Id, PoolName};
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, VitalTasks};
 use crate::store::{self, Flush, Version};
 
-/// Two flushes are at least so far apart, which is about the most that a crash can lose.
+/// Two flushes are at least this far apart, which is about the most that a crash can lose.
 const FLUSH_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct CheckInLog {

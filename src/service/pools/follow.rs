@@ -128,7 +128,7 @@ impl Pools {
         tokio::spawn(async move {
             let has_failed = self.load_head(&slot).await.is_err();
             slot.is_followed.store(false, SeqCst);
-            // A hint that came meanwhile found this task in its way.
+            // A hint that came during the load was ignored, so the slot is looked at again.
             if !has_failed && slot.is_behind() {
                 self.load_unasked(&slot);
             }

@@ -1,4 +1,5 @@
-//! Turns stored rows into snapshots: each pool's head, and old versions on demand.
+//! Turns stored rows into snapshots: each pool's head, and old versions on demand. It also commits
+//! and publishes this replica's own writes, which need no loading.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -84,7 +85,7 @@ impl Pools {
             let lineage = held.lineage + u64::from(base.is_none());
             return Ok(PoolState { head, lineage, snapshot: readable, fault: None });
         };
-        // Nothing but a sound history is a reason to go back.
+        // If the database's history is damaged, the snapshot in memory is better than an older one.
         let snapshot = match base {
             Some(_) => readable,
             None => held.snapshot.clone().or(readable),

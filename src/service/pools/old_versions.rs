@@ -10,7 +10,7 @@ use crate::pool::PoolName;
 use crate::service::{Error, Snapshot};
 use crate::store::Version;
 
-/// So many old versions may be loading, or waiting to, at once. Small pools do not count.
+/// This many old versions may be loading, or waiting to, at once. Small pools do not count.
 const LARGE_LOADS: usize = 4;
 
 pub struct OldVersions {

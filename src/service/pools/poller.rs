@@ -30,7 +30,7 @@ pub struct Poller {
     requests: mpsc::UnboundedSender<PollRequest>,
     pub interval: Duration,
     started: Instant,
-    /// The last poll is trusted until so many milliseconds after `started`. Trust runs out by
+    /// The last poll is trusted until this many milliseconds after `started`. Trust runs out by
     /// itself, so that even a process that was frozen knows it at its first request.
     trusted_until: AtomicU64,
 }

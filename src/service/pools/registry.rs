@@ -31,7 +31,7 @@ pub struct Pools {
 }
 
 pub struct PoolSettings {
-    /// Old versions are cached in so many bytes.
+    /// Old versions are cached in this many bytes.
     pub cache_bytes: u64,
     pub poll_interval: Duration,
 }

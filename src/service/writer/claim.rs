@@ -20,7 +20,7 @@ const RETRY: Duration = Duration::from_millis(15);
 pub struct Claim<'a> {
     store: &'a Store,
     pool: &'a PoolName,
-    /// The claim lasts so long unless it is renewed. It is `None` while this replica does not have
+    /// The claim lasts this long unless it is renewed. It is `None` while this replica does not have
     /// it.
     term: Option<Duration>,
 }

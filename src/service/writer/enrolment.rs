@@ -13,9 +13,9 @@ use crate::pool::PoolName;
 use crate::service::{At, Error, Freshness, Snapshot};
 use crate::store;
 
-/// So many enrolments may wait for one pool.
+/// This many enrolments may wait for one pool.
 const WAITING: usize = 10_000;
-/// So many enrolments share one write at most.
+/// This many enrolments share one write at most.
 const BATCH: usize = 2_000;
 
 impl Applicant {

@@ -14,7 +14,7 @@ pub struct WriteRequest {
     /// This asks the same as an `if_version` of 0. If both are given, both must hold.
     pub only_creates: bool,
     pub if_document: Option<DocumentCheck>,
-    /// The write may change at most so many lists, at once and in later steps together.
+    /// The write may change at most this many lists, at once and in later steps together.
     pub max_changed: Option<usize>,
     /// The write skips the pacing of a rollout.
     pub at_once: bool,

@@ -83,7 +83,7 @@ impl Writer {
         }
     }
 
-    /// Carries out a request that stands for so many `writes`, and counts them in the metrics.
+    /// Carries out a request that stands for this many `writes`, and counts them in the metrics.
     pub(super) async fn write_with_permit(
         &'static self,
         permit: &mut WritePermit<'_>,

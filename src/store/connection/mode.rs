@@ -14,7 +14,7 @@ impl TransactionMode {
     pub const LONG_READ: Self = Self { writes: false, ..Self::WRITE };
     pub const WRITE: Self = Self { writes: true, limit: Some(Duration::from_secs(4)) };
 
-    /// Adds the extra time that so many bytes of rows need.
+    /// Adds the extra time that this many bytes of rows need.
     pub fn moving(self, bytes: usize) -> Self {
         const BYTES_PER_MILLISECOND: usize = 2_000;
         let extra = Duration::from_millis((bytes / BYTES_PER_MILLISECOND) as u64);

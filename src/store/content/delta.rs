@@ -54,11 +54,11 @@ impl Delta {
         // A new address is recorded once, with its consumer, and not in each list that it changes.
         let new_lists = diff.lists().filter(|list| !diff.is_only_readdressed(list));
         let new_lists = new_lists.filter_map(|list| Some((list.id, list.after?)));
-        let other_sources = diff.other_sources().iter();
-        let other_sources =
-            other_sources.filter_map(|id| Some((id, after.roster().get(id.as_str())?)));
+        let switched_sources = diff.switched_sources().iter();
+        let switched_sources =
+            switched_sources.filter_map(|id| Some((id, after.roster().get(id.as_str())?)));
         let lists =
-            new_lists.merge_by(other_sources, |a, b| a.0 <= b.0).dedup_by(|a, b| a.0 == b.0);
+            new_lists.merge_by(switched_sources, |a, b| a.0 <= b.0).dedup_by(|a, b| a.0 == b.0);
         for (producer, list) in lists.filter(|(producer, _)| wanted(producer)) {
             builder.add_list(producer, list);
         }

@@ -74,7 +74,7 @@ pub(in crate::store) use {append, set_head};
 impl Store {
     /// Stores a run of one pool's generations durably, all or none, and ends our claim on it.
     pub async fn commit(&self, records: &[Record]) -> Result<Commit, Error> {
-        /// A row takes as long as this many more bytes would.
+        /// For the deadline, each row counts as this many more bytes.
         const PER_ROW: usize = 10_000;
         let Some(Record { entry: last, .. }) = records.last() else { return Ok(Commit::Stored) };
         let mode = TransactionMode::WRITE

@@ -17,7 +17,7 @@ pub struct RecordBatch<'a> {
     pub rollback_to: Option<Version>,
     parent: Option<&'a State>,
     records: Vec<Record>,
-    /// The rows so far tell of these producers, and of so many moves.
+    /// The rows so far tell of these producers, and of this many moves.
     recorded: HashSet<&'a Id>,
     recorded_moves: usize,
     backlog: usize,

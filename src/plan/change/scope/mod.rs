@@ -1,7 +1,7 @@
 //! A scope is the set of lists that a change is planned among.
 //!
-//! A narrow scope costs what it changes, but accepts its own result only if that keeps the promises
-//! for the whole pool. Otherwise it says why not, and all lists are planned.
+//! A narrow scope solves few lists, but accepts its own result only if that keeps the promises for
+//! the whole pool. Otherwise it says why not, and all lists are planned.
 //!
 //! A new scope is a file with a `solve` function and its `Obstacle`s. It needs a name in [`Scope`]
 //! and [`Widening`], and an arm in [`solve_narrowly`].

@@ -19,7 +19,8 @@ pub struct Solution {
     pub lists: Lists,
     /// The lists leave this consumer so far from its share that the user should know.
     pub drift: Option<Drift>,
-    /// The zones that the producers are in. A narrow scope knows them without reading the roster.
+    /// The zones that the producers are in. The newcomers' scope takes them from its counts, and so
+    /// need not read the roster.
     pub producer_zones: Vec<Zone>,
     /// The warnings that only this scope can give.
     pub warnings: Vec<Warning>,

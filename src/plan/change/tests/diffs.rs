@@ -62,7 +62,7 @@ fn differing<T: PartialEq>(plans: [&Plan; 2], read: impl Fn(&Plan, &Id) -> T) ->
 
 #[test]
 fn the_diff_of_a_paced_write_is_what_comparing_every_producer_finds() {
-    let (mut held_back, mut other_sources) = (0, 0);
+    let (mut held_back, mut switched_sources) = (0, 0);
     for seed in seeds(60) {
         let (mut rng, check_ins) = (Rng::with_seed(seed), CheckIns::default());
         let mut history = vec![planned(submit(None, &random_pool(&mut rng)))];
@@ -83,13 +83,13 @@ fn the_diff_of_a_paced_write_is_what_comparing_every_producer_finds() {
             assert!(diff.redescribed().map(|(id, ..)| id).eq(&redescribed), "seed {seed}");
             let mut sources = differing(plans, |plan, id| plan.document.lists(id));
             sources.retain(stays);
-            assert_eq!(diff.other_sources(), sources, "seed {seed}");
+            assert_eq!(diff.switched_sources(), sources, "seed {seed}");
             assert_eq!(diff.is_empty(), plans[0] == plans[1], "seed {seed}");
 
             held_back += diff.after().remaining();
-            other_sources += sources.len();
+            switched_sources += sources.len();
             history.push(diff.into_plan());
         }
     }
-    assert!(held_back > 100 && other_sources > 5, "{held_back}, {other_sources}");
+    assert!(held_back > 100 && switched_sources > 5, "{held_back}, {switched_sources}");
 }

@@ -5,7 +5,7 @@
 
 use crate::plan::model::{Active, scramble};
 
-/// So many free offsets are compared for each place.
+/// This many free offsets are compared for each place.
 const CANDIDATES: usize = 8;
 
 pub fn construct(producers: usize, consumers: usize, fanout: usize) -> Vec<Active> {

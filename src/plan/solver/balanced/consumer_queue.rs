@@ -9,7 +9,7 @@ use crate::plan::model::{Active, Occupancy, PerActive, Topology, scramble};
 /// The lowest rank is served first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    /// The consumer is so far below its share of what is being handed out.
+    /// The consumer is this far below its share of what is being handed out.
     pub gap: Reverse<i64>,
     /// The gap in the consumer's other measure decides among equal gaps.
     pub secondary_gap: Reverse<i64>,

@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::list_order;
 use crate::plan::model::{Active, Occupancy};
 
-/// So many equally underloaded consumers are compared for one place.
+/// This many equally underloaded consumers are compared for one place.
 pub const CANDIDATES: usize = 16;
 
 pub fn mend(mut draft: Draft) -> Vec<Active> {

@@ -5,7 +5,7 @@ use super::draft::Draft;
 use super::list_order::{self, TOLERABLE_PILEUP};
 use crate::plan::model::{Active, Occupancy, scramble};
 
-/// A piled list is offered so many partners in each round.
+/// A piled list is offered this many partners in each round.
 const PARTNERS: usize = 8;
 const MOST_ROUNDS: usize = 32;
 /// The search ends once it has looked at this many pairs of places, and some more for each list that

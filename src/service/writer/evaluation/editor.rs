@@ -1,4 +1,4 @@
-//! Has the core plan and pace each kind of write.
+//! Calls the core to plan and pace each kind of write.
 
 use std::sync::Arc;
 

@@ -6,7 +6,8 @@ use crate::pool::{Consumer, Warning};
 use crate::service::Error;
 use crate::service::writer::WriteRequest;
 
-/// Refuses a write that changes something, or adds to its warnings. A retirement has no `diff`.
+/// Applies the guards to a write that changes something. Each may refuse it or add a warning. A
+/// retirement has no `diff`.
 pub fn apply(
     request: &WriteRequest,
     diff: Option<&Diff>,
@@ -55,7 +56,7 @@ fn mass_removal(diff: &Diff) -> Option<String> {
         return None;
     }
     let removed = diff.lists().filter(|list| list.after.is_none()).map(|list| list.id);
-    let unlisted = removed.chain(diff.other_sources()).filter(|id| before.document().lists(id));
+    let unlisted = removed.chain(diff.switched_sources()).filter(|id| before.document().lists(id));
     let (producers, listed) = (unlisted.count(), before.document().producers.len());
     (2 * producers > listed)
         .then(|| format!("removes {producers} of the {listed} listed producers"))

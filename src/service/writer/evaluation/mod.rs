@@ -1,6 +1,6 @@
 //! What a write comes to on a given generation. No I/O happens here.
 //!
-//! `editor` has the core plan and pace it, `guards` may refuse it, and `evaluate` turns its
+//! `editor` calls the core to plan and pace it, `guards` may refuse it, and `evaluate` turns its
 //! diff into the answer, the rows and the next snapshot.
 
 mod admission;

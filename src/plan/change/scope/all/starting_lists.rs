@@ -40,8 +40,8 @@ pub fn starting_lists<'a>(change: &'a Change, adopted: &Adopted) -> Groups<Activ
     carry_over(&next.roster, &sources, adopted)
 }
 
-/// Returns the starting lists with a new consumer in the places of each that left. That takes a
-/// new one of the same weight and zone for every one.
+/// Returns the starting lists with a new consumer in the places of each that left, or `None` unless
+/// each has a newcomer of the same weight and zone.
 pub fn with_replacements(change: &Change, adopted: &Adopted) -> Option<Groups<Active>> {
     let previous = change.previous().filter(|_| matches!(change.kind, Kind::Document))?;
     let renumbering = Renumbering::with_replacements(previous, &change.next().document)?;

@@ -12,8 +12,9 @@ use crate::plan::state::Roster;
 
 /// A region has this many more givers and takers than the moves need.
 const SPARE: usize = 8;
-/// At most one list in so many is in a region.
-const LISTS_PER_REGION: usize = 4;
+/// A region has at most a quarter of the lists, and its moves and its core together number at most
+/// a quarter of the consumers.
+const POOL_TO_REGION_RATIO: usize = 4;
 /// With more zones than this, looking for helpers in each would make the region too large.
 const FEW_ZONES: usize = 8;
 
@@ -64,14 +65,14 @@ impl<'a> LoadScan<'a> {
         let core = changed.into_iter().chain(topology.consumers().filter(is_off));
         let core = Vec::from_iter(core.sorted_unstable().dedup());
         let moves = self.likely_moves(&core);
-        if moves + core.len() > topology.len() / LISTS_PER_REGION {
+        if moves + core.len() > topology.len() / POOL_TO_REGION_RATIO {
             return Err(Obstacle::TooManyMoves);
         }
         let holders = self.holders_of(core.iter().copied().chain(self.helpers(&core, moves)));
         let producers =
             chain!(holders, self.unsettled.clone(), self.spilled_producers(&core, moves));
         let producers = Vec::from_iter(producers.sorted().dedup());
-        if producers.len() > self.lists.len() / LISTS_PER_REGION {
+        if producers.len() > self.lists.len() / POOL_TO_REGION_RATIO {
             return Err(Obstacle::TooManyLists);
         }
         let fewest_moves = self.model.mix.is_none().then(|| self.fewest_moves(&core));
@@ -133,8 +134,9 @@ impl<'a> LoadScan<'a> {
         helpers
     }
 
-    /// Each zone needs helpers of its own, since a list may have room in only one. Among many zones,
-    /// the whole pool does for all but the core's zones and the homes of the unsettled producers.
+    /// Each zone needs helpers of its own, since a list may have room in only one. With many zones,
+    /// only the core's zones and the homes of the unsettled producers get their own, and one group
+    /// of the whole pool serves the rest.
     fn helper_groups(&self, core: &[Active]) -> Vec<&[Active]> {
         let Model { topology, mix, .. } = self.model;
         let sites = mix.as_ref().map(|mix| &mix.demand.sites);

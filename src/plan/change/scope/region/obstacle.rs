@@ -7,7 +7,7 @@ use crate::pool::{Consumer, Rebalance, Strategy};
 
 /// A smaller pool is quick to plan whole, and needs all its lists to choose from.
 const LEAST_PRODUCERS: usize = 4096;
-/// At most one consumer in so many may differ.
+/// At most one consumer in this many may differ.
 const CONSUMERS_PER_CHANGE: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -51,7 +51,7 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     if strategies != [Strategy::Balanced; 2] {
         return Err(Obstacle::NotBalanced);
     }
-    if !rebalances_once(change) {
+    if !rebalance_setting_allows_region(change) {
         return Err(Obstacle::RebalanceSetting);
     }
     if change.mid_rollout.is_some() {
@@ -79,7 +79,7 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     Ok(())
 }
 
-fn rebalances_once(change: &Change) -> bool {
+fn rebalance_setting_allows_region(change: &Change) -> bool {
     match change.settings().rebalance {
         Rebalance::OnConsumerChange => true,
         Rebalance::Never => false,

@@ -33,7 +33,7 @@ impl Region {
         Ok(())
     }
 
-    /// Tells whether the lists make exactly so many moves, and none is reordered without one.
+    /// Tells whether the lists make exactly this many moves, and none is reordered without one.
     fn only_moves(&self, lists: &[Active], expected: usize) -> bool {
         let mut moves = 0;
         for (new, old) in lists.chunks_exact(self.model.topology.fanout).zip(self.before.iter()) {

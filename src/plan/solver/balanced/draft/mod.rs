@@ -15,7 +15,7 @@ pub struct Draft<'a> {
     pub shares: &'a Shares,
     pub before: &'a Groups<Active>,
     pub interrupt: &'a Interrupt,
-    /// No step may touch so many places at the head of each list. It is 0 or 1.
+    /// No step may touch this many places at the head of each list. It is 0 or 1.
     pub pinned: usize,
     /// The lists, end to end.
     places: Vec<Active>,

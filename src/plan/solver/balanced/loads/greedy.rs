@@ -11,9 +11,9 @@ use crate::plan::model::{Active, Groups, Measure, Occupancy, scramble};
 use crate::plan::solver::balanced::consumer_queue::{ConsumerQueue, Rank, TieBreak, ZoneOrder};
 use crate::plan::solver::balanced::draft::Draft;
 
-/// So many takers are compared for one place.
+/// This many takers are compared for one place.
 const TAKERS: usize = 6;
-/// So many lists are compared for one giver.
+/// This many lists are compared for one giver.
 const LISTS: usize = 12;
 
 pub fn take_direct_moves(ledger: &mut Ledger, seed: u64) {

@@ -8,7 +8,7 @@ pub struct Ledger<'d, 'a> {
     draft: &'d mut Draft<'a>,
     /// These consumers aim for the ceiling of their share.
     rounded_up: PerActive<bool>,
-    /// So many more consumers must round up. The number is negative if too many have.
+    /// This many more consumers must round up. The number is negative if too many have.
     ceilings_left: i64,
     vacancies: i64,
 }

@@ -19,7 +19,7 @@ type Potential = u32;
 
 /// Some of a pool's lists may not be enough to even it out, so a search among them soon gives up.
 const RISES_IN_A_PART: usize = 4;
-/// With so many members of a zone in a list, it costs less to remember a search than to repeat it.
+/// With this many members of a zone in a list, it costs less to remember a search than to repeat it.
 const PLACES_FOR_REMEMBERING: usize = 4;
 
 pub fn even_out(draft: &mut Draft, seed: u64) {

@@ -10,9 +10,9 @@ use crate::plan::solver::balanced::Precision;
 use crate::plan::solver::balanced::consumer_queue::{ConsumerQueue, ZoneOrder};
 use crate::plan::solver::balanced::draft::Draft;
 
-/// So many of the neediest consumers are compared for a place.
+/// This many of the neediest consumers are compared for a place.
 const TAKERS: usize = 3;
-/// So many are compared for a producer that fits none of those.
+/// This many are compared for a producer that fits none of those.
 const TAKERS_AT_LAST: usize = 48;
 const ZONES: usize = 4;
 

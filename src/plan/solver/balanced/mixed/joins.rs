@@ -12,9 +12,9 @@ use crate::plan::solver::balanced::consumer_queue::{ConsumerQueue, Rank, ZoneOrd
 use crate::plan::solver::balanced::draft::Draft;
 use crate::plan::solver::balanced::{Precision, list_order};
 
-/// So many of a site's consumers are tried in the search for one with room.
+/// This many of a site's consumers are tried in the search for one with room.
 const TAKERS: usize = 64;
-/// So many sites are tried for a producer that gets no primary at home.
+/// This many sites are tried for a producer that gets no primary at home.
 const SITES: usize = 4;
 
 pub fn mend<'a>(task: Task<'a>, relocated: &[usize]) -> Draft<'a> {

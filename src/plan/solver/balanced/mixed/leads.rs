@@ -13,9 +13,9 @@ use crate::plan::solver::balanced::Precision;
 use crate::plan::solver::balanced::consumer_queue::{ConsumerQueue, ZoneOrder};
 use crate::plan::solver::balanced::draft::Draft;
 
-/// So many of a site's neediest consumers are compared for a list.
+/// This many of a site's neediest consumers are compared for a list.
 const TAKERS: usize = 4;
-/// So many are compared for a list that fits none of those.
+/// This many are compared for a list that fits none of those.
 const TAKERS_AT_LAST: usize = 48;
 const FOREIGN_SITES: usize = 2;
 

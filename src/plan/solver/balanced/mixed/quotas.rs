@@ -49,11 +49,11 @@ struct Rounding<'a> {
     task: Task<'a>,
     draft: &'a Draft<'a>,
     quotas: PerActive<u32>,
-    /// So many more consumers must round up in all.
+    /// This many more consumers must round up in all.
     left: i64,
     /// The least and the most that must still round up in each site.
     left_in_site: Vec<[i64; 2]>,
-    /// So many more loads may round up, in all and in each zone.
+    /// This many more loads may round up, in all and in each zone.
     ceilings: i64,
     ceilings_in_zone: Vec<i64>,
 }
