@@ -43,7 +43,8 @@ impl Index {
     pub fn updated(&self, diff: &Diff) -> Self {
         let roster = diff.after().roster();
         let slow_chunks = roster.chunks_relocated_since(&self.table.roster);
-        if slow_chunks.is_none_or(|chunks| chunks > MOST_CHANGES) {
+        let most_slow_chunks = MOST_CHANGES.min(roster.chunk_count() / 2);
+        if slow_chunks.is_none_or(|chunks| chunks > most_slow_chunks) {
             return Self::new(roster);
         }
         let added = diff.lists().filter(|list| list.before.is_none());

@@ -139,18 +139,7 @@ impl Serve {
     }
 
     fn start_log(&self) -> Result<()> {
-        // `Targets` takes an unknown word for a module's name, and would silence everything else.
-        let is_known =
-            |directive: &str| directive.contains('=') || directive.parse::<LevelFilter>().is_ok();
-        ensure!(
-            self.log.split(',').all(is_known),
-            "--log takes error, warn, info, debug or trace, or MODULE=LEVEL"
-        );
-        // The driver's warnings about its options are off, since they quote URLs and password
-        // files.
-        let filter: Targets = format!("sqlx=warn,{},sqlx_postgres::options=off", self.log)
-            .parse()
-            .context("--log is neither a level nor a filter")?;
+        let filter = log_filter(&self.log)?;
         let log = tracing_subscriber::fmt::layer()
             .with_target(false)
             // The subscriber would otherwise panic when standard error cannot be written.
@@ -191,6 +180,28 @@ impl Serve {
         );
         Ok(Access::Loopback)
     }
+}
+
+/// Reads `--log`. The parser of `Targets` is not used, because it takes an unknown word for a
+/// module's name and an empty one for `error`. Either would silence nearly everything.
+fn log_filter(text: &str) -> Result<Targets> {
+    const FORM: &str = "--log takes error, warn, info, debug or trace, or MODULE=LEVEL";
+    let is_module = |name: &str| {
+        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_:-".contains(c))
+    };
+    let level = |word: &str| word.parse::<LevelFilter>().ok().filter(|_| !word.is_empty());
+    let mut filter = Targets::new().with_target("sqlx", LevelFilter::WARN);
+    for directive in text.split(',').map(str::trim).filter(|directive| !directive.is_empty()) {
+        filter = match directive.split_once('=') {
+            None => filter.with_default(level(directive).context(FORM)?),
+            Some((module, word)) => {
+                ensure!(is_module(module), FORM);
+                filter.with_target(module, level(word).context(FORM)?)
+            }
+        };
+    }
+    // The driver's warnings about its options are off, since they quote URLs and password files.
+    Ok(filter.with_target("sqlx_postgres::options", LevelFilter::OFF))
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
@@ -257,4 +268,26 @@ fn cancel_on_signal(shutdown: CancellationToken) -> std::io::Result<()> {
         shutdown.cancel();
     });
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use tracing::Level;
+
+    use super::log_filter;
+
+    #[test]
+    fn a_log_filter_is_read_as_it_is_typed_or_refused() {
+        for text in ["info", "info,", "warn, allot=info", "error,allot::service=INFO"] {
+            let filter = log_filter(text).unwrap();
+            assert!(filter.would_enable("allot::service", &Level::INFO), "{text}");
+            assert!(!filter.would_enable("allot::service", &Level::DEBUG), "{text}");
+        }
+        assert!(
+            !log_filter("trace").unwrap().would_enable("sqlx_postgres::options", &Level::ERROR)
+        );
+        for text in ["verbose", "allot=", "=info", "allot=loud", "allot[request]=info"] {
+            assert!(log_filter(text).is_err(), "{text}");
+        }
+    }
 }

@@ -163,6 +163,10 @@ impl<T> Rows<T> {
         self.chunks.last().map_or(0, |last| last.end)
     }
 
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
     /// Returns the total length of the ids.
     pub fn id_bytes(&self) -> usize {
         self.id_bytes

@@ -3,10 +3,10 @@
 //!
 //! A claim only makes things fair. What keeps them right is that a commit names its parent.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::pool::PoolName;
 use crate::service::Error;
@@ -43,14 +43,19 @@ impl<'a> Claim<'a> {
     /// Renews the claim, if this replica has it, until `work` is done.
     pub async fn keep_during<T>(&self, work: impl Future<Output = T>) -> T {
         let Some(term) = self.term else { return work.await };
-        let mut work = pin!(work);
-        loop {
-            match timeout(term / 3, &mut work).await {
-                Ok(result) => return result,
+        let is_done = CancellationToken::new();
+        let work = async {
+            let _on_return = is_done.drop_guard_ref();
+            work.await
+        };
+        let renewals = async {
+            while timeout(term / 3, is_done.cancelled()).await.is_err() {
                 // If the claim lapses, the commit finds out.
-                Err(_) => drop(self.store.claim(self.pool, term).await),
+                let _ = self.store.claim(self.pool, term).await;
             }
-        }
+        };
+        // Both are polled together, because a renewal may wait for a connection that the work has.
+        tokio::join!(work, renewals).0
     }
 
     /// Notes that a commit has ended the claim.
@@ -62,5 +67,32 @@ impl<'a> Claim<'a> {
         if self.term.is_some() {
             let _ = self.store.claim(self.pool, Duration::ZERO).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::store::Opening;
+
+    #[tokio::test]
+    async fn a_renewal_does_not_block_work_that_writes_to_the_database() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}/allot.db", folder.path().display());
+        let store = Store::open(url.parse().unwrap(), Opening::Write).await.unwrap();
+        let [pool, other]: [PoolName; 2] = ["pool", "other"].map(|name| name.parse().unwrap());
+        let mut claim = Claim::new(&store, &pool);
+        claim.take(Duration::ZERO).await.unwrap();
+
+        // SQLite has one connection for writes, and this work has it when each renewal is due.
+        let work = async {
+            let began = Instant::now();
+            while began.elapsed() < SHORTEST {
+                store.claim(&other, SHORTEST).await.unwrap();
+            }
+        };
+        timeout(Duration::from_secs(60), claim.keep_during(work)).await.expect("a deadlock");
     }
 }

@@ -21,9 +21,9 @@ use crate::plan::solver::Interrupt;
 /// Why a narrow scope did not do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Widening {
-    #[strum(to_string = "newcomers: {0}")]
+    #[strum(to_string = "newcomers:{0}")]
     Newcomers(newcomers::Obstacle),
-    #[strum(to_string = "region: {0}")]
+    #[strum(to_string = "region:{0}")]
     Region(region::Obstacle),
 }
 

@@ -210,5 +210,5 @@ fn a_change_that_is_planned_among_all_lists_says_why() {
     ] {
         assert_eq!(widening(change), Some(Widening::Region(obstacle)));
     }
-    assert_eq!(Widening::Region(Obstacle::SmallPool).to_string(), "region: small_pool");
+    assert_eq!(Widening::Region(Obstacle::SmallPool).to_string(), "region:small_pool");
 }
