@@ -66,7 +66,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The rollout of {{ $labels.pool }} is halted; mend the producers that failed, resume it or roll back."
+          summary: "The rollout of {{ $labels.pool }} is halted; mend the producers that failed or are late, resume it or roll back."
 
       - alert: AllotProducersFailed
         expr: max by (job, pool) (allot_pool_producer_states{state="failed"}) > 0
@@ -74,6 +74,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} producers of {{ $labels.pool }} cannot apply their lists."
+
+      - alert: AllotNameClash
+        expr: max by (job, pool) (allot_pool_problem{code="name_clash"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Two machines run under one id in {{ $labels.pool }}; allot status names them."
 
       - alert: AllotProducersOverdue
         # A few are overdue for a moment before each sweep. Those that stay so are held back by the guard.

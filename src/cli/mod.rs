@@ -65,6 +65,8 @@ enum Command {
     Export(Storage),
     /// Check and store an export from standard input
     Import(Storage),
+    /// Say that the database was restored in a way that allot cannot notice, as with its machine
+    Restored(Storage),
     /// Make a token, print it, and add its hash to a tokens file
     Token(server::Token),
     /// Print the OpenAPI document
@@ -110,6 +112,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Verify(storage) => storage.run(Storage::verify),
         Command::Export(storage) => storage.run(Storage::export),
         Command::Import(storage) => storage.run(Storage::import),
+        Command::Restored(storage) => storage.run(Storage::restored),
         Command::Token(token) => token.run(),
         Command::Openapi => print(crate::http::openapi().as_bytes()),
         Command::Completions { shell } => {

@@ -22,8 +22,11 @@ mod report;
 mod solver;
 mod state;
 
-pub use change::{Change, KeptCounts, PlanError, Planned, Scope, Widening, plan};
-pub use check::{Violation, check_change, check_valid};
+pub use change::{
+    Change, KeptCounts, PlanError, Planned, Scope, StandingDrains, Widening, plan,
+    set_absent_drained,
+};
+pub use check::{Violation, check_change, check_drains, check_valid};
 pub use diff::{Amendment, Amendments, Changes, ConsumerDiff, Diff, Fields, Shift, Tally};
 pub use model::{Groups, Position};
 pub use report::{
@@ -31,8 +34,8 @@ pub use report::{
 };
 pub use solver::Interrupt;
 pub use state::{
-    DrainMemory, Expiry, Millis, PacingState, Paired, PendingList, Plan, Rollout, Roster,
-    RowLocation, Timing, Version, Wait, pair_up,
+    AbsentDrain, Breaks, DrainMemory, Expiry, Millis, Moment, PacingState, Paired, PendingList,
+    Plan, Restore, Rollout, Roster, RowLocation, Timing, Version, Wait, pair_up,
 };
 
 /// Each generation records this. Raise it with any change to the lists that `balanced` makes.

@@ -22,8 +22,8 @@ pub use document::Document;
 pub use error::{Flaw, Invalid, nearest, quoted};
 pub use member::{Consumer, Producer};
 pub use parse::{
-    Adoption, Enrolment, Outline, Patch, Submission, decode, read_check_in, read_lookup,
-    read_names, to_json,
+    Adoption, CheckInBody, Enrolment, Outline, Patch, Submission, decode, read_check_in,
+    read_lookup, read_names, to_json,
 };
 pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
 pub use sorted::{find, spliced};

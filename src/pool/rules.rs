@@ -7,10 +7,10 @@ use hashbrown::HashMap;
 
 use super::document::Document;
 use super::error::{Flaw, Invalid};
+use super::limits;
 use super::member::{Consumer, ID_PUNCTUATION_BYTES, Producer, max_field_bytes};
 use super::settings::{Settings, Spread, Strategy};
 use super::value::{Id, folded};
-use super::{limits, sorted};
 
 impl Document {
     /// Makes a document from members that are sorted by id and have no repeats.
@@ -85,13 +85,6 @@ impl Document {
             return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));
         }
         Ok(self)
-    }
-
-    /// Drains exactly the consumers that are drained in `other`.
-    pub fn with_drains_of(self, other: Option<&Self>) -> Result<Self, Invalid> {
-        let consumers = other.iter().flat_map(|other| &other.consumers);
-        let drained: Vec<_> = consumers.filter(|(_, it)| it.is_drained).cloned().collect();
-        self.with_drains(|id, _| sorted::find(&drained, id).is_some())
     }
 
     fn check_producers(&self) -> Result<(), Invalid> {

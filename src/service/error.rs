@@ -1,6 +1,6 @@
 //! Everything that a read or a write can fail with. Each message gives the cause and the cure.
 
-use crate::plan::PlanError;
+use crate::plan::{PlanError, Restore};
 use crate::pool::{Id, Invalid, PoolName, Zone};
 use crate::store::{self, Advice, Version};
 
@@ -14,8 +14,13 @@ pub enum Error {
         "pool `{pool}` was retired in version {version}; read an earlier version, or PUT it again"
     )]
     PoolRetired { pool: PoolName, version: Version },
-    #[error("pool `{pool}` has no version {version}; its versions go from 1 to {newest}")]
+    #[error("pool `{pool}` has no version {version}; its newest is {newest}")]
     VersionNotFound { pool: PoolName, version: Version, newest: Version },
+    #[error(
+        "pool `{pool}` has no version {version}: its database was restored, and it went on from version {} to {}; use one of those, or `latest`",
+        .restore.to.version, .restore.generation.version
+    )]
+    VersionLost { pool: PoolName, version: Version, restore: Restore },
     #[error("pool `{pool}` had no version yet at {time}; ask for a later time")]
     TooEarly { pool: PoolName, time: jiff::Timestamp },
     #[error("pool `{pool}` has no producer `{producer}`; {}", or_else(.near, "list it in the document, or enrol it"))]
@@ -32,6 +37,10 @@ pub enum Error {
         "this write changes {lists} lists, and max_changed is {most}; look at a dry run, and raise it if that is meant"
     )]
     MaxChanged { lists: usize, most: usize },
+    #[error(
+        "{0}, and a document without `rollout` would change all those lists at once; keep the setting, or if that is meant, repeat the write with rollout=now"
+    )]
+    RolloutHeld(String),
     #[error("{0}; read the pool again, then repeat the write")]
     PreconditionFailed(String),
     #[error("this server cannot confirm what is newest in pool `{pool}`: {cause}")]

@@ -19,8 +19,8 @@ mod workers;
 mod writer;
 
 pub use error::Error;
-pub use history::{Excerpt, Generation, ListShift, Search};
-pub use live::{CheckInLog, FleetView, Inspector, ProducerState, Status};
+pub use history::{Excerpt, Generation, ListShift, Search, Timelines};
+pub use live::{CheckInLog, FleetView, Holders, Inspector, ProducerState, Status};
 pub use pools::{At, Found, Freshness, HeldPool, PoolSettings, Pools, Watcher, When};
 pub use preview::Preview;
 pub use scheduler::Scheduler;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Error;
-use crate::plan::{self, Change, Interrupt, KeptCounts, Plan, Planned, Report, Table};
+use crate::plan::{
+    self, Change, Interrupt, KeptCounts, Plan, Planned, Report, StandingDrains, Table,
+};
 use crate::pool::{Strategy, Submission, Warning};
 
 pub struct Preview {
@@ -18,7 +20,7 @@ impl Preview {
     pub fn of(submission: Submission, interrupt: &Interrupt) -> Result<Self, Error> {
         let from_scratch = submission.document.settings.strategy == Strategy::Balanced
             && submission.adopt.is_empty();
-        let change = Change::submit(None, submission)?;
+        let change = Change::submit(None, submission, &StandingDrains::default())?;
         let Planned { diff, mut warnings, .. } =
             plan::plan(change, &mut KeptCounts::default(), interrupt)?;
         let plan = diff.into_plan();

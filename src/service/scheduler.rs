@@ -33,7 +33,10 @@ pub struct Scheduler {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Job {
     Step,
-    KeepLease,
+    /// This job records that a server is listening. It needs no worker, so busy workers do not look
+    /// like an outage.
+    Listen,
+    Sweep,
     /// This job takes the status for the metrics, and forgets producers that have left.
     Review,
 }
@@ -80,7 +83,7 @@ impl Scheduler {
                     || with_check_ins.contains(&snapshot.pool)
             };
             for snapshot in self.pools.fresh_snapshots(is_wanted) {
-                for job in [Job::Step, Job::KeepLease, Job::Review] {
+                for job in [Job::Step, Job::Listen, Job::Sweep, Job::Review] {
                     self.start_if_due(job, &snapshot);
                 }
             }
@@ -96,7 +99,7 @@ impl Scheduler {
                     <= self.inspector.check_in_log.clock.now();
                 is_due.then_some(TICK + Duration::from_micros(2) * producers)
             }
-            Job::KeepLease => {
+            Job::Listen | Job::Sweep => {
                 let longest_break =
                     ListeningWindow::longest_break(plan?.document().settings.lease?);
                 Some(Duration::from_millis(longest_break as u64 / 5))
@@ -139,10 +142,11 @@ impl Scheduler {
                 })
                 .await
             }
-            Job::KeepLease => {
-                if let Some(lease) = snapshot.plan()?.document().settings.lease {
-                    self.pools.store.keep_listening(pool, lease).await?;
-                }
+            Job::Listen => match snapshot.plan()?.document().settings.lease {
+                Some(lease) => Ok(self.pools.store.keep_listening(pool, lease).await?),
+                None => Ok(()),
+            },
+            Job::Sweep => {
                 self.write_if(Edit::Sweep, &snapshot, |plan, facts| {
                     !Leases::of(plan, facts).expiring().is_empty()
                 })
@@ -150,11 +154,11 @@ impl Scheduler {
             }
             Job::Review if snapshot.plan().is_ok() => {
                 self.inspector.status(pool).await?;
-                check_in_log.forget_leavers(snapshot).await
+                check_in_log.forget_leavers(pool).await
             }
             Job::Review => {
                 check_in_log.read(pool).await?;
-                check_in_log.forget_leavers(snapshot).await
+                check_in_log.forget_leavers(pool).await
             }
         }
     }
@@ -169,13 +173,19 @@ impl Scheduler {
         let (check_in_log, plan, version) =
             (self.inspector.check_in_log, snapshot.plan()?.clone(), snapshot.version());
         let check_ins = check_in_log.read(&snapshot.pool).await?;
+        let breaks = snapshot.state.breaks.clone();
         let decide = move |_: &_| {
-            let facts = Facts { check_ins: &check_ins, now: check_in_log.clock.now(), version };
+            let facts = Facts {
+                check_ins: &check_ins,
+                breaks: &breaks,
+                now: check_in_log.clock.now(),
+                version,
+            };
             Ok::<_, Error>(is_due(&plan, facts))
         };
         if self.pools.workers.run(snapshot.cost(), decide).await? {
-            let origin = Origin { actor: "allot".into(), reason: None, mass_removal: false };
-            self.writer.write(WriteRequest::new(snapshot.pool.clone(), edit, origin), ()).await?;
+            let request = WriteRequest::new(snapshot.pool.clone(), edit, Origin::allot());
+            self.writer.write(request, ()).await?;
         }
         Ok(())
     }

@@ -37,6 +37,8 @@ impl Snapshot {
                 _ => Index::new(plan.roster()),
             }
         });
+        // A restore ends every wait.
+        let parent = parent.filter(|(parent, _)| parent.state.breaks == state.breaks);
         let changed_topics = parent.and_then(|(parent, diff)| {
             Some(ChangedTopics {
                 since: parent.state.digest.clone(),
@@ -128,6 +130,10 @@ impl Snapshot {
                 strangers.next().map_or(Ok(()), |stranger| Err(self.producer_not_found(stranger)))
             }
         }
+    }
+
+    pub fn has_consumer(&self, consumer: &Id) -> bool {
+        self.plan().is_ok_and(|plan| plan.document().position_of(consumer.as_str()).is_some())
     }
 
     pub fn consumer(&self, consumer: &Id) -> Result<Position, Error> {

@@ -1,11 +1,14 @@
 //! Check-ins and leases, in two tables outside the audit chain.
 
+use std::sync::Arc;
+
+use hashbrown::HashMap;
 use sqlx::AssertSqlSafe;
 
 use super::connection::{Database, TransactionMode, transact};
-use super::{Error, Lane, Store, Version};
-use crate::plan::Millis;
-use crate::plan::pacing::{CheckIn, Heard, ListeningWindow};
+use super::{Error, Lane, Store};
+use crate::plan::pacing::{CheckIn, Heard, ListeningWindow, Sighting};
+use crate::plan::{Millis, Moment};
 use crate::pool::{Id, Period, PoolName};
 
 /// The number of a flush of a pool's check-ins. It rises with the clock, so it never goes back,
@@ -22,8 +25,67 @@ const MERGE: &str = "ON CONFLICT (pool, producer) DO UPDATE SET flush = excluded
     version = CASE WHEN {later} THEN excluded.version ELSE old.version END,
     error = CASE WHEN {later} THEN excluded.error ELSE old.error END,
     confirmed = CASE WHEN {later} THEN COALESCE(excluded.confirmed, old.confirmed)
-        ELSE COALESCE(old.confirmed, excluded.confirmed) END";
+        ELSE COALESCE(old.confirmed, excluded.confirmed) END,
+    confirmed_at = CASE WHEN {later} THEN COALESCE(excluded.confirmed_at, old.confirmed_at)
+        ELSE COALESCE(old.confirmed_at, excluded.confirmed_at) END,
+    repeat_after = COALESCE(excluded.repeat_after, old.repeat_after),
+    sighting = COALESCE(excluded.sighting, old.sighting)";
 const LATER: &str = "excluded.reported >= COALESCE(old.reported, 0)";
+
+const COLUMNS: &str =
+    "producer, heard, reported, version, error, confirmed, confirmed_at, repeat_after, sighting";
+
+type Number = Option<i64>;
+type Row = (String, Millis, Number, Number, Option<String>, Number, Number, Number, Option<String>);
+
+/// Spells a flush as JSON. Each sighting takes in the stored one, which may be another replica's.
+fn rows_of(heard: &[(Id, Heard)], stored_sightings: Vec<(String, String)>) -> String {
+    let stored = HashMap::<_, _>::from_iter(stored_sightings);
+    let stored = |id: &Id| read_sighting(stored.get(id.as_str())?);
+    let rows =
+        Vec::from_iter(heard.iter().map(|(id, heard)| to_row(id, heard, stored(id).as_ref())));
+    serde_json::to_string(&rows).expect("a row has only numbers and text")
+}
+
+fn to_row(producer: &Id, heard: &Heard, stored: Option<&Sighting>) -> Row {
+    let Heard { at, repeat, check_in, confirmed, sighting } = heard;
+    let (reported, version) = check_in.as_ref().map(|said| (said.at, said.version)).unzip();
+    let error = check_in.as_ref().and_then(|said| said.error.clone());
+    let (confirmed, confirmed_at) = confirmed.map(|it| (it.version, it.at)).unzip();
+    let sighting = sighting.as_ref().map(|sighting| {
+        let Sighting { machine, started, at, rival } = sighting.merged(stored);
+        serde_json::json!([machine, started, at, rival]).to_string()
+    });
+    (
+        producer.to_string(),
+        *at,
+        reported,
+        version,
+        error,
+        confirmed,
+        confirmed_at,
+        *repeat,
+        sighting,
+    )
+}
+
+fn from_row(row: Row) -> Option<(Id, Heard)> {
+    let (producer, at, reported, version, error, confirmed, confirmed_at, repeat, sighting) = row;
+    let check_in = reported.zip(version).map(|(at, version)| CheckIn { at, version, error });
+    let confirmed = confirmed.map(|version| Moment { version, at: confirmed_at.unwrap_or(0) });
+    let sighting = sighting.as_deref().and_then(read_sighting).map(Arc::new);
+    Some((producer.parse().ok()?, Heard { at, repeat, check_in, confirmed, sighting }))
+}
+
+fn read_sighting(json: &str) -> Option<Sighting> {
+    let (machine, started, at, rival) = serde_json::from_str(json).ok()?;
+    Some(Sighting { machine, started, at, rival })
+}
+
+/// Spells ids for [`Database::items`].
+fn id_items<'a>(ids: impl Iterator<Item = &'a Id>) -> String {
+    serde_json::Value::from_iter(ids.map(|id| vec![id.as_str()])).to_string()
+}
 
 impl Database {
     /// Returns the SQL for a table that has a `value` for each item of the JSON array in the second
@@ -64,26 +126,21 @@ impl Store {
                  heard_until = CASE WHEN $2 > old.heard_until THEN $2 ELSE old.heard_until END
              RETURNING flush";
         let insert = format!(
-            "INSERT INTO pool_check_ins AS old (pool, producer, heard, reported, version, error, confirmed, flush)
-             SELECT $1, value ->> 0, CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT),
-                 CAST(value ->> 3 AS BIGINT), value ->> 4, CAST(value ->> 5 AS BIGINT), $3
+            "INSERT INTO pool_check_ins AS old (pool, flush, {COLUMNS})
+             SELECT $1, $3, value ->> 0, CAST(value ->> 1 AS BIGINT), CAST(value ->> 2 AS BIGINT),
+                 CAST(value ->> 3 AS BIGINT), value ->> 4, CAST(value ->> 5 AS BIGINT),
+                 CAST(value ->> 6 AS BIGINT), CAST(value ->> 7 AS BIGINT), value ->> 8
              FROM {} WHERE TRUE {}",
             self.database.items(),
             MERGE.replace("{later}", LATER),
         );
-        let rows = heard.iter().map(|(id, Heard { at, check_in, confirmed })| {
-            let said = check_in.as_ref();
-            let error = said.and_then(|said| said.error.as_deref());
-            serde_json::json!([
-                id,
-                at,
-                said.map(|said| said.at),
-                said.map(|said| said.version),
-                error,
-                confirmed
-            ])
-        });
-        let rows = serde_json::Value::from_iter(rows).to_string();
+        let sightings = format!(
+            "SELECT producer, sighting FROM pool_check_ins
+             WHERE pool = $1 AND sighting IS NOT NULL AND producer IN (SELECT value ->> 0 FROM {})",
+            self.database.items()
+        );
+        let sighted =
+            id_items(heard.iter().filter(|(_, it)| it.sighting.is_some()).map(|(id, _)| id));
         transact!(
             self,
             Lane::Write,
@@ -91,7 +148,10 @@ impl Store {
             |connection| async {
                 let number = sqlx::query_scalar(number).bind(pool.as_str()).bind(latest);
                 let flush: Flush = number.fetch_one(&mut *connection).await?;
-                let insert = sqlx::query(AssertSqlSafe(&*insert)).bind(pool.as_str()).bind(&rows);
+                let query = sqlx::query_as(AssertSqlSafe(&*sightings)).bind(pool.as_str());
+                let stored = query.bind(&sighted).fetch_all(&mut *connection).await?;
+                let rows = rows_of(heard, stored);
+                let insert = sqlx::query(AssertSqlSafe(&*insert)).bind(pool.as_str()).bind(rows);
                 Ok(insert.bind(flush).execute(connection).await.map(drop)?)
             }
         )
@@ -140,20 +200,16 @@ impl Store {
         pool: &PoolName,
         flush: Flush,
     ) -> Result<Vec<(Id, Heard)>, Error> {
-        type Row =
-            (String, Millis, Option<Millis>, Option<Version>, Option<String>, Option<Version>);
-        let sql = "SELECT producer, heard, reported, version, error, confirmed
-             FROM pool_check_ins WHERE pool = $1 AND flush > $2";
+        let sql = format!("SELECT {COLUMNS} FROM pool_check_ins WHERE pool = $1 AND flush > $2");
         let mode = TransactionMode::LONG_READ.moving(if flush == 0 { 64 << 20 } else { 0 });
         let rows: Vec<Row> = transact!(self, Lane::Read, mode, |connection| async {
-            Ok(sqlx::query_as(sql).bind(pool.as_str()).bind(flush).fetch_all(connection).await?)
+            Ok(sqlx::query_as(AssertSqlSafe(&*sql))
+                .bind(pool.as_str())
+                .bind(flush)
+                .fetch_all(connection)
+                .await?)
         })?;
-        let heard = |(id, at, reported, version, error, confirmed): Row| {
-            let check_in =
-                reported.zip(version).map(|(at, version)| CheckIn { at, version, error });
-            Some((id.parse().ok()?, Heard { at, check_in, confirmed }))
-        };
-        Ok(rows.into_iter().filter_map(heard).collect())
+        Ok(rows.into_iter().filter_map(from_row).collect())
     }
 
     /// Drops the rows of these producers, unless they have been heard after `silent_since`.
@@ -167,8 +223,7 @@ impl Store {
             "DELETE FROM pool_check_ins WHERE pool = $1 AND heard <= $3 AND producer IN (SELECT value ->> 0 FROM {})",
             self.database.items()
         );
-        let rows =
-            serde_json::Value::from_iter(producers.iter().map(|id| vec![id.as_str()])).to_string();
+        let rows = id_items(producers.iter());
         transact!(
             self,
             Lane::Write,

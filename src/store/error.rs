@@ -18,6 +18,8 @@ pub enum Error {
     Unwritable(Arc<str>),
     #[error("the database's encoding cannot hold this text: {0}; use a UTF8 database")]
     Unencodable(Arc<str>),
+    #[error("this is too large for the database: {0}; split the pool, or shorten its ids")]
+    TooLarge(Arc<str>),
     /// What the database holds cannot be decoded. [`Error::at`] names the row.
     #[error("the database holds unreadable data: {0}")]
     Undecodable(Arc<str>),
@@ -106,10 +108,12 @@ fn kind_of(refusal: &dyn DatabaseError) -> Kind {
         const IOERR: u32 = 10;
         const CORRUPT: u32 = 11;
         const FULL: u32 = 13;
+        const TOOBIG: u32 = 18;
         return match code.parse::<u32>().unwrap_or_default() & 0xff {
             ERROR if !refusal.message().starts_with("no such table") => Error::Failed,
             READONLY | IOERR | FULL => Error::Unwritable,
             CORRUPT => Error::Undecodable,
+            TOOBIG => Error::TooLarge,
             _ => Error::Unavailable,
         };
     }
@@ -118,6 +122,8 @@ fn kind_of(refusal: &dyn DatabaseError) -> Kind {
     const UNTRANSLATABLE: &str = "22P05";
     const INVALID_BYTES: &str = "22021";
     const DATA_CORRUPTED: &str = "XX001";
+    const TOO_LONG: &str = "22001";
+    const LIMIT_EXCEEDED: &str = "54000";
     const NO_SUCH_TABLE: &str = "42P01";
     /// These classes are bad data, a broken constraint, and bad syntax or too few rights.
     const LASTING_CLASSES: [&str; 3] = ["22", "23", "42"];
@@ -125,6 +131,9 @@ fn kind_of(refusal: &dyn DatabaseError) -> Kind {
         READ_ONLY | DISK_FULL => Error::Unwritable,
         UNTRANSLATABLE => Error::Unencodable,
         INVALID_BYTES | DATA_CORRUPTED => Error::Undecodable,
+        TOO_LONG | LIMIT_EXCEEDED => Error::TooLarge,
+        // A value that cannot be allocated is reported as an internal error.
+        _ if refusal.message().starts_with("invalid memory alloc request size") => Error::TooLarge,
         NO_SUCH_TABLE => Error::Unavailable,
         code if LASTING_CLASSES.iter().any(|class| code.starts_with(class)) => Error::Failed,
         _ => Error::Unavailable,

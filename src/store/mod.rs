@@ -12,21 +12,22 @@ mod format;
 mod last_failure;
 mod read;
 mod record;
+mod restores;
 mod schema;
 mod state;
 mod timeline;
 mod write;
 
-pub use archive::{Archive, Extent};
+pub use archive::{Archive, Extent, Imported};
 pub use check_ins::Flush;
 pub use connection::{Database, Lane, Opening, Store};
 pub use error::{Advice, Error};
 use format::Format;
 pub use last_failure::LastFailure;
 pub use read::Head;
-pub use record::{Action, Entry, Origin, Record};
+pub use record::{Action, Entry, Origin, Record, rfc_3339};
 pub use state::{Replayed, State};
-pub use timeline::{Cause, PastList, Run, Selection, Timeline};
+pub use timeline::{Cause, Departure, PastList, Run, Selection, Timeline};
 pub use write::{Commit, RecordBatch};
 
 pub use crate::plan::Version;

@@ -7,7 +7,7 @@ use strum::{Display, EnumString, VariantArray};
 use super::Error;
 use super::content::Delta;
 use super::format::{Format, StoredChanges};
-use crate::plan::{Changes, Version};
+use crate::plan::{Breaks, Changes, Millis, Moment, Restore, Version};
 
 /// Reading a row costs about as much as reading this many bytes of one.
 pub(super) const ROW_OVERHEAD: usize = 1024;
@@ -29,6 +29,7 @@ pub enum Action {
     Resume,
     Finish,
     Expire,
+    Restore,
 }
 
 impl Action {
@@ -44,6 +45,13 @@ pub struct Origin {
     pub actor: String,
     pub reason: Option<String>,
     pub mass_removal: bool,
+}
+
+impl Origin {
+    /// The origin of what a server does without being asked.
+    pub fn allot() -> Self {
+        Self { actor: "allot".into(), reason: None, mass_removal: false }
+    }
 }
 
 /// A row without its content. Its fields are plain, so that a damaged row can be read and named.
@@ -70,7 +78,7 @@ pub struct Record {
     #[serde(flatten)]
     pub entry: Entry,
     /// A [`Delta`] in the row's format, from nothing in a checkpoint and otherwise from the parent.
-    /// `null` retires the pool.
+    /// So `null` is no pool at all in a checkpoint, and no difference in any other row.
     pub content: String,
 }
 
@@ -81,10 +89,46 @@ impl Entry {
 
     /// Returns the version that a rollback returned to, if the row records it.
     pub fn rollback_target(&self) -> Option<Version> {
-        if self.action.parse() != Ok(Action::Rollback) {
+        if !self.is(Action::Rollback) {
             return None;
         }
         self.stored_changes().ok()?.rollback_to
+    }
+
+    /// Returns the restore that this row records, if it is one.
+    pub fn restore(&self) -> Option<Restore> {
+        if !self.is(Action::Restore) {
+            return None;
+        }
+        let (version, at) = self.stored_changes().ok()?.restored_to?;
+        let restore = Restore { generation: self.moment(), to: Moment { version, at } };
+        (0..self.version).contains(&version).then_some(restore)
+    }
+
+    /// Returns the version of the generation before this one, or 0 for a pool's first.
+    pub fn parent_version(&self) -> Version {
+        self.restore().map_or(self.version.saturating_sub(1), |restore| restore.to.version)
+    }
+
+    pub fn is(&self, action: Action) -> bool {
+        self.action.parse() == Ok(action)
+    }
+
+    pub(super) fn moment(&self) -> Moment {
+        let time = self.created_at.parse().map(jiff::Timestamp::as_millisecond);
+        Moment { version: self.version, at: time.unwrap_or_default() }
+    }
+
+    pub(super) fn is_break(&self) -> bool {
+        self.is(Action::Restore) || self.is(Action::Retire)
+    }
+
+    /// Adds this row to the breaks before it, if it is one.
+    pub(super) fn add_to(&self, breaks: &mut Breaks) {
+        breaks.restores.extend(self.restore());
+        if self.is(Action::Retire) {
+            breaks.retirement = Some(self.moment());
+        }
     }
 
     pub fn corrupt(&self, fault: impl Into<String>) -> Error {
@@ -113,7 +157,7 @@ impl Record {
         self.content.len() + self.entry.changes.len()
     }
 
-    /// Returns `None` for a retirement.
+    /// Returns `None` for a retirement and for a restore.
     pub(super) fn delta(&self) -> Result<Option<Delta>, Error> {
         let delta = self.entry.format()?.decode_content(&self.content);
         delta.map_err(self.entry.unreadable("content is"))
@@ -157,4 +201,9 @@ impl Record {
     pub(super) fn backlog_after(&self, backlog: usize) -> usize {
         if self.entry.checkpoint { 0 } else { backlog + self.content.len() + ROW_OVERHEAD }
     }
+}
+
+/// Spells a time as rows and answers have it. Such times sort as text.
+pub fn rfc_3339(time: Millis) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(time).unwrap_or_default())
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::{Error, Head, Record, Version, content};
-use crate::plan::{Diff, Plan};
+use crate::plan::{Breaks, Diff, Millis, Plan};
 
 #[derive(Clone)]
 pub struct State {
     pub version: Version,
     pub digest: String,
+    pub created_at: Millis,
+    pub breaks: Arc<Breaks>,
     /// A retired pool has no plan.
     pub plan: Option<Arc<Plan>>,
     /// Reading the rows since the last checkpoint costs as much as reading this many bytes.
@@ -23,13 +25,13 @@ pub struct Replayed {
 
 impl State {
     /// Replays `records`, which start at a checkpoint or directly after `base`. Returns `None` if
-    /// there are none.
+    /// there are none. The state lacks the breaks of any rows that lie between `base` and `records`.
     pub fn replay(base: Option<&Self>, records: &[Record]) -> Result<Option<Replayed>, Error> {
-        let Some(last) = records.last() else { return Ok(None) };
+        let Some((last, earlier)) = records.split_last() else { return Ok(None) };
         let before = base.and_then(|base| base.plan.clone());
         let mut start = before.as_deref();
         let mut parent = base.map(|base| &base.digest);
-        let (mut deltas, mut backlog) = (Vec::new(), base.map_or(0, |base| base.backlog));
+        let mut deltas = Vec::new();
         for record @ Record { entry, .. } in records {
             record.check_digest()?;
             if entry.checkpoint {
@@ -39,27 +41,54 @@ impl State {
                 return Err(entry.corrupt("it does not follow the generation before it"));
             }
             deltas.extend(record.delta()?);
-            (parent, backlog) = (Some(&entry.digest), record.backlog_after(backlog));
+            parent = Some(&entry.digest);
         }
         let applied = content::apply(start, &deltas)
             .map_err(|fault| last.entry.corrupt(fault.to_string()))?;
-        let diff = applied.map(|(plan, consumers)| {
-            let diff = Diff::between(before, plan.into());
-            match consumers {
-                Some(consumers) => diff.with_consumers(consumers),
-                None => diff,
+        let diff = match applied {
+            Some((plan, Some(consumers))) => {
+                Some(Diff::between(before, plan.into()).with_consumers(consumers))
             }
-        });
-        Ok(Some(Replayed { state: Self::after(last, diff.as_ref(), backlog), diff }))
+            Some((plan, None)) => Some(Diff::between(before, plan.into())),
+            // Restores alone leave the plan as it was.
+            None if start.is_some() => before.as_ref().map(Diff::unchanged),
+            None => None,
+        };
+        let plan = diff.as_ref().map(|diff| diff.after().clone());
+        Ok(Some(Replayed { state: Self::after(base, earlier, last, plan), diff }))
     }
 
-    pub(super) fn after(record: &Record, diff: Option<&Diff>, backlog: usize) -> Self {
-        let plan = diff.map(|diff| diff.after().clone());
-        Self { version: record.entry.version, digest: record.entry.digest.clone(), plan, backlog }
+    /// Returns the state in which the `earlier` rows and then the `last` one leave `base`.
+    pub(super) fn after(
+        base: Option<&Self>,
+        earlier: &[Record],
+        last: &Record,
+        plan: Option<Arc<Plan>>,
+    ) -> Self {
+        let mut breaks = base.map(|base| base.breaks.clone()).unwrap_or_default();
+        let mut backlog = base.map_or(0, |base| base.backlog);
+        for record in earlier.iter().chain([last]) {
+            backlog = record.backlog_after(backlog);
+            if record.entry.is_break() {
+                record.entry.add_to(Arc::make_mut(&mut breaks));
+            }
+        }
+        let (version, digest) = (last.entry.version, last.entry.digest.clone());
+        Self { version, digest, created_at: last.entry.moment().at, breaks, plan, backlog }
     }
 
     /// Returns the head of a pool whose newest generation this is.
     pub fn head(&self) -> Head {
-        Head { version: self.version, digest: self.digest.clone(), last_row: self.version }
+        Head {
+            version: self.version,
+            digest: self.digest.clone(),
+            last_row: self.version,
+            is_restored: false,
+        }
+    }
+
+    /// Tells whether this is the generation that a head names, and no row follows it.
+    pub fn is_at(&self, head: &Head) -> bool {
+        Head { is_restored: head.is_restored, ..self.head() } == *head
     }
 }

@@ -12,10 +12,14 @@ use crate::{TABLE, TSDB};
 
 const PLAIN: &str = "location / { proxy_pass http://allot; proxy_set_header Host localhost; }";
 
+fn behind_a_proxy_that_authenticates() -> Server {
+    Server::new(&["--no-auth", "--pool", EXAMPLE])
+}
+
 #[test]
 #[ignore = "needs nginx and haproxy"]
 fn the_manuals_wait_passes_both_proxies_on_their_stock_settings() {
-    let server = Server::example();
+    let server = behind_a_proxy_that_authenticates();
     let proxies = [Proxy::nginx(&server, "", PLAIN), Proxy::haproxy(&server)];
     let web = format!("{TABLE}/web-19");
     let watch = |proxy: &Proxy| {
@@ -31,17 +35,20 @@ fn the_manuals_wait_passes_both_proxies_on_their_stock_settings() {
 
 #[test]
 #[ignore = "needs nginx"]
-fn stock_nginx_opens_a_server_without_tokens_and_the_log_says_so() {
+fn stock_nginx_does_not_open_a_server_without_tokens() {
     let server = Server::example();
     let nginx = Proxy::nginx(&server, "", &format!("location / {{ proxy_pass {}; }}", server.url));
-    nginx.with("host", "allot.example.org").patch(TSDB, json!({"fanout": 2})).ok();
-    assert!(server.log().contains("forwarded by a proxy"));
+    nginx
+        .with("host", "allot.example.org")
+        .patch(TSDB, json!({"fanout": 2}))
+        .problem(403, "proxy_not_allowed");
+    nginx.get("/readyz").ok();
 }
 
 #[test]
 #[ignore = "needs nginx"]
 fn a_tag_that_gzip_has_weakened_still_guards_a_write() {
-    let server = Server::example();
+    let server = behind_a_proxy_that_authenticates();
     let nginx = Proxy::nginx(&server, "gzip_types application/json;", PLAIN);
     let read = run(Command::new("curl")
         .args(["--silent", "--noproxy", "*", "--compressed", "--output", "/dev/null"])
@@ -56,7 +63,7 @@ fn a_tag_that_gzip_has_weakened_still_guards_a_write() {
 #[test]
 #[ignore = "needs nginx and chromium"]
 fn everything_works_under_the_manuals_path_prefix() {
-    let server = Server::new(&["--no-auth", "--pool", EXAMPLE]);
+    let server = behind_a_proxy_that_authenticates();
     let manual = fs::read_to_string(format!("{PROJECT}/docs/proxies.md")).unwrap();
     let location = manual.split("```nginx").last().unwrap().split("```").next().unwrap();
     let nginx = Proxy::nginx(&server, "", location);

@@ -84,4 +84,10 @@ fn each_target_is_scraped_by_exactly_fanout_servers() {
             .ok()
             .contains("12 consumers added")
     );
+
+    let replaced = json!({"fanout": 1, "consumers": {"one": null, "two": null, "three": {}}});
+    site.api().patch(&format!("{TSDB}?allow=mass_removal"), replaced).ok();
+    eventually("those that were removed stop", || {
+        servers.iter().all(|(_, api)| scraped(api).is_empty())
+    });
 }

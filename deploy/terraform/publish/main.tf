@@ -43,6 +43,10 @@ data "http" "plan" {
       condition     = !contains(try(jsondecode(self.response_body).warnings[*].code, []), "mass_removal")
       error_message = "This removes more than half of the consumers or producers. If that is meant, set allow_mass_removal."
     }
+    postcondition {
+      condition     = !contains(try(jsondecode(self.response_body).warnings[*].code, []), "rollout_held")
+      error_message = "This drops the setting rollout while a rollout is paused or halted. Keep the setting, or first resume or finish the rollout."
+    }
   }
 }
 

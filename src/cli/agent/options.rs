@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
+use itertools::Itertools;
 
 use super::list::FormatFlag;
 use crate::cli::shared::client::{Connection, Pin};
@@ -85,6 +86,22 @@ impl Fetch {
         }
         let host_name = gethostname::gethostname();
         host_name.to_string_lossy().parse().context("this host's name is no id; name a PRODUCER")
+    }
+
+    /// Describes this machine, so that a server can tell it from another that enrols under the same
+    /// id. Clones of one image share all but the id of their boot.
+    pub(super) fn machine(&self) -> String {
+        let Enrolment { zone, weight, address } = &self.enrolment;
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let details = [
+            ("zone", &**zone),
+            ("weight", weight),
+            ("address", address),
+            ("boot", boot.get(..8).unwrap_or_default()),
+        ];
+        let details = details.iter().filter(|(_, value)| !value.is_empty());
+        let details = details.map(|(name, value)| format!("{name} {value}")).join(", ");
+        format!("{} ({details})", gethostname::gethostname().display())
     }
 
     pub(super) fn checks_in(&self) -> bool {

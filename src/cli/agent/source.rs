@@ -111,6 +111,11 @@ impl Source {
         self.blocking(send).await
     }
 
+    /// Makes the next request describe this producer anew, as the first one did.
+    pub fn enrol_again(&self) {
+        self.is_enrolled.store(false, Relaxed);
+    }
+
     pub async fn leave(self: &Arc<Self>, timeout: Timeout) -> Result<(), Failure> {
         let send = move |source: &Self| {
             let mut request =
@@ -180,8 +185,8 @@ impl Source {
                     server.name, newest.server, newest.version
                 )));
             }
-            // After a restore from a backup, the lower version is the truth. Only the server that
-            // gave the higher one can say so, and it must ask its database first.
+            // If the database was replaced unnoticed, the lower version is the truth. Only the server
+            // that gave the higher one can say so, and it must ask its database first.
             let mut request = self.read_request(held, Timeout::SHORT);
             request.no_cache = true;
             answer = request.send_to(server)?;
@@ -225,9 +230,12 @@ impl Source {
         }
     }
 
+    /// Only the first enrolment changes a description that the pool has. Otherwise two machines with
+    /// one name would undo each other's for ever.
     fn enrol(&self, server: &Server, timeout: Timeout) -> Result<Answer, Failure> {
         let answer = self
             .request(Method::PUT, "producers", timeout)
+            .with("if_absent", self.is_enrolled.load(Relaxed).then_some(true))
             .body(&self.enrolment)
             .send_to(server)?;
         let is_first = !self.is_enrolled.swap(true, Relaxed);

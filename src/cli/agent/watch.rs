@@ -25,7 +25,7 @@ pub async fn run(job: &Job, list: List, hangups: Hangups) -> anyhow::Error {
     let watcher = Watcher {
         job,
         wanted: RefCell::new(list),
-        check_ins: Outbox::default(),
+        check_ins: Outbox::new(job.options.enroll.then(|| job.options.machine())),
         ask_now: Notify::new(),
         write_now: Notify::new(),
         run_hook_now: Notify::new(),
@@ -70,6 +70,7 @@ impl Watcher<'_> {
         // At the start, after trouble and when woken, the loop needs an answer at once. Otherwise
         // the server may hold the request until the list changes.
         let mut long_poll = false;
+        let mut last_trouble = None;
         loop {
             let (held, began) = (self.wanted(), Instant::now());
             let limit = if long_poll { Timeout::LongPoll } else { Timeout::SHORT };
@@ -80,6 +81,15 @@ impl Watcher<'_> {
                     continue;
                 }
             };
+            let trouble = answer.as_ref().err().map(|failure| kind_of(failure).to_owned());
+            let has_other_trouble = std::mem::replace(&mut last_trouble, trouble) != last_trouble;
+            // After a restore, the server ends a long poll early, with the same list.
+            let is_renumbered = |list: &List| *list == held && list.version != held.version;
+            let may_be_restored =
+                answer.as_ref().is_ok_and(is_renumbered) && began.elapsed() < LONG_POLL;
+            if has_other_trouble || may_be_restored {
+                self.check_ins.hurry();
+            }
             let must_pause = match answer {
                 Ok(list) => {
                     warnings.recover("the server answers again");
@@ -93,10 +103,7 @@ impl Watcher<'_> {
                     ended_early
                 }
                 Err(failure) => {
-                    let kind = match &failure {
-                        Failure::Refused { code, .. } => code,
-                        Failure::Outage(_) => "outage",
-                    };
+                    let kind = kind_of(&failure);
                     warnings
                         .warn(kind, format_args!("{failure}; keeping the list, and trying again"));
                     long_poll = false;
@@ -171,6 +178,13 @@ impl Watcher<'_> {
                 backoff.reset();
             }
         }
+    }
+}
+
+fn kind_of(failure: &Failure) -> &str {
+    match failure {
+        Failure::Refused { code, .. } => code,
+        Failure::Outage(_) => "outage",
     }
 }
 

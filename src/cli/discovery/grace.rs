@@ -25,7 +25,7 @@ impl Grace {
     }
 
     /// Adds to `wanted` the members of `present` that it lacks, but that must not be removed yet.
-    /// The `drained` ones are kept for good, because removing one would end its drain.
+    /// The `drained` ones are kept for good, because they may be under repair.
     pub fn keep_absent(
         &mut self,
         present: &Members,

@@ -10,16 +10,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::history::shift_in_words;
-use crate::cli::shared::client::mirrors::{
-    ConsumerDetail, Failover, Generations, Holders, ProducerStatus,
-};
+use crate::cli::shared::client::mirrors::{ConsumerDetail, Failover, Generations, ProducerStatus};
 use crate::cli::shared::client::{Client, Failure, Pin};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::one_line;
 use crate::cli::shared::time::format_local;
 use crate::http::encoded;
 use crate::pool::{Id, counted};
-use crate::service::Generation;
+use crate::service::{Generation, Holders};
 use crate::store::PastList;
 
 /// Asks the server about one id in both roles, and joins the answers.
@@ -188,24 +186,36 @@ impl Consumer {
         }
         if let Some(holders) = &self.holders {
             lines.push(("holders", count_and_name(&holders.holders, display)));
-            lines.push(("switch off", self.switch_off_advice(holders).to_owned()));
+            if !holders.silent.is_empty() {
+                let silent = count_and_name(&holders.silent, display);
+                lines.push((
+                    "silent",
+                    format!("{silent}; these left the roster without confirming"),
+                ));
+            }
+            if let Some(time) = &holders.drained_until {
+                lines.push(("drained", format!("if it comes back before {}", format_local(time))));
+            }
+            lines.push(("switch off", self.switch_off_advice(holders)));
         } else if let Some(detail) = &self.detail {
             lines.push(("named by", count_and_name(&detail.producers, display)));
         }
         lines
     }
 
-    fn switch_off_advice(&self, Holders { idle, holders }: &Holders) -> &'static str {
+    fn switch_off_advice(&self, Holders { idle, holders, .. }: &Holders) -> String {
         let report = self.detail.as_ref().map(|detail| &detail.report);
         let is_active =
             report.is_some_and(|report| !report.drained && report.weight.thousandths() > 0);
         match idle {
-            true if is_active => "drain it first: nobody holds it, but new lists may name it",
-            true => "safe: no producer in the roster can still be using it",
-            false if holders.is_empty() => {
-                "not safe: lists outside the roster, or yet to come, may hold it"
+            true if is_active => {
+                "drain it first: nobody holds it, but new lists may name it".into()
             }
-            false => "not safe",
+            true => format!("safe: {}", Holders::IDLE_MEANS),
+            false if holders.is_empty() => {
+                "not safe: lists outside the roster, or yet to come, may hold it".into()
+            }
+            false => "not safe".into(),
         }
     }
 }

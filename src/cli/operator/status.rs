@@ -12,6 +12,7 @@ use crate::cli::shared::client::{Client, Connection, parse_answer};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::exit_code::ATTENTION;
 use crate::cli::shared::terminal::{self, GREEN, RED, one_line, print};
+use crate::cli::shared::time::format_local;
 use crate::http::encoded;
 use crate::pool::{Id, PoolName, counted};
 use crate::service::{self, ProducerState};
@@ -40,7 +41,8 @@ impl Status {
     }
 
     fn in_words(&self, client: &Client, status: &service::Status) -> Result<String> {
-        let service::Status { pool, version, verdict, producers, overdue, rollout } = status;
+        let service::Status { pool, version, verdict, producers, overdue, rollout, restored } =
+            status;
         let mut text = match verdict.problems.len() {
             0 => format!("{pool} is {GREEN}healthy{GREEN:#} at version {version}.\n"),
             count => format!(
@@ -51,6 +53,14 @@ impl Status {
         for problem in &verdict.problems {
             let (detail, cure) = (one_line(&problem.detail), one_line(&problem.cure));
             writeln!(text, "  {RED}{}{RED:#}: {detail}\n    cure: {cure}", problem.code)?;
+        }
+        if let Some(restored) = restored {
+            let [time, to_time] = [&restored.time, &restored.to_time].map(|it| format_local(it));
+            writeln!(
+                text,
+                "At {time} it was restored to version {}, of {to_time}.",
+                restored.to_version
+            )?;
         }
         if let Some(rollout) = rollout {
             let left = counted(rollout.remaining, "list");

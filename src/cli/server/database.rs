@@ -1,5 +1,5 @@
 //! The flag `--database`, and the commands that need nothing else: `allot migrate`, `verify`,
-//! `export` and `import`.
+//! `export`, `import` and `restored`.
 
 use std::io::{self, BufWriter};
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use tokio::runtime::Builder;
 
 use crate::cli::shared::runtime::block_on;
 use crate::cli::shared::terminal::{self, print};
-use crate::pool::counted;
-use crate::store::{self, Archive, Database, Extent, Opening, Store};
+use crate::pool::{Cases, counted};
+use crate::store::{self, Archive, Database, Extent, Imported, Opening, Store};
 
 #[derive(Args)]
 pub struct Storage {
@@ -71,7 +71,7 @@ impl Storage {
     }
 
     pub async fn migrate(self) -> Result<()> {
-        self.open(Opening::Migrate).await?;
+        self.open(Opening::Migrate).await?.close().await;
         print(b"the tables are up to date\n")
     }
 
@@ -80,7 +80,7 @@ impl Storage {
         let extents =
             archive.extents().await.context("cannot read allot's tables; check --database")?;
         let bar =
-            progress_bar(extents.iter().map(|extent| extent.last_version.unsigned_abs()).sum());
+            progress_bar(extents.iter().map(|extent| extent.generations.unsigned_abs()).sum());
         Ok((archive, extents, bar))
     }
 
@@ -121,14 +121,35 @@ impl Storage {
             bar.inc(1);
             bar.set_length(bar.position() + remaining);
         };
-        let imported =
+        let Imported { generations, restored, ahead } =
             store.import(io::stdin().lock(), progress).await.context("nothing was imported")?;
-        let present = bar.position() - imported;
+        store.close().await;
+        let present = bar.position() - generations;
         bar.finish_and_clear();
-        let generations = counted(imported as usize, "generation");
+        if let Some(pools) = Cases::of_names(ahead).in_words() {
+            terminal::warning(format_args!(
+                "restored nothing of {pools}: the database is ahead of the export. \
+                 To go back, use `allot rollback`, or import into an empty database"
+            ));
+        }
+        if let Some(pools) = Cases::of_names(restored).in_words() {
+            terminal::note(format_args!("restored {pools}; {GOES_ON}"));
+        }
+        let generations = counted(generations as usize, "generation");
         print(format!("imported {generations}; {present} already there\n").as_bytes())
     }
+
+    pub async fn restored(self) -> Result<()> {
+        // A wrong URL must not make a new, empty database, and pass for success.
+        self.open_to_read().await?.0.close().await;
+        let store = self.open(Opening::Write).await?;
+        let pools = counted(store.flag_all_as_restored().await? as usize, "pool");
+        store.close().await;
+        print(format!("marked {pools} as restored; {GOES_ON}\n").as_bytes())
+    }
 }
+
+const GOES_ON: &str = "a server will go on from a version above all that may have been lost";
 
 /// Makes a bar, which is drawn only if standard error is a terminal.
 fn progress_bar(generations: u64) -> ProgressBar {

@@ -22,8 +22,8 @@ use crate::cli::shared::signals;
 use crate::http::{self, Access, Capacity};
 use crate::pool::{PoolName, Submission};
 use crate::service::{
-    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, Scheduler, VitalTasks, WriteRequest,
-    Writer,
+    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, Scheduler, Timelines, VitalTasks,
+    WriteRequest, Writer,
 };
 use crate::store::{Opening, Origin};
 
@@ -112,8 +112,10 @@ impl Serve {
         let settings =
             PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
         let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
-        let check_ins = CheckInLog::start(pools, &mut tasks).await?;
-        let (writer, inspector) = (Writer::new(pools, check_ins), Inspector::new(pools, check_ins));
+        let timelines = Timelines::new(pools);
+        let check_ins = CheckInLog::start(pools, timelines, &mut tasks).await?;
+        let writer = Writer::new(pools, check_ins, timelines);
+        let inspector = Inspector::new(pools, check_ins, timelines);
         for (pool, submission) in seeds {
             create_if_new(writer, pool, submission).await?;
         }

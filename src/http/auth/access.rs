@@ -10,7 +10,7 @@ use headers::authorization::{Basic, Bearer};
 use headers::{Authorization, HeaderMapExt};
 
 use super::caller::Caller;
-use super::origin::{is_cross_origin, names_loopback_host, warn_once_if_forwarded};
+use super::origin::{is_cross_origin, is_forwarded, names_loopback_host};
 use super::policy::{Requirement, authorize};
 use super::tokens::{Grant, Role, TokenHash, Tokens};
 use crate::http::extract::query_values::Flag;
@@ -47,15 +47,11 @@ impl Access {
                 "a page from another origin may not write here; use a script or the CLI",
             ));
         }
-        if matches!(self, Self::Loopback) && !names_loopback_host(request) {
-            return Err(Code::HostNotAllowed.because(
-                "without --tokens only a loopback Host is served; add --tokens, or --no-auth",
-            ));
+        // A proxy's health checks get through, so that its users see why they are refused.
+        if matches!(self, Self::Loopback) && !matches!(route, "/healthz" | "/readyz") {
+            check_is_local(request)?;
         }
-        let Self::Tokens { tokens, public_read } = self else {
-            warn_once_if_forwarded(request);
-            return Ok(Caller::ANONYMOUS);
-        };
+        let Self::Tokens { tokens, public_read } = self else { return Ok(Caller::ANONYMOUS) };
         let requirement = match Requirement::of(request.method(), route) {
             Requirement::Nothing => return Ok(Caller::ANONYMOUS),
             Requirement::PublicRead if *public_read => return Ok(Caller::ANONYMOUS),
@@ -89,6 +85,21 @@ impl Access {
             None,
         )
     }
+}
+
+fn check_is_local(request: &Request) -> Result<(), Problem> {
+    if is_forwarded(request) {
+        return Err(Code::ProxyNotAllowed.because(
+            "this request came through a proxy or in HTTP/1.0, and without --tokens only this \
+             machine is served; add --tokens, or --no-auth if the proxy authenticates",
+        ));
+    }
+    if !names_loopback_host(request) {
+        return Err(Code::HostNotAllowed.because(
+            "without --tokens only a loopback Host is served; add --tokens, or --no-auth",
+        ));
+    }
+    Ok(())
 }
 
 /// Returns whether a write says `dry_run=true`. The flag is parsed just as handlers parse it, and a

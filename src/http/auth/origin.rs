@@ -1,7 +1,6 @@
 //! Where a request comes from, as far as its headers tell.
 
 use std::net::IpAddr;
-use std::sync::Once;
 
 use axum::extract::Request;
 use axum::http::Version;
@@ -42,23 +41,15 @@ pub fn is_cross_origin(request: &Request) -> bool {
     })
 }
 
-/// Warns if a server without tokens seems to stand behind a proxy. A proxy connects from loopback
-/// and may rewrite `Host`, so it lets in whoever reaches it. Such requests are not refused, because
-/// the proxy may do the authentication.
-pub fn warn_once_if_forwarded(request: &Request) {
-    static WARNING: Once = Once::new();
+/// Returns whether a request seems to have come through a proxy. A proxy connects from loopback and
+/// may rewrite `Host`, so it would let in whoever reaches it.
+pub fn is_forwarded(request: &Request) -> bool {
     let is_proxy_header = |name: &str| {
-        name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "via" | "x-real-ip")
+        name.starts_with("x-forwarded-")
+            || name.starts_with("x-envoy-")
+            || matches!(name, "forwarded" | "via" | "x-real-ip" | "cdn-loop")
     };
     // By default nginx adds no header, but it speaks HTTP/1.0, which nobody else still does.
-    if request.version() == Version::HTTP_10
+    request.version() == Version::HTTP_10
         || request.headers().keys().any(|name| is_proxy_header(name.as_str()))
-    {
-        WARNING.call_once(|| {
-            tracing::warn!(
-                "a request seems to be forwarded by a proxy, and this server has no --tokens: \
-                 whoever can reach the proxy may write every pool, unless the proxy authenticates"
-            )
-        });
-    }
 }

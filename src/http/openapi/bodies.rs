@@ -112,10 +112,15 @@ enum Batch {
 #[derive(ToSchema)]
 #[schema(example = json!({"version": 1}))]
 pub struct CheckIn {
+    /// It is required, except from a watcher that gives its `uptime_ms` and has nothing to report yet.
     #[schema(minimum = 1)]
-    version: i64,
+    version: Option<i64>,
     /// Why the list could not be applied. The first 1,024 bytes are kept, and `""` means no error.
     error: Option<String>,
+    /// Any text that tells this machine from another that might use the same id.
+    machine: Option<String>,
+    /// How long the watcher has run. Two machines clash only if they run at once.
+    uptime_ms: Option<i64>,
 }
 
 /// A member's fields, or `null` to remove it.

@@ -100,7 +100,7 @@ fn complete(operation: &mut Operation, method: &Method, route: &str) {
         add_errors(operation, &[401, 500, 503]);
     }
     if in_pool {
-        add_errors(operation, &[404, 409, 422]);
+        add_errors(operation, &[404, 409, 410, 422]);
     }
     if !method.is_safe() {
         add_errors(operation, &[408, 413, 422]);

@@ -8,13 +8,13 @@ use maud::{Markup, html};
 use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
-use super::shared::widgets::{facts, in_natural_order, table, tenths};
+use super::shared::widgets::{facts, in_natural_order, sentence, table, tenths, utc};
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
 use crate::plan::{Assignment, Plan, Position, Report, heirs};
 use crate::pool::{Id, counted};
-use crate::service::{At, Error, FleetView};
+use crate::service::{At, Error, FleetView, Holders};
 
 pub async fn show(
     State(app): State<AppRef>,
@@ -43,16 +43,16 @@ pub async fn show(
 }
 
 fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup, Error> {
-    let (holders, links) = (fleet.holders(id)?, view.links());
+    let (holders, links) = (Holders::of(fleet, id)?, view.links());
+    let Holders { idle: is_idle, holders, silent, drained_until } = holders;
     let consumers = &fleet.plan.document().consumers;
     let is_active = fleet.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
-    let is_idle = fleet.is_idle(id, &holders);
     Ok(html! {
         section.verdict.healthy[is_idle && !is_active].plain[is_active] {
             @if is_idle && is_active {
                 strong { "Nobody holds it," } " but new lists may name it."
             } @else if is_idle {
-                strong { "It is safe to switch off." } " No producer in the roster can still be using it."
+                strong { "It is safe to switch off." } " " (sentence(Holders::IDLE_MEANS))
             } @else {
                 strong { "It is not safe to switch off." }
                 @if !holders.is_empty() { " " (counted(holders.len(), "producer")) " may be using it." }
@@ -64,7 +64,14 @@ fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup,
         }
         @if !is_active && !holders.is_empty() {
             h2 { "Holders " small { "have not confirmed a list without it" } }
-            (view.request.paged_names("holders", &in_natural_order(holders), |id| links.producer(id)))
+            (view.request.paged_names("holders", &in_natural_order(&holders), |id| links.producer(id)))
+        }
+        @if !is_active && !silent.is_empty() {
+            h2 { "Silent " small { "left the roster without confirming, and are taken to be gone" } }
+            (view.request.paged_names("silent", &in_natural_order(&silent), |id| links.producer(id)))
+        }
+        @if let Some(time) = drained_until {
+            p.warning { "It is drained, and still will be if it comes back before " (utc(&time)) "." }
         }
     })
 }

@@ -24,12 +24,13 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let excerpt = app.inspector.timelines.generation(&pool, at).await?;
     let version = excerpt.version;
+    let previous = app.pools.breaks(&pool).previous(version);
     let plans =
-        [app.pools.plan_at(&pool, version - 1).await?, app.pools.plan_at(&pool, version).await?];
+        [app.pools.plan_at(&pool, previous).await?, app.pools.plan_at(&pool, version).await?];
     let held = app.pools.held_pool(&pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
     app.render(excerpt.cost(), move |_| {
         let links = Links { root: &request.root, pool: &pool, at: At::Latest };
-        let sides = [version - 1, version].map(|version| links.at(At::Pinned(version)));
+        let sides = [previous, version].map(|version| links.at(At::Pinned(version)));
         let generation = excerpt.only()?;
         let content = html! {
             (version_notice(&held, version, |at| match at {

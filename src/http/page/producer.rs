@@ -17,11 +17,10 @@ use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
-use crate::http::routes::status::rfc_3339;
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone};
 use crate::service::{At, Excerpt, FleetView, ProducerState, Search};
-use crate::store::Selection;
+use crate::store::{Selection, rfc_3339};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -95,12 +94,12 @@ fn check_in_summary(fleet: &FleetView, id: &Id) -> Markup {
         ProducerState::Current => "It runs its list.",
         ProducerState::Behind => "It is behind: it runs an older list.",
         ProducerState::Failed => "It could not apply a list.",
-        ProducerState::Unknown => "It has never checked in, so what it runs is unknown.",
+        ProducerState::Unknown => "No check-in tells what it runs.",
     };
     html! {
         section.verdict.healthy[state == ProducerState::Current].plain[state == ProducerState::Unknown] {
             strong { (summary) } " " (last_check_in(fleet, id))
-            @if let Some(check_in) = fleet.check_ins.last_of(id).filter(|_| state == ProducerState::Behind)
+            @if let Some(check_in) = fleet.facts().last_check_in(id).filter(|_| state == ProducerState::Behind)
                 && let Some(list) = fleet.timeline.lists.at(id, check_in.version)
             {
                 ol.list { @for consumer in &list.consumers { li.name { (consumer) } } }
@@ -111,7 +110,7 @@ fn check_in_summary(fleet: &FleetView, id: &Id) -> Markup {
 
 fn last_check_in(fleet: &FleetView, id: &Id) -> Markup {
     html! {
-        @if let Some(check_in) = fleet.check_ins.last_of(id) {
+        @if let Some(check_in) = fleet.facts().last_check_in(id) {
             "It checked in for version " (check_in.version) " at " (utc(&rfc_3339(check_in.at))) "."
             @if let Some(error) = &check_in.error { div.reason { (error) } }
         }

@@ -142,13 +142,16 @@ impl Reader {
         let wait = resource.wait.as_ref().map_or(Duration::ZERO, |Wait(wait)| *wait);
         let deadline = Instant::now() + wait;
         let mut freshness = self.freshness;
-        let mut watcher = None;
+        let (mut watcher, last_restore) = (None, pools.breaks(pool).last_restore());
 
         let mut unchanged = loop {
             // The watch starts before the rendering, so that no change can fall between the two.
             watcher = watcher.or_else(|| pools.watch(pool, (resource.topic)()));
             let mut answer = self.render_now(pool, at, freshness, render).await?;
-            if !self.client_has(&answer.body) {
+            // After a restore, even a client that has the right list must learn its new version.
+            let was_restored =
+                at == At::Latest && pools.breaks(pool).last_restore() != last_restore;
+            if was_restored || !self.client_has(&answer.body) {
                 return Ok(answer);
             }
             // A pool that only this rendering has loaded could not be watched, but now it can.

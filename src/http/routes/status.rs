@@ -15,22 +15,25 @@ use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::http::route_patterns::CHECK_IN_ROUTE;
-use crate::plan::Millis;
-use crate::plan::pacing::CheckIns;
 use crate::pool::{Id, PoolName, read_check_in};
-use crate::service::{Cost, FleetView, ProducerState, Status, When};
+use crate::service::{Cost, FleetView, Holders, ProducerState, Status, When};
+use crate::store::rfc_3339;
 
 #[derive(Serialize, ToSchema)]
 struct Noted {
     /// The producer should check in again after this many seconds. That is a minute, or a third of
     /// the pool's lease if that is shorter.
     repeat_seconds: f64,
+    /// Another machine checks in under the same id, and this is what it says of itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clash: Option<String>,
 }
 
 /// Check in
 ///
 /// A producer reports which list it runs. This makes no generation, and every replica sees it
-/// within two seconds. The latest check-in counts, even if its version is lower.
+/// within two seconds. The latest check-in counts, even if its version is lower. A producer that
+/// has left the roster may go on checking in for as long as it runs its last list.
 #[utoipa::path(put, path = CHECK_IN_ROUTE, tag = "fleet", request_body = bodies::CheckIn,
     responses((status = 200, description = "The check-in is noted.", body = Noted)),
 )]
@@ -40,16 +43,12 @@ pub async fn check_in(
     _: NoQuery,
     body: Body,
 ) -> Result<Response, Problem> {
-    let (version, error) = read_check_in(&app.limiter.read_small(body).await?)?;
-    let snapshot = app.inspector.check_in_log.check_in(&pool, &producer, version, error).await?;
-    let lease = snapshot.plan()?.document().settings.lease;
-    let longest_silence =
-        lease.map_or(CheckIns::ALIVE, |lease| lease.millis().min(CheckIns::ALIVE));
-    // Three check-ins fit into that time, so that one may be lost.
+    let said = read_check_in(&app.limiter.read_small(body).await?)?;
+    let receipt = app.inspector.check_in_log.check_in(&pool, &producer, said).await?;
+    let noted = Noted { repeat_seconds: receipt.repeat as f64 / 1000.0, clash: receipt.rival };
     let body =
-        serde_json::to_string(&Noted { repeat_seconds: (longest_silence / 3) as f64 / 1000.0 });
-    let body = Representation::small((body.unwrap_or_default() + "\n").into());
-    Ok(success(body, Media::Json, snapshot.version()))
+        Representation::small((serde_json::to_string(&noted).unwrap_or_default() + "\n").into());
+    Ok(success(body, Media::Json, receipt.version))
 }
 
 /// Get a pool's status
@@ -108,7 +107,7 @@ pub async fn get_producer_status(
 ) -> Result<Response, Problem> {
     let render = move |fleet: &FleetView, renderer: Renderer| {
         fleet.snapshot.check_in_roster(&producer)?;
-        let check_in = fleet.check_ins.last_of(&producer);
+        let check_in = fleet.facts().last_check_in(&producer);
         renderer.json(&ProducerStatus {
             producer: &producer,
             state: fleet.state_of(&producer),
@@ -118,20 +117,6 @@ pub async fn get_producer_status(
         })
     };
     answer_from_check_ins(app, &pool, reader, render).await
-}
-
-pub fn rfc_3339(time: Millis) -> String {
-    format!("{:.3}", jiff::Timestamp::from_millisecond(time).unwrap_or_default())
-}
-
-#[derive(Serialize, ToSchema)]
-struct Holders<'a> {
-    /// This is true if the consumer is safe to switch off. It is never true in a pool that answers
-    /// producers outside its roster.
-    idle: bool,
-    /// The producers that may still use the consumer. Their list names it, or it did and they have
-    /// not confirmed a list without it since.
-    holders: Vec<&'a Id>,
 }
 
 /// List the producers that may still use a consumer
@@ -146,9 +131,7 @@ pub async fn get_holders(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
-    let render = move |fleet: &FleetView, renderer: Renderer| {
-        let holders = fleet.holders(&consumer)?;
-        renderer.json(&Holders { idle: fleet.is_idle(&consumer, &holders), holders })
-    };
+    let render =
+        move |fleet: &FleetView, renderer: Renderer| renderer.json(&Holders::of(fleet, &consumer)?);
     answer_from_check_ins(app, &pool, reader, render).await
 }

@@ -10,13 +10,15 @@ use crate::pool::{Id, Strategy, spliced};
 
 /// Returns what the next plan must remember. Its lists must be in place.
 pub fn memory_after(change: &Change) -> DrainMemory {
-    let (Some(previous), next) = (change.previous(), change.next()) else {
-        return DrainMemory::default();
-    };
+    let (next, absent) = (change.next(), change.absent_drains.clone());
     // Hashed lists come back by themselves.
     if !next.has_drains() || change.settings().strategy == Strategy::Hash {
-        return DrainMemory::default();
+        return DrainMemory { absent, ..DrainMemory::default() };
     }
+    // A pool that starts with drains has never had lists without them.
+    let Some(previous) = change.previous() else {
+        return DrainMemory { absent, is_outdated: true, ..DrainMemory::default() };
+    };
     // A rollback also brings back what was remembered of the lists that it leaves as they are.
     let lists = match change.kind {
         Kind::Rollback(_) => Either::Left(pair_up(previous.lists(), next.lists())),
@@ -30,6 +32,7 @@ pub fn memory_after(change: &Change) -> DrainMemory {
     DrainMemory {
         former_lists: spliced(&previous.drains.former_lists, edits),
         is_outdated: previous.drains.is_outdated || outdates_former_lists(change, previous),
+        absent,
     }
 }
 

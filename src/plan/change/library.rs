@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, KeptCounts, PlanError, plan};
+use super::{Change, KeptCounts, PlanError, StandingDrains, plan};
 use crate::plan::solver::Interrupt;
 use crate::plan::state::Plan;
 use crate::pool::{Submission, Warning};
@@ -23,7 +23,7 @@ fn plan_document(
     current: Option<&Arc<Plan>>,
     submission: Submission,
 ) -> Result<(Plan, Vec<Warning>), PlanError> {
-    let change = Change::submit(current, submission)?;
+    let change = Change::submit(current, submission, &StandingDrains::default())?;
     let planned = plan(change, &mut KeptCounts::default(), &Interrupt::default())?;
     Ok((Arc::unwrap_or_clone(planned.diff.into_plan()), planned.warnings))
 }

@@ -2,7 +2,7 @@
 //!
 //! `request` says what is to be different. `pipeline` solves the lists in the narrowest `scope`
 //! that fits, widens the scope if its result cannot be accepted, and finishes the plan. `drains`
-//! keeps the memory that lets a drain be undone.
+//! keeps the memory that lets a drain be undone, and `standing_drains` says who stays drained.
 
 mod drains;
 mod error;
@@ -10,6 +10,7 @@ mod library;
 mod pipeline;
 mod request;
 mod scope;
+mod standing_drains;
 #[cfg(test)]
 pub(in crate::plan) mod tests;
 
@@ -17,3 +18,4 @@ pub use error::PlanError;
 pub use pipeline::{Planned, plan};
 pub use request::Change;
 pub use scope::{KeptCounts, Scope, Widening};
+pub use standing_drains::{StandingDrains, set_absent_drained};

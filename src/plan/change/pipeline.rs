@@ -7,7 +7,7 @@ use crate::plan::check::{check_change, check_valid};
 use crate::plan::diff::Diff;
 use crate::plan::report::warnings;
 use crate::plan::solver::Interrupt;
-use crate::pool::{Strategy, Warning};
+use crate::pool::{Cases, Strategy, Warning};
 
 pub struct Planned {
     /// The diff leads to the new plan. In mid-rollout it starts at the rollout's destination, until
@@ -58,6 +58,7 @@ pub(super) fn finish(
     let mut all_warnings = std::mem::take(&mut change.lints);
     all_warnings.extend(warnings::about_members(change.next(), &solution.producer_zones));
     all_warnings.extend(about_ignored_adoption(&change));
+    all_warnings.extend(about_drained_newcomers(&change));
     all_warnings.extend(solution.drift.map(|drift| warnings::about_drift(change.next(), drift)));
     all_warnings.extend(solution.warnings);
     Ok((change.diff, all_warnings))
@@ -70,4 +71,11 @@ fn about_ignored_adoption(change: &Change) -> Option<Warning> {
     }
     let detail = format!("`adopt` applies to `balanced` only, and the strategy is `{strategy}`");
     Some(Warning::new("adopt_ignored", detail))
+}
+
+fn about_drained_newcomers(change: &Change) -> Option<Warning> {
+    let newcomers = change.diff.consumers().filter(|consumer| consumer.before.is_none());
+    let drained = newcomers.filter(|consumer| consumer.after.is_some_and(|it| it.is_drained));
+    let what = "these come back drained, and get no list until they are undrained";
+    Cases::of_names(drained.map(|consumer| consumer.id)).warning("still_drained", what)
 }

@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::StandingDrains;
 use crate::plan::diff::Diff;
 use crate::plan::model::{Model, Position};
-use crate::plan::state::{Plan, Roster};
+use crate::plan::state::{AbsentDrain, Plan, Roster};
 use crate::pool::{
     Adoption, Consumer, Document, Flaw, Id, Invalid, Producer, Settings, Submission, Warning,
 };
@@ -23,6 +24,8 @@ pub struct Change {
     /// The plan that is being served, if a rollout is running.
     pub(super) mid_rollout: Option<Arc<Plan>>,
     pub(super) adopt: Vec<(Id, Adoption)>,
+    /// The drained consumers that the next document lacks.
+    pub(super) absent_drains: Vec<(Id, AbsentDrain)>,
     /// What was noticed as the document was read.
     pub(super) lints: Vec<Warning>,
     model: OnceCell<Model>,
@@ -44,11 +47,16 @@ pub(super) enum Kind {
 
 impl Change {
     /// Creates a pool, or replaces its document. Enrolments and drains stay.
-    pub fn submit(current: Option<&Arc<Plan>>, submission: Submission) -> Result<Self, Invalid> {
+    pub fn submit(
+        current: Option<&Arc<Plan>>,
+        submission: Submission,
+        drains: &StandingDrains,
+    ) -> Result<Self, Invalid> {
         let Submission { document, adopt, lints } = submission;
-        let document = document.with_drains_of(current.map(|plan| &*plan.document))?;
+        let document = drains.applied_to(document)?;
+        let absent_drains = drains.absent_from(&document);
         let draft = draft_under(current, document.into())?;
-        Ok(Self { adopt, lints, ..Self::new(current, Kind::Document, draft) })
+        Ok(Self { adopt, lints, absent_drains, ..Self::new(current, Kind::Document, draft) })
     }
 
     /// Enrols some producers, or describes them anew. They must be sorted, and valid in the pool.
@@ -76,10 +84,14 @@ impl Change {
         Self::from_destination(Some(current), Some(previous), kind, draft)
     }
 
-    /// Goes back to `target`, but keeps the enrolments and the drains of `current`.
-    pub fn roll_back(current: Option<&Arc<Plan>>, target: &Arc<Plan>) -> Result<Self, Invalid> {
-        let document = Document::clone(&target.document)
-            .with_drains_of(current.map(|plan| &*plan.document))?;
+    /// Goes back to `target`, but keeps the drains, and the enrolments of `current`.
+    pub fn roll_back(
+        current: Option<&Arc<Plan>>,
+        target: &Arc<Plan>,
+        drains: &StandingDrains,
+    ) -> Result<Self, Invalid> {
+        let document = drains.applied_to(Document::clone(&target.document))?;
+        let absent_drains = drains.absent_from(&document);
         // A producer that was enrolled then and is listed now has never left.
         let is_listed_now = |id: &Id| current.is_some_and(|plan| plan.document.lists(id));
         let enrolled_then = target.enrolled().filter(|id| is_listed_now(id));
@@ -89,7 +101,10 @@ impl Change {
             current.into_iter().flat_map(|plan| plan.enrolled()).chain(enrolled_then),
             current.into_iter().flat_map(|plan| plan.enrolled_descriptions()).chain(described_then),
         )?;
-        Ok(Self::new(current, Kind::Rollback(target.destination()), draft))
+        Ok(Self {
+            absent_drains,
+            ..Self::new(current, Kind::Rollback(target.destination()), draft)
+        })
     }
 
     /// Drains the consumers that are `chosen`, or undoes their drains. Returns `None` if they all
@@ -130,6 +145,7 @@ impl Change {
             diff: Diff::between(destination, draft.into()),
             mid_rollout: current.filter(|plan| plan.remaining() > 0).cloned(),
             adopt: Vec::new(),
+            absent_drains: current.map(|plan| plan.drains.absent.clone()).unwrap_or_default(),
             lints: Vec::new(),
             model: OnceCell::new(),
         }

@@ -66,3 +66,10 @@ fn refuses_uneven_loads_and_needless_changes() {
         Err(Violation::Disturbed(1))
     );
 }
+
+#[test]
+fn refuses_a_list_that_gains_an_inactive_consumer_but_not_one_that_keeps_it() {
+    let (without, with) = (plan(&[0, 2, 3, 1]), plan(&[0, 2, 3, 4]));
+    assert!(check_drains(&without, &with).unwrap_err().to_string().contains("`q` gains"));
+    assert_eq!(check_drains(&with, &plan(&[0, 2, 4, 1])), Ok(()));
+}

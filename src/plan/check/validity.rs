@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::Violation;
 use crate::plan::model::{Active, Position, Topology};
 use crate::plan::state::{Plan, Rows, by_id, pair_up};
@@ -31,6 +33,23 @@ pub fn check_change(before: &Plan, after: &Plan) -> Result<(), Violation> {
             .filter_map(|pair| Some((pair.id, after.roster.get(pair.id.as_str())?)));
     let number_of = |position| after.topology().number_of(position).unwrap_or(Active::VACANT);
     check_lists(after, changed.chain(no_longer_pending), number_of)
+}
+
+/// Checks that no list gains a consumer that is not active. A list that waits for a rollout may keep
+/// one that it had. This is asked of new writes alone, since stored ones may break it.
+pub fn check_drains(before: &Plan, after: &Plan) -> Result<(), Violation> {
+    let is_inactive = |member: &&Position| !after.document.consumers[member.index()].1.is_active();
+    for pair in Rows::pair_unshared(&before.roster, &after.roster) {
+        let (producer, [old, new]) =
+            (pair.id, [pair.before, pair.after].map(|row| row.map_or(&[][..], |row| row.values)));
+        let is_new =
+            |&member: &Position| !before.consumer_ids(old).contains(after.consumer_id(member));
+        if new.iter().filter(is_inactive).any(is_new) {
+            let fault = "gains a consumer that is not active";
+            return Err(Violation::List { producer: producer.to_string(), fault });
+        }
+    }
+    Ok(())
 }
 
 /// Tells whether a list that was valid before is valid after, if its consumers are as they were.

@@ -74,6 +74,9 @@ impl Amendments {
                 all.note_consumer(consumer.id, old, new);
             }
         }
+        for (id, is_drained) in diff.drained_while_absent() {
+            all.note_drain(id, is_drained);
+        }
         for (id, old, new) in diff.redescribed() {
             all.note_producer(id, old, new);
         }
@@ -98,6 +101,10 @@ impl Amendments {
             fields.zone = shift(&old.zone, &new.zone);
             fields.drained = shift(old.is_drained, new.is_drained);
         }
+    }
+
+    pub fn note_drain(&mut self, id: &Id, is_drained: bool) {
+        self.consumers.entry(id.clone()).or_default().drained = shift(!is_drained, is_drained);
     }
 
     pub fn note_producer(&mut self, id: &Id, old: &Producer, new: &Producer) {

@@ -44,6 +44,8 @@ impl Changes {
             };
             ids.push(consumer.id.clone());
         }
+        changes.consumers_changed.extend(diff.drained_while_absent().map(|(id, _)| id.clone()));
+        changes.consumers_changed.sort();
         changes
     }
 

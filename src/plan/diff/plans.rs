@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::ConsumerDiff;
 use crate::plan::model::Position;
 use crate::plan::state::{
-    DrainMemory, PacingState, Paired, PendingList, Plan, Roster, Row, RowLocation, Rows, Wait,
-    by_id, pair_up,
+    AbsentDrain, DrainMemory, PacingState, Paired, PendingList, Plan, Roster, Row, RowLocation,
+    Rows, Wait, by_id, pair_up,
 };
 use crate::pool::{Consumer, Id, Producer};
 
@@ -155,6 +155,21 @@ impl Diff {
 
     pub fn former_lists(&self) -> impl Iterator<Item = Paired<'_, &Vec<Id>, &Vec<Id>>> {
         self.changed_entries(|plan| &plan.drains.former_lists)
+    }
+
+    pub fn absent_drains(&self) -> impl Iterator<Item = Paired<'_, &AbsentDrain, &AbsentDrain>> {
+        self.changed_entries(|plan| &plan.drains.absent)
+    }
+
+    /// Returns the consumers that neither plan has and whose drain began or ended, each with whether
+    /// it is drained now.
+    pub fn drained_while_absent(&self) -> impl Iterator<Item = (&Id, bool)> {
+        let lacks = |plan: &Plan, id: &Id| plan.document.position_of(id.as_str()).is_none();
+        let stays_absent = move |id| {
+            self.before().is_some_and(|before| lacks(before, id)) && lacks(&self.after, id)
+        };
+        let switched = self.absent_drains().filter(|it| it.before.is_some() != it.after.is_some());
+        switched.filter(move |it| stays_absent(it.id)).map(|it| (it.id, it.after.is_some()))
     }
 
     pub fn pending_lists(&self) -> impl Iterator<Item = Paired<'_, &PendingList, &PendingList>> {

@@ -1,18 +1,27 @@
 //! Who holds a rollout up.
 
+use std::fmt::{self, Display};
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Facts, Heard};
-use crate::plan::state::Plan;
-use crate::pool::Id;
+use super::{CheckIns, Facts};
+use crate::plan::state::{Millis, Plan, Wait};
+use crate::pool::{Cases, Id, counted};
 
-/// Both lists are sorted, and a producer may be in both.
+/// A producer that goes on checking in for its old list is late after this long. That leaves time
+/// for a long `--splay` and a slow command.
+const SLOWEST: Millis = 15 * 60_000;
+
+/// All lists are sorted, and a producer may be in several.
+#[derive(Default)]
 pub struct Blockers<'a> {
     /// Each of these holds a place in the batch, because it has not confirmed its new list.
     pub unconfirmed: Vec<&'a Id>,
-    /// Any of these halts the rollout, because it has reported an error.
+    /// Any of these halts the rollout, because it has reported an error since its list changed.
     pub failed: Vec<&'a Id>,
+    /// Any of these halts it too, because it is long overdue. It may have died of its new list.
+    pub late: Vec<&'a Id>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -26,27 +35,44 @@ pub enum RolloutState {
 }
 
 impl<'a> Blockers<'a> {
-    pub fn of(plan: &'a Plan, Facts { check_ins, .. }: Facts<'a>) -> Self {
-        let rollout = plan.rollout();
-        let waits = rollout.waits.iter();
-        let unconfirmed = waits.filter(|&(id, wait)| check_ins.is_awaited(id, *wait));
-
-        // An error from before the rollout may be that of a host which has died since.
-        let has_new_error = |heard: &Heard| {
-            let check_in = heard.check_in.as_ref();
-            check_in.is_some_and(|said| said.error.is_some() && said.at > rollout.timing.began)
-        };
-        let failed = check_ins.producers.iter().filter(|&(id, heard)| {
-            has_new_error(heard) && !rollout.excuses(id) && plan.has_producer(id)
-        });
-        let mut failed = Vec::from_iter(failed.map(|(id, _)| id));
-        failed.sort();
-        Self { unconfirmed: unconfirmed.map(|(id, _)| id).collect(), failed }
+    pub fn of(plan: &'a Plan, facts: Facts) -> Self {
+        let (rollout, mut blockers) = (plan.rollout(), Self::default());
+        for &(ref producer, wait) in &rollout.waits {
+            // What an earlier rollout left can hold a place for a while, but halts nothing.
+            let is_own = wait.since >= rollout.timing.began;
+            let is_awaited = facts.is_awaited(producer, wait);
+            let is_late = is_awaited && is_late(producer, wait, facts);
+            blockers.unconfirmed.extend((is_awaited && (is_own || !is_late)).then_some(producer));
+            if is_own && has_failed(producer, wait, facts) {
+                blockers.failed.push(producer);
+            } else if is_own && is_late {
+                blockers.late.push(producer);
+            }
+        }
+        blockers
     }
 
-    pub fn all(&self) -> Vec<Id> {
-        self.unconfirmed.iter().merge(&self.failed).dedup().map(|&id| id.clone()).collect()
+    pub fn halt(&self) -> bool {
+        !self.failed.is_empty() || !self.late.is_empty()
     }
+
+    /// Returns them all, sorted.
+    pub fn all(&self) -> Vec<&'a Id> {
+        self.unconfirmed.iter().merge(&self.failed).dedup().copied().collect()
+    }
+}
+
+fn has_failed(producer: &Id, wait: Wait, facts: Facts) -> bool {
+    facts.last_check_in(producer).is_some_and(|said| {
+        let is_of_new_list = wait.until.is_some_and(|version| said.version >= version);
+        said.error.is_some() && (is_of_new_list || said.at > wait.since)
+    })
+}
+
+fn is_late(producer: &Id, wait: Wait, facts: Facts) -> bool {
+    let since = wait.since.max(facts.restored_at());
+    let heard = facts.last_check_in(producer).map_or(since, |said| said.at.max(since));
+    facts.now - heard > CheckIns::ALIVE || facts.now - since > SLOWEST
 }
 
 impl RolloutState {
@@ -56,10 +82,52 @@ impl RolloutState {
             None
         } else if plan.rollout().timing.is_paused {
             Some(Self::Paused)
-        } else if blockers.failed.is_empty() {
-            Some(Self::Running)
-        } else {
+        } else if blockers.halt() {
             Some(Self::Halted)
+        } else {
+            Some(Self::Running)
         }
+    }
+}
+
+/// A rollout that will not go on by itself. It reads as a sentence that says why.
+pub struct Standstill<'a> {
+    pub state: RolloutState,
+    remaining: usize,
+    blockers: Blockers<'a>,
+}
+
+impl<'a> Standstill<'a> {
+    pub fn of(plan: &'a Plan, facts: Facts) -> Option<Self> {
+        let blockers = Blockers::of(plan, facts);
+        let state = RolloutState::of(plan, &blockers).filter(|&it| it != RolloutState::Running)?;
+        Some(Self { state, remaining: plan.remaining(), blockers })
+    }
+
+    pub fn cure(&self, pool: &impl Display) -> String {
+        let resume = format!("`allot rollout {pool} resume`");
+        match self.state {
+            RolloutState::Halted => {
+                format!("mend those, go on without them with {resume}, or roll back")
+            }
+            _ => format!("go on with {resume}"),
+        }
+    }
+}
+
+impl Display for Standstill<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the rollout is {} with {} to go", self.state, counted(self.remaining, "list"))?;
+        if self.state == RolloutState::Paused {
+            return Ok(());
+        }
+        let causes = [
+            (&self.blockers.failed, "could not apply a new list"),
+            (&self.blockers.late, "never confirmed a new list, and may have died of it"),
+        ];
+        let causes = causes.iter().filter_map(|(ids, what)| {
+            Some(format!("{} {what}", Cases::of_names(*ids).in_words()?))
+        });
+        write!(f, ", because {}", causes.format(", and "))
     }
 }

@@ -1,18 +1,12 @@
 //! What has been heard from a pool's producers.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 
-use crate::plan::state::{Millis, Version, Wait};
+use super::Sighting;
+use crate::plan::state::{Millis, Moment, Version};
 use crate::pool::{Id, Period};
-
-/// All that decides what is due, besides the plan.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub check_ins: &'a CheckIns,
-    pub now: Millis,
-    /// The version of the generation that is being made.
-    pub version: Version,
-}
 
 #[derive(Clone, Default)]
 pub struct CheckIns {
@@ -38,9 +32,13 @@ pub struct ListeningWindow {
 pub struct Heard {
     /// The time of its last check-in or enrolment.
     pub at: Millis,
+    /// It was last told to check in again after this long.
+    pub repeat: Option<Millis>,
     pub check_in: Option<CheckIn>,
-    /// The version of its last check-in without an error.
-    pub confirmed: Option<Version>,
+    /// Its last check-in without an error.
+    pub confirmed: Option<Moment>,
+    /// Only a watcher that enrols says which machine it runs on.
+    pub sighting: Option<Arc<Sighting>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -50,27 +48,31 @@ pub struct CheckIn {
     pub error: Option<String>,
 }
 
+impl CheckIn {
+    pub fn moment(&self) -> Moment {
+        Moment { version: self.version, at: self.at }
+    }
+}
+
 impl Heard {
     pub fn checking_in(check_in: CheckIn) -> Self {
-        let confirmed = check_in.error.is_none().then_some(check_in.version);
-        Self { at: check_in.at, confirmed, check_in: Some(check_in) }
+        let confirmed = check_in.error.is_none().then(|| check_in.moment());
+        Self { at: check_in.at, confirmed, check_in: Some(check_in), ..Self::default() }
     }
 
-    /// Merges what else was heard. The later check-in counts, whatever its version.
-    pub fn add(&mut self, other: Self) {
-        self.at = self.at.max(other.at);
+    /// Merges what was heard next. The later check-in counts, whatever its version.
+    pub fn add(&mut self, next: Self) {
+        self.at = self.at.max(next.at);
+        self.repeat = next.repeat.or(self.repeat);
         let time = |heard: &Self| heard.check_in.as_ref().map(|check_in| check_in.at);
-        if time(&other) >= time(self) {
-            (self.check_in, self.confirmed) = (other.check_in, other.confirmed.or(self.confirmed));
+        if time(&next) >= time(self) {
+            (self.check_in, self.confirmed) = (next.check_in, next.confirmed.or(self.confirmed));
         } else {
-            self.confirmed = self.confirmed.or(other.confirmed);
+            self.confirmed = self.confirmed.or(next.confirmed);
         }
-    }
-
-    /// Returns the oldest version whose list the producer may still run, or 0 if that could be any.
-    pub fn oldest_in_use(&self) -> Version {
-        let latest = self.check_in.as_ref().map(|check_in| check_in.version);
-        self.confirmed.min(latest).unwrap_or(0)
+        if let Some(sighting) = next.sighting {
+            self.sighting = Some(sighting.merged(self.sighting.as_deref()).into());
+        }
     }
 }
 
@@ -80,11 +82,11 @@ impl ListeningWindow {
         (lease.millis() / 5).clamp(2_000, 10_000)
     }
 
-    /// Tells whether servers have listened with this lease from `start` until `now`.
-    pub(super) fn covers(self, lease: Period, start: Millis, now: Millis) -> bool {
-        self.lease == lease.millis()
-            && self.listened_since <= start
-            && now - self.listened_until <= Self::longest_break(lease)
+    /// Returns since when servers have listened with this lease, if they still do.
+    pub(super) fn open_since(self, lease: Period, now: Millis) -> Option<Millis> {
+        let is_open =
+            self.lease == lease.millis() && now - self.listened_until <= Self::longest_break(lease);
+        is_open.then_some(self.listened_since)
     }
 }
 
@@ -92,20 +94,9 @@ impl CheckIns {
     /// A producer that has checked in within this time is taken to be running.
     pub const ALIVE: Millis = 3 * 60_000;
 
-    pub fn last_of(&self, producer: &Id) -> Option<&CheckIn> {
-        self.producers.get(producer)?.check_in.as_ref()
-    }
-
-    /// Tells whether a producer has still to confirm the version that a rollout waits for.
-    pub(super) fn is_awaited(&self, producer: &Id, wait: Wait) -> bool {
-        let Wait::UntilItRuns(version) = wait else { return false };
-        let confirms = |said: &CheckIn| said.error.is_none() && said.version >= version;
-        !self.last_of(producer).is_some_and(confirms)
-    }
-}
-
-impl Facts<'_> {
-    pub fn is_alive(self, producer: &Id) -> bool {
-        self.check_ins.last_of(producer).is_some_and(|said| self.now - said.at <= CheckIns::ALIVE)
+    /// Returns after how long a producer should check in again. Three check-ins fit into the longest
+    /// silence that is allowed, so that one may be lost.
+    pub fn repeat(lease: Option<Period>) -> Millis {
+        lease.map_or(Self::ALIVE, |lease| lease.millis().min(Self::ALIVE)) / 3
     }
 }

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::leases::carry_leases_over;
 use super::order::{DeferredList, rank};
 use super::steps::{await_confirmations, free_places};
 use super::{Blockers, Facts, advance, lists_due};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{PendingList, Plan, Rollout, Timing, Wait};
+use crate::plan::state::{PendingList, Plan, Rollout, Timing};
 use crate::pool::Id;
 
 /// How a write goes out, in a pool that has the setting `rollout`.
@@ -31,11 +34,8 @@ pub enum RolloutMode<'a> {
 /// result starts at that plan itself.
 pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts) -> Diff {
     diff.rebase_on(served);
-    let settings = diff.after().document.settings;
-    if settings.lease.is_some() {
-        diff.pacing_mut().expiries.clone_from(&served.pacing.expiries);
-    }
-    if settings.rollout.is_none() {
+    carry_leases_over(&mut diff, served, facts.now);
+    if diff.after().document.settings.rollout.is_none() {
         return diff;
     }
     let is_rollback = matches!(mode, RolloutMode::BackTo(_));
@@ -47,15 +47,15 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
     };
     if starts_anew {
         rollout.timing = Timing { began: facts.now, is_paused: is_rollback, ..rollout.timing };
-        rollout.waits.retain(|(id, wait)| *wait != Wait::Excused && facts.is_alive(id));
+        rollout.waits.retain(|(id, wait)| facts.is_awaited(id, *wait) && facts.is_alive(id));
     }
     rollout.waits.retain(|(id, _)| diff.after().has_producer(id));
 
     let HeldBack { served_lists, pending } = match mode {
         RolloutMode::BackTo(target) => {
-            hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), mode)
+            hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), served, mode)
         }
-        _ => hold_back(&diff, mode),
+        _ => hold_back(&diff, served, mode),
     };
     diff.set_lists(&served_lists);
     diff.pacing_mut().rollout = Rollout { pending, ..rollout };
@@ -81,13 +81,14 @@ struct HeldBack {
     pending: Vec<(Id, PendingList)>,
 }
 
-fn hold_back(diff: &Diff, mode: RolloutMode) -> HeldBack {
+fn hold_back(diff: &Diff, served: &Plan, mode: RolloutMode) -> HeldBack {
     let (Some(before), after) = (diff.before(), diff.after()) else { return HeldBack::default() };
     let [old, new] = [before, after].map(|plan| plan.document.settings);
     if (old.fanout, old.strategy) != (new.fanout, new.strategy) {
         return HeldBack::default();
     }
-    let deferred = Vec::from_iter(diff.lists().filter_map(|list| defer(diff, before, list, mode)));
+    let deferred = diff.lists().filter_map(|list| defer(diff, before, list, mode));
+    let deferred = Vec::from_iter(deferred.filter(|list| !revives_a_consumer(list, served, after)));
     let final_lists =
         deferred.iter().map(|list| Vec::from_iter(after.consumer_ids(list.planned).cloned()));
     let final_lists = Vec::from_iter(final_lists);
@@ -105,6 +106,16 @@ fn hold_back(diff: &Diff, mode: RolloutMode) -> HeldBack {
         held.pending.push((deferred.producer.clone(), PendingList { rank, list }));
     }
     held
+}
+
+/// Tells whether the old list that a rollback returns to names an inactive consumer, which the
+/// producer has left by now.
+fn revives_a_consumer(list: &DeferredList, served: &Plan, after: &Plan) -> bool {
+    let members = list.served.iter().map(|member| &after.document.consumers[member.index()]);
+    members.filter(|(_, consumer)| !consumer.is_active()).any(|(id, _)| {
+        let present = served.roster.get(list.producer.as_str()).unwrap_or_default();
+        !served.consumer_ids(present).contains(id)
+    })
 }
 
 /// Returns `None` if this list must change now.
@@ -130,14 +141,12 @@ fn defer<'a>(
         return None;
     }
     // The old list can stay only if it reads as it did: each consumer is still there, at the same
-    // address. And a rollback must not put traffic on a consumer that has been drained since.
-    let is_rollback = matches!(mode, RolloutMode::BackTo(_));
+    // address.
     let kept = |&member: &Position| {
         let position = diff.consumer_diff().renumber(member);
         let (_, old) = &before.document.consumers[member.index()];
         let (_, new) = after.document.consumers.get(position.index())?;
-        let is_revived = is_rollback && new.is_drained && !old.is_drained;
-        (old.address == new.address && !is_revived).then_some(position)
+        (old.address == new.address).then_some(position)
     };
     Some(DeferredList {
         producer,

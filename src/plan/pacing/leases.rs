@@ -1,6 +1,6 @@
 //! Which enrolments have run out, and how many of them may end.
 
-use super::{Facts, ListeningWindow};
+use super::{Blockers, Facts, ListeningWindow};
 use crate::plan::diff::Diff;
 use crate::plan::state::{Expiry, Millis, Plan};
 use crate::pool::{Id, Percent, Period};
@@ -24,7 +24,7 @@ impl<'a> Leases<'a> {
         Self { plan, facts }
     }
 
-    /// Returns the producers that have been silent for a whole lease, the longest silent first.
+    /// Returns the producers that are a whole lease behind with their check-in, the longest silent first.
     pub fn overdue(self) -> Vec<&'a Id> {
         self.silent_for_a_lease_before(self.facts.now - IN_TRANSIT)
     }
@@ -40,6 +40,11 @@ impl<'a> Leases<'a> {
             return Vec::new();
         }
         let mut expiring = self.silent_for_a_lease_before(heard_until.min(now - IN_TRANSIT));
+        // The rollout would go on as if nothing had happened, though they may have died of it.
+        if self.plan.remaining() > 0 && !expiring.is_empty() {
+            let blockers = Blockers::of(self.plan, self.facts).all();
+            expiring.retain(|producer| blockers.binary_search(producer).is_err());
+        }
         expiring.truncate(self.allowance());
         expiring
     }
@@ -53,17 +58,41 @@ impl<'a> Leases<'a> {
     }
 
     fn silent_for_a_lease_before(self, end: Millis) -> Vec<&'a Id> {
-        let Facts { check_ins, now, .. } = self.facts;
-        let Some(lease) = self.plan.document.settings.lease else { return Vec::new() };
-        let start = end - lease.millis();
-        if !check_ins.window.covers(lease, start, now) {
+        let Self { plan, facts } = self;
+        let Some(lease) = plan.document.settings.lease else { return Vec::new() };
+        let Some(listening) = facts.check_ins.window.open_since(lease, facts.now) else {
             return Vec::new();
-        }
-        let last_heard = |id| check_ins.producers.get(id).map(|heard| heard.at);
+        };
+        let began = listening.max(plan.pacing.leases_began).max(facts.restored_at());
+        // A producer knows nothing of a shorter lease until the time that it was last told.
+        let expected = |id| {
+            facts.heard(id).map_or(began, |heard| heard.at.max(began) + heard.repeat.unwrap_or(0))
+        };
         let mut silent =
-            Vec::from_iter(self.plan.enrolled().filter(|&id| last_heard(id) <= Some(start)));
-        silent.sort_by_cached_key(|&id| last_heard(id));
+            Vec::from_iter(plan.enrolled().filter(|&id| expected(id) + lease.millis() <= end));
+        silent.sort_by_cached_key(|&id| facts.heard(id).map(|heard| heard.at));
         silent
+    }
+}
+
+/// Gives the new plan what `served` remembers of leases. They all start anew under another setting,
+/// or if a listed producer becomes an enrolled one, which had no reason to be heard before.
+pub(super) fn carry_leases_over(diff: &mut Diff, served: &Plan, now: Millis) {
+    let document = &diff.after().document;
+    if document.settings.lease.is_none() {
+        return;
+    }
+    let start_anew = document.settings.lease != served.document.settings.lease
+        || diff.switched_sources().iter().any(|producer| !document.lists(producer));
+    let pacing = diff.pacing_mut();
+    pacing.expiries.clone_from(&served.pacing.expiries);
+    pacing.leases_began = if start_anew { now } else { served.pacing.leases_began };
+}
+
+/// Gives every enrolled producer of the new plan a whole lease.
+pub fn restart_leases(diff: &mut Diff, now: Millis) {
+    if diff.after().document.settings.lease.is_some() {
+        diff.pacing_mut().leases_began = now;
     }
 }
 

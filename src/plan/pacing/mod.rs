@@ -6,15 +6,19 @@
 
 mod blockers;
 mod check_ins;
+mod facts;
 mod first_step;
 mod leases;
 mod order;
+mod sighting;
 mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use blockers::{Blockers, RolloutState};
-pub use check_ins::{CheckIn, CheckIns, Facts, Heard, ListeningWindow};
+pub use blockers::{Blockers, RolloutState, Standstill};
+pub use check_ins::{CheckIn, CheckIns, Heard, ListeningWindow};
+pub use facts::Facts;
 pub use first_step::{RolloutMode, pace};
-pub use leases::{Leases, note_expiry};
+pub use leases::{Leases, note_expiry, restart_leases};
+pub use sighting::Sighting;
 pub use steps::{advance, finish, lists_due, next_step, pause, resume};

@@ -1,12 +1,11 @@
 //! Carries a rollout on: the steps, a pause, and a resume.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Blockers, Facts};
 use crate::plan::diff::Diff;
 use crate::plan::state::{Millis, PendingList, Plan, Rollout, Wait};
-use crate::pool::Id;
+use crate::pool::{Id, spliced};
 
 /// Returns when the next step is due, unless a producer holds it up.
 pub fn next_step(plan: &Plan) -> Option<Millis> {
@@ -21,7 +20,7 @@ pub fn lists_due(plan: &Plan, facts: Facts) -> usize {
         return 0;
     }
     let blockers = Blockers::of(plan, facts);
-    if !blockers.failed.is_empty() {
+    if blockers.halt() {
         return 0;
     }
     free_places(plan, &blockers).min(plan.remaining())
@@ -39,6 +38,7 @@ pub fn advance(mut diff: Diff, count: usize, facts: Facts) -> Diff {
     await_confirmations(rollout, taken.iter().map(|(producer, _)| producer), facts);
     if rollout.pending.is_empty() {
         rollout.timing.is_paused = false;
+        rollout.waits.retain(|(_, wait)| wait.until.is_some());
     }
     let plan = diff.after();
     let lists = taken.into_iter().map(|(id, pending)| (id, plan.positions(&pending.list)));
@@ -60,23 +60,24 @@ fn take_lowest_ranks(pending: &mut Vec<(Id, PendingList)>, count: usize) -> Vec<
     pending.extract_if(.., |(_, list)| list.rank < first_to_stay).collect()
 }
 
-/// Notes that these producers' lists change now. A producer that is not running is not waited for.
+/// Notes that the lists of these sorted producers change now. One that is not running is not waited
+/// for.
 pub(super) fn await_confirmations<'a>(
     rollout: &mut Rollout,
-    changed: impl Iterator<Item = &'a Id>,
+    changed: impl ExactSizeIterator<Item = &'a Id>,
     facts: Facts,
 ) {
-    let mut waits = BTreeMap::from_iter(std::mem::take(&mut rollout.waits));
-    waits.retain(|id, &mut wait| wait == Wait::Excused || facts.check_ins.is_awaited(id, wait));
-    for producer in changed {
-        if facts.is_alive(producer) {
-            waits.insert(producer.clone(), Wait::UntilItRuns(facts.version));
-        } else {
-            waits.remove(producer);
+    for (producer, wait) in &mut rollout.waits {
+        if !facts.is_awaited(producer, *wait) {
+            wait.until = None;
         }
-        rollout.timing.stepped = facts.now;
     }
-    rollout.waits = waits.into_iter().collect();
+    if changed.len() > 0 {
+        rollout.timing.stepped = facts.now;
+        let wait =
+            |id| Wait { since: facts.now, until: facts.is_alive(id).then_some(facts.version) };
+        rollout.waits = spliced(&rollout.waits, changed.map(|id| (id.clone(), Some(wait(id)))));
+    }
 }
 
 pub fn pause(plan: &Arc<Plan>) -> Diff {
@@ -87,16 +88,10 @@ pub fn pause(plan: &Arc<Plan>) -> Diff {
 
 /// Ends a pause, and stops waiting for the producers that block the rollout now.
 pub fn resume(plan: &Arc<Plan>, facts: Facts) -> Diff {
-    let Blockers { unconfirmed, failed } = Blockers::of(plan, facts);
-    let mut waits = BTreeMap::from_iter(plan.rollout().waits.iter().cloned());
-    for producer in unconfirmed {
-        waits.remove(producer);
-    }
-    waits.extend(failed.into_iter().map(|producer| (producer.clone(), Wait::Excused)));
-
+    let blockers = Blockers::of(plan, facts).all();
     let mut diff = Diff::unchanged(plan);
     let rollout = &mut diff.pacing_mut().rollout;
-    rollout.waits = waits.into_iter().collect();
+    rollout.waits.retain(|(producer, _)| blockers.binary_search(&producer).is_err());
     rollout.timing.is_paused = false;
     diff
 }

@@ -22,7 +22,8 @@ pub struct Verdict {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Trouble {
-    /// `uneven_load`, `uneven_primaries`, `zone_capped`, `rollout_halted`, `producers_failed` or `pool_unreadable`.
+    /// `uneven_load`, `uneven_primaries`, `zone_capped`, `rollout_halted`, `producers_failed`,
+    /// `name_clash` or `pool_unreadable`.
     pub code: String,
     /// What is wrong.
     pub detail: String,

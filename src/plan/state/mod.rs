@@ -1,5 +1,6 @@
 //! What a plan holds. Nothing here decides anything.
 
+mod breaks;
 mod derived;
 mod drain_memory;
 mod merge_join;
@@ -7,7 +8,8 @@ mod pacing_state;
 mod plan;
 mod rows;
 
-pub use drain_memory::DrainMemory;
+pub use breaks::{Breaks, Moment, Restore};
+pub use drain_memory::{AbsentDrain, DrainMemory};
 pub use merge_join::{Paired, by_id, pair_up};
 pub use pacing_state::{Expiry, Millis, PacingState, PendingList, Rollout, Timing, Version, Wait};
 pub use plan::{Plan, Roster};

@@ -14,6 +14,8 @@ pub struct PacingState {
     pub rollout: Rollout,
     /// The sweeps within the last lease, oldest first.
     pub expiries: Vec<Expiry>,
+    /// Every enrolled producer got a whole new lease at this time.
+    pub leases_began: Millis,
 }
 
 /// A change that goes out a batch of lists at a time.
@@ -21,8 +23,8 @@ pub struct PacingState {
 pub struct Rollout {
     /// The producers whose list is still to change, sorted. A rollout runs while there is one.
     pub pending: Vec<(Id, PendingList)>,
-    /// The producers that have not confirmed their new list, sorted. They stay after the rollout,
-    /// so that the next one counts those that are still restarting.
+    /// The producers whose list has changed, sorted. Only these can hold the rollout up. Those that
+    /// have not confirmed stay after its end, so that the next one counts who is still restarting.
     pub waits: Vec<(Id, Wait)>,
     pub timing: Timing,
 }
@@ -35,12 +37,14 @@ pub struct PendingList {
     pub list: Vec<Id>,
 }
 
+/// What a rollout expects of a producer whose list it has changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wait {
-    /// The producer holds a place in the batch until it confirms this version or a later one.
-    UntilItRuns(Version),
-    /// A resume has let the producer go, so its error no longer halts the rollout.
-    Excused,
+pub struct Wait {
+    /// The list changed at this time.
+    pub since: Millis,
+    /// The producer holds a place in the batch until it confirms this version or a later one. There
+    /// is none once it has, or if it was not running.
+    pub until: Option<Version>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,10 +65,6 @@ pub struct Expiry {
 impl Rollout {
     pub fn pending_list(&self, producer: &Id) -> Option<&PendingList> {
         find(&self.pending, producer)
-    }
-
-    pub fn excuses(&self, producer: &Id) -> bool {
-        find(&self.waits, producer) == Some(&Wait::Excused)
     }
 
     /// Returns how many of the rollout's lists have changed, and how many it has in all.

@@ -19,7 +19,7 @@ mod syntax;
 mod tests;
 
 pub use adoption::Adoption;
-pub use check_in::read_check_in;
+pub use check_in::{CheckInBody, read_check_in};
 pub use enrolment::Enrolment;
 pub use lookup::read_lookup;
 pub use members::read_names;

@@ -17,15 +17,19 @@ pub struct Generation {
     #[schema(format = DateTime)]
     pub created_at: String,
     /// The name of the token that wrote it. It is `anonymous` without tokens, `serve` for `serve
-    /// --pool`, and `allot` for a step or a sweep.
+    /// --pool`, and `allot` for a step, a sweep or a restore.
     pub actor: String,
     pub reason: Option<String>,
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,
-    /// `step`, `pause`, `resume`, `finish` or `expire`.
+    /// `step`, `pause`, `resume`, `finish`, `expire` or `restore`.
     pub action: String,
     /// The version that a rollback returned to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<i64>,
+    /// The last version that survived a restore, or 0 if the database did not have the pool. The
+    /// versions between that one and this one are lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_to: Option<i64>,
     /// The guards that the write lifted.
     pub allow: Vec<String>,
     pub planner: String,
@@ -66,6 +70,7 @@ impl Generation {
             version,
             changes: entry.changes()?,
             rollback_to: entry.rollback_target(),
+            restored_to: entry.restore().map(|restore| restore.to.version),
             allow: Vec::from_iter(entry.mass_removal.then(|| "mass_removal".into())),
             created_at: entry.created_at,
             actor: entry.actor,
@@ -86,7 +91,7 @@ impl Generation {
 
     /// Returns words such as `patch`, `rollback to 4` or `12 enroll, 3 unenroll`.
     pub fn action_in_words(&self) -> String {
-        match (&self.run, self.rollback_to) {
+        match (&self.run, self.rollback_to.or(self.restored_to)) {
             (Some(run), _) => run.actions_in_words(),
             (None, Some(target)) => format!("{} to {target}", self.action),
             (None, None) => self.action.clone(),

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use timelines::Timelines;
 
 use super::{At, Cost, Error};
+use crate::plan::Breaks;
 use crate::pool::{Id, PoolName};
 use crate::store::{self, Entry, Run, Selection, Timeline, Version};
 
@@ -41,7 +42,8 @@ pub struct Excerpt {
 impl Timelines {
     pub async fn search(&'static self, pool: &PoolName, search: Search) -> Result<Excerpt, Error> {
         let version = self.pools.version(pool, search.at).await?;
-        let within = self.range(pool, version, &search).await?;
+        let breaks = self.pools.breaks(pool);
+        let within = self.range(pool, &breaks, version, &search).await?;
         let timeline = match self.newest(pool).await {
             Ok((_, timeline)) => timeline,
             // The rows that are sound must stay readable, to find out what happened to the others.
@@ -49,9 +51,10 @@ impl Timelines {
             Err(error) => return Err(error),
         };
         let (producer, limit) = (search.selection.producer.clone(), search.limit);
-        let past = timeline.clone();
-        let choose = move |_: &_| Ok::<_, Error>(search.choose(&past, within));
-        let chosen = self.pools.workers.run(Cost::of_ids(version as usize / 16), choose).await?;
+        let (past, cost) =
+            (timeline.clone(), Cost::of_ids(breaks.count_up_to(version) as usize / 16));
+        let choose = move |_: &_| Ok::<_, Error>(search.choose(&past, &breaks, within));
+        let chosen = self.pools.workers.run(cost, choose).await?;
         let versions: Vec<_> = chosen.iter().take(limit).map(|&(version, _)| version).collect();
         let entries = self.pools.store.entries(pool, &versions).await?;
 
@@ -76,17 +79,18 @@ impl Timelines {
     async fn range(
         &self,
         pool: &PoolName,
+        breaks: &Breaks,
         version: Version,
         search: &Search,
     ) -> Result<RangeInclusive<Version>, Error> {
         let store = &self.pools.store;
         let mut last = search.before.map_or(version, |before| version.min(before - 1));
         if let Some(until) = search.until {
-            last = store.version_at(pool, until, last).await?;
+            last = store.version_at(pool, breaks, until, last).await?;
         }
         let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_nanos(1)).ok();
         Ok(match search.since.and_then(just_before) {
-            Some(time) => store.version_at(pool, time, last).await? + 1..=last,
+            Some(time) => store.version_at(pool, breaks, time, last).await? + 1..=last,
             None => 1..=last,
         })
     }
@@ -97,11 +101,12 @@ impl Search {
     fn choose(
         &self,
         timeline: &Timeline,
+        breaks: &Breaks,
         within: RangeInclusive<Version>,
     ) -> Vec<(Version, Option<Run>)> {
         let (folds, oldest) = (self.folds && self.selection.is_all(), *within.start());
         let (mut chosen, mut folded_from) = (Vec::new(), Version::MAX);
-        for version in timeline.select(&self.selection, within) {
+        for version in timeline.select(&self.selection, breaks, within) {
             if chosen.len() > self.limit {
                 break;
             } else if version < folded_from {

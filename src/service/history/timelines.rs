@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
-use crate::pool::PoolName;
+use crate::pool::{Id, PoolName};
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
 use crate::store::{self, Lane, Timeline};
 
@@ -16,8 +16,24 @@ pub struct Timelines {
 }
 
 impl Timelines {
-    pub fn new(pools: &'static Pools) -> Self {
-        Self { pools, held: Mutex::default() }
+    pub fn new(pools: &'static Pools) -> &'static Self {
+        Box::leak(Box::new(Self { pools, held: Mutex::default() }))
+    }
+
+    /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history is
+    /// read only if it lacks any.
+    pub async fn former_consumers<'a>(
+        &'static self,
+        snapshot: &Snapshot,
+        consumers: impl IntoIterator<Item = &'a Id>,
+    ) -> Result<Vec<Id>, Error> {
+        let absent = consumers.into_iter().filter(|id| !snapshot.has_consumer(id));
+        let mut absent = Vec::from_iter(absent.cloned());
+        if !absent.is_empty() {
+            let (_, timeline) = self.newest(&snapshot.pool).await?;
+            absent.retain(|id| timeline.has_had(id, snapshot.version()));
+        }
+        Ok(absent)
     }
 
     /// Returns the pool's newest generation, confirmed, and the timeline that ends at it.

@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, Notify};
 
 use super::Clock;
-use crate::plan::pacing::{CheckIn, CheckIns, Heard};
-use crate::pool::{Id, PoolName};
-use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, VitalTasks};
+use super::leavers::is_forgotten;
+use crate::plan::Millis;
+use crate::plan::pacing::{CheckIn, CheckIns, Heard, Sighting};
+use crate::pool::{CheckInBody, Id, PoolName};
+use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, Timelines, VitalTasks};
 use crate::store::{self, Flush, Version};
 
 /// Two flushes are at least this far apart, which is about the most that a crash can lose.
@@ -19,6 +21,7 @@ const FLUSH_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct CheckInLog {
     pools: &'static Pools,
+    timelines: &'static Timelines,
     pub clock: Clock,
     logs: Mutex<HashMap<PoolName, Arc<PoolLog>>>,
     has_unflushed: Notify,
@@ -31,49 +34,91 @@ struct PoolLog {
     flushing: AsyncMutex<()>,
     /// The stored check-ins, as far as they have been read.
     read: AsyncMutex<(Flush, Arc<CheckIns>)>,
+    /// The newest of each producer, here or in the database. A check-in must not wait for `read`.
+    sightings: Mutex<HashMap<Id, Arc<Sighting>>>,
+}
+
+/// The answer to a check-in.
+pub struct Receipt {
+    pub version: Version,
+    pub repeat: Millis,
+    /// This other machine runs under the same name.
+    pub rival: Option<String>,
+}
+
+impl PoolLog {
+    /// Takes a sighting in, and returns it with all that is known of a rival.
+    fn sight(&self, producer: &Id, sighting: &Sighting) -> Arc<Sighting> {
+        let mut sightings = self.sightings.lock();
+        let merged = Arc::new(sighting.merged(sightings.get(producer).map(Arc::as_ref)));
+        sightings.insert(producer.clone(), merged.clone());
+        merged
+    }
 }
 
 impl CheckInLog {
     pub async fn start(
         pools: &'static Pools,
+        timelines: &'static Timelines,
         tasks: &mut VitalTasks,
     ) -> Result<&'static Self, Error> {
         let (clock, logs, has_unflushed) = (Clock::unset(), Mutex::default(), Notify::new());
-        let check_ins = Box::leak(Box::new(Self { pools, clock, logs, has_unflushed }));
+        let check_ins = Box::leak(Box::new(Self { pools, timelines, clock, logs, has_unflushed }));
         check_ins.clock.set_by(&pools.store).await?;
         tasks.spawn(check_ins.keep_flushing());
         Ok(check_ins)
     }
 
-    /// Notes what a producer of the roster says about a version, and returns the pool as it is.
+    /// Notes what a producer says about a version.
     pub async fn check_in(
         &self,
         pool: &PoolName,
         producer: &Id,
-        version: Version,
-        error: Option<String>,
-    ) -> Result<Arc<Snapshot>, Error> {
+        CheckInBody { version, error, machine, uptime_ms }: CheckInBody,
+    ) -> Result<Receipt, Error> {
         let mut snapshot = self.pools.snapshot(pool, At::Latest).await?;
-        if version > snapshot.version() || !snapshot.is_in_roster(producer) {
+        if version > Some(snapshot.version()) || !snapshot.is_in_roster(producer) {
             snapshot = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
         }
-        snapshot.check_in_roster(producer)?;
-        if !(1..=snapshot.version()).contains(&version) {
-            return Err(Error::VersionNotFound {
-                pool: pool.clone(),
-                version,
-                newest: snapshot.version(),
-            });
+        let (newest, lease) = (snapshot.version(), snapshot.plan()?.document().settings.lease);
+        if !snapshot.is_in_roster(producer) && !self.has_left(&snapshot, producer, version).await? {
+            snapshot.check_in_roster(producer)?;
+        }
+        if let Some(version) = version.filter(|version| !(1..=newest).contains(version)) {
+            return Err(Error::VersionNotFound { pool: pool.clone(), version, newest });
         }
         if self.pools.is_database_away() {
             return Err(Error::outage("a check-in cannot be stored"));
         }
+        let (at, repeat) = (self.clock.now(), CheckIns::repeat(lease));
+        let started = at - uptime_ms.unwrap_or(0);
+        let sighting = machine.map(|machine| Sighting { machine, started, at, rival: None });
+        let sighting = sighting.map(|sighting| self.log(pool).sight(producer, &sighting));
+        let rival = sighting.as_ref().and_then(|it| it.rival_since(at - CheckIns::ALIVE));
+        let rival = rival.map(str::to_owned);
+        let said = version.map(|version| Heard::checking_in(CheckIn { at, version, error }));
         self.note(
             pool,
             producer,
-            Heard::checking_in(CheckIn { at: self.clock.now(), version, error }),
+            Heard { at, repeat: Some(repeat), sighting, ..said.unwrap_or_default() },
         );
-        Ok(snapshot)
+        Ok(Receipt { version: newest, repeat, rival })
+    }
+
+    /// Tells whether a producer outside the roster may still run a list that the pool once gave it.
+    async fn has_left(
+        &self,
+        snapshot: &Snapshot,
+        producer: &Id,
+        version: Option<Version>,
+    ) -> Result<bool, Error> {
+        let (_, timeline) = self.timelines.newest(&snapshot.pool).await?;
+        let version = version.unwrap_or(0);
+        let lost_its_hashed_list =
+            timeline.lists.was_hashing(version) && !timeline.lists.was_hashing(timeline.version);
+        Ok(timeline.lists.departures().contains_key(producer)
+            || lost_its_hashed_list
+            || snapshot.state.breaks.that_lost(version).is_some())
     }
 
     /// Renews a lease, and says nothing about any list.
@@ -131,9 +176,7 @@ impl CheckInLog {
         let mut result = self.pools.store.flush(pool, &sent).await;
         if matches!(result, Err(store::Error::Unencodable(_))) {
             let mut entries = sent.clone();
-            let errors =
-                entries.iter_mut().filter_map(|(_, heard)| heard.check_in.as_mut()?.error.as_mut());
-            errors.for_each(|error| *error = error.escape_default().collect());
+            entries.iter_mut().for_each(|(_, heard)| escape_texts(heard));
             result = self.pools.store.flush(pool, &entries).await;
         }
         result.inspect_err(|_| self.has_unflushed.notify_one())?;
@@ -155,7 +198,11 @@ impl CheckInLog {
         // If the caller leaves meanwhile, the next one reads the table anew.
         let (_, mut check_ins) = std::mem::take(&mut *read);
         let cost = Cost::of_ids(entries.len().max(check_ins.producers.len()));
+        let sighted = log.clone();
         let update = move |_: &_| {
+            for (producer, heard) in &entries {
+                heard.sighting.iter().for_each(|sighting| drop(sighted.sight(producer, sighting)));
+            }
             let known = Arc::make_mut(&mut check_ins);
             known.window = window;
             known.producers.extend(entries);
@@ -166,27 +213,48 @@ impl CheckInLog {
     }
 
     /// Forgets producers that have left the roster and are silent, so that the table does not grow.
-    pub(in crate::service) async fn forget_leavers(
-        &self,
-        snapshot: Arc<Snapshot>,
-    ) -> Result<(), Error> {
-        let (pool, silent_since) = (snapshot.pool.clone(), self.clock.now() - CheckIns::ALIVE);
-        let log = self.log(&pool);
-        let mut read = log.read.lock().await;
-        let check_ins = read.1.clone();
+    pub(in crate::service) async fn forget_leavers(&self, pool: &PoolName) -> Result<(), Error> {
+        let (log, now) = (self.log(pool), self.clock.now());
+        let check_ins = log.read.lock().await.1.clone();
+        if check_ins.producers.is_empty() {
+            return Ok(());
+        }
+        let (snapshot, timeline) = self.timelines.newest(pool).await?;
         let cost = Cost::of_ids(check_ins.producers.len());
         let find = move |_: &_| {
-            let silent = check_ins.producers.iter().filter(|(_, heard)| heard.at <= silent_since);
-            Ok::<Vec<_>, Error>(
-                silent.map(|(id, _)| id).filter(|id| !snapshot.is_in_roster(id)).cloned().collect(),
-            )
+            let leavers = check_ins.producers.iter().filter(|(id, _)| !snapshot.is_in_roster(id));
+            let departure = |id| timeline.lists.departures().get(id).copied();
+            let forgotten = leavers.filter(|&(id, heard)| is_forgotten(departure(id), heard, now));
+            Ok::<Vec<_>, Error>(forgotten.map(|(id, _)| id.clone()).collect())
         };
         let leavers = self.pools.workers.run(cost, find).await?;
         if !leavers.is_empty() {
-            self.pools.store.forget(&pool, &leavers, silent_since).await?;
-            let known = &mut Arc::make_mut(&mut read.1).producers;
-            leavers.iter().for_each(|id| drop(known.remove(id)));
+            let mut read = log.read.lock().await;
+            let silent_since = now - CheckIns::ALIVE;
+            self.pools.store.forget(pool, &leavers, silent_since).await?;
+            let (known, mut sightings) =
+                (&mut Arc::make_mut(&mut read.1).producers, log.sightings.lock());
+            for producer in leavers {
+                if known.get(&producer).is_some_and(|heard| heard.at <= silent_since) {
+                    known.remove(&producer);
+                    sightings.remove(&producer);
+                }
+            }
         }
         Ok(())
+    }
+}
+
+/// Spells a producer's own words in ASCII, for a database whose encoding cannot hold them.
+fn escape_texts(heard: &mut Heard) {
+    let escape = |text: &mut String| {
+        if !text.is_ascii() {
+            *text = text.escape_default().collect();
+        }
+    };
+    heard.check_in.iter_mut().filter_map(|said| said.error.as_mut()).for_each(escape);
+    if let Some(Sighting { machine, rival, .. }) = heard.sighting.as_mut().map(Arc::make_mut) {
+        escape(machine);
+        rival.iter_mut().for_each(|(_, rival)| escape(rival));
     }
 }

@@ -1,12 +1,13 @@
 //! What the fleet runs, beside what it should.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::status::{Counts, ProducerState, RolloutStatus, Status};
-use crate::plan::pacing::{Blockers, CheckIns, Facts, Leases, RolloutState};
+use super::status::{Counts, ProducerState, Restored, RolloutStatus, Status};
+use crate::plan::pacing::{Blockers, CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
-use crate::pool::{Cases, Id, counted};
-use crate::service::{Error, Snapshot};
+use crate::pool::{Id, counted};
+use crate::service::Snapshot;
 use crate::store::Timeline;
 
 /// A pool that is not retired, with its past and its check-ins, at one moment.
@@ -16,77 +17,80 @@ pub struct FleetView {
     pub timeline: Arc<Timeline>,
     pub check_ins: Arc<CheckIns>,
     pub(super) now: Millis,
+    /// This replica has been able to take check-ins for this long.
+    pub(super) listening_for: Duration,
 }
 
 impl FleetView {
     pub fn state_of(&self, producer: &Id) -> ProducerState {
-        match self.check_ins.last_of(producer) {
-            None => ProducerState::Unknown,
-            Some(said) if said.error.is_some() => ProducerState::Failed,
-            Some(said) if self.timeline.lists.is_current(producer, said.version) => {
+        let facts = self.facts();
+        match facts.running(producer) {
+            Some(version) if self.timeline.lists.is_current(producer, version) => {
                 ProducerState::Current
             }
             Some(_) => ProducerState::Behind,
+            None if self.error_of(producer).is_some() => ProducerState::Failed,
+            None => ProducerState::Unknown,
         }
     }
 
-    /// Returns the producers that may still use a consumer, sorted.
-    pub fn holders<'a>(&'a self, consumer: &'a Id) -> Result<Vec<&'a Id>, Error> {
-        if !self.timeline.lists.has_had(consumer) {
-            self.snapshot.consumer(consumer)?;
-        }
-        let holds = |producer: &&Id| {
-            let from =
-                self.check_ins.producers.get(*producer).map_or(0, |heard| heard.oldest_in_use());
-            self.timeline.lists.has_named(producer, consumer, from)
-        };
-        Ok(self.plan.roster().iter().filter(holds).collect())
+    pub fn facts(&self) -> Facts<'_> {
+        let (check_ins, state) = (&self.check_ins, &self.snapshot.state);
+        Facts { check_ins, breaks: &state.breaks, now: self.now, version: state.version }
     }
 
-    /// Tells whether nobody can be using a consumer that has these `holders`. Even without any, it
-    /// may get traffic from outside the roster, or from a list that is yet to come.
-    pub fn is_idle(&self, consumer: &Id, holders: &[&Id]) -> bool {
-        let mut pending = self.plan.rollout().pending.iter();
-        holders.is_empty()
-            && !self.plan.document().settings.answers_any_id()
-            && !pending.any(|(_, pending)| pending.list.contains(consumer))
-    }
-
-    fn facts(&self) -> Facts<'_> {
-        Facts { check_ins: &self.check_ins, now: self.now, version: self.snapshot.version() }
+    fn error_of(&self, producer: &Id) -> Option<&str> {
+        self.facts().last_check_in(producer)?.error.as_deref()
     }
 
     /// Returns the problems that only check-ins can show.
     pub(super) fn troubles(&self) -> Vec<Trouble> {
-        let (pool, blockers) = (&self.snapshot.pool, Blockers::of(&self.plan, self.facts()));
-        let is_halted = RolloutState::of(&self.plan, &blockers) == Some(RolloutState::Halted);
-        let halt = Cases::of_names(&blockers.failed).in_words().filter(|_| is_halted).map(|failed| {
-            let left = counted(self.plan.remaining(), "list");
-            Trouble::new(
-                "rollout_halted",
-                format_args!("the rollout is halted with {left} to go, because of {failed}"),
-                format_args!(
-                    "mend those, go on without them with `allot rollout {pool} resume`, or roll back"
-                ),
-            )
-        });
-        let errors = self
-            .check_ins
-            .producers
-            .iter()
-            .filter_map(|(id, heard)| Some((id, heard.check_in.as_ref()?.error.as_ref()?)));
-        let errors = errors.filter(|(id, _)| self.snapshot.is_in_roster(id));
-        let failures = errors.clone().min().map(|(id, error)| {
-            let failed = counted(errors.count(), "producer");
-            Trouble::new(
-                "producers_failed",
-                format_args!("{failed} could not apply a list; `{id}` says: {error}"),
-                format_args!(
-                    "see each error with `allot status {pool}`; a check-in without one clears it"
-                ),
-            )
-        });
-        halt.into_iter().chain(failures).collect()
+        [self.halt(), self.failures(), self.clashes()].into_iter().flatten().collect()
+    }
+
+    fn halt(&self) -> Option<Trouble> {
+        let halt = Standstill::of(&self.plan, self.facts())
+            .filter(|it| it.state == RolloutState::Halted)?;
+        Some(Trouble::new("rollout_halted", &halt, halt.cure(&self.snapshot.pool)))
+    }
+
+    fn failures(&self) -> Option<Trouble> {
+        let (failed, id, error) = self.count_and_first(|id| self.error_of(id))?;
+        Some(Trouble::new(
+            "producers_failed",
+            format_args!(
+                "{} could not apply a list; `{id}` says: {error}",
+                counted(failed, "producer")
+            ),
+            format_args!(
+                "see each error with `allot status {}`; a check-in without one clears it",
+                self.snapshot.pool
+            ),
+        ))
+    }
+
+    fn clashes(&self) -> Option<Trouble> {
+        let (clashes, id, [one, other]) = self.count_and_first(|id| self.facts().clash(id))?;
+        Some(Trouble::new(
+            "name_clash",
+            format_args!(
+                "two machines clash over {}; `{id}` is both {one} and {other}",
+                counted(clashes, "name")
+            ),
+            "give each machine an id of its own, or stop one",
+        ))
+    }
+
+    /// Counts the producers of the roster about which there is something to `find`, and returns the
+    /// first of them by id.
+    fn count_and_first<'a, T>(
+        &'a self,
+        find: impl Fn(&'a Id) -> Option<T>,
+    ) -> Option<(usize, &'a Id, T)> {
+        let found = self.check_ins.producers.keys().filter_map(|id| Some((id, find(id)?)));
+        let found = Vec::from_iter(found.filter(|(id, _)| self.snapshot.is_in_roster(id)));
+        let count = found.len();
+        found.into_iter().min_by_key(|&(id, _)| id).map(|(id, first)| (count, id, first))
     }
 
     /// Sums the view up. `from_check_ins` must be its [`Self::troubles`].
@@ -105,10 +109,11 @@ impl FleetView {
         let rollout = RolloutState::of(plan, &blockers).map(|state| RolloutStatus {
             state,
             remaining: plan.remaining(),
-            waiting_for: blockers.all(),
+            waiting_for: blockers.all().into_iter().cloned().collect(),
         });
         let (pool, overdue) = (self.snapshot.pool.clone(), Leases::of(plan, facts).overdue().len());
         let verdict = self.snapshot.troubles().iter().chain(from_check_ins).cloned().collect();
-        Status { pool, version: facts.version, verdict, producers, overdue, rollout }
+        let restored = Restored::last_of(facts.breaks);
+        Status { pool, version: facts.version, verdict, producers, overdue, rollout, restored }
     }
 }

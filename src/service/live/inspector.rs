@@ -18,7 +18,7 @@ use crate::store::Advice;
 pub struct Inspector {
     pools: &'static Pools,
     pub check_in_log: &'static CheckInLog,
-    pub timelines: Timelines,
+    pub timelines: &'static Timelines,
     /// The last finding about each pool that has check-ins, a rollout or a lease. The scheduler
     /// keeps it at most seconds old.
     last: Mutex<HashMap<PoolName, Finding>>,
@@ -30,9 +30,12 @@ struct Finding {
 }
 
 impl Inspector {
-    pub fn new(pools: &'static Pools, check_in_log: &'static CheckInLog) -> &'static Self {
-        let (timelines, last) = (Timelines::new(pools), Mutex::default());
-        Box::leak(Box::new(Self { pools, check_in_log, timelines, last }))
+    pub fn new(
+        pools: &'static Pools,
+        check_in_log: &'static CheckInLog,
+        timelines: &'static Timelines,
+    ) -> &'static Self {
+        Box::leak(Box::new(Self { pools, check_in_log, timelines, last: Mutex::default() }))
     }
 
     pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
@@ -55,7 +58,8 @@ impl Inspector {
             (newest.snapshot, Arc::default())
         };
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
-        Ok(FleetView { snapshot, plan, timeline, check_ins, now })
+        let listening_for = self.pools.in_touch_for();
+        Ok(FleetView { snapshot, plan, timeline, check_ins, now, listening_for })
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
@@ -94,6 +98,7 @@ impl Inspector {
             producers: Counts { unknown, ..Counts::default() },
             overdue: 0,
             rollout: None,
+            restored: None,
         }
     }
 

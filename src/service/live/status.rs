@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::plan::Verdict;
 use crate::plan::pacing::RolloutState;
+use crate::plan::{Breaks, Verdict};
 use crate::pool::{Id, PoolName};
+use crate::store::rfc_3339;
 
 #[derive(
     Clone,
@@ -22,7 +23,7 @@ use crate::pool::{Id, PoolName};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[schema(
-    description = "Whether its last check-in was for the list that it has now, was for another, had an error, or never came."
+    description = "Whether its last check-in was for the list that it has now, was for another, had an error, or is not known: it never came, or a restore has outdated it."
 )]
 pub enum ProducerState {
     Current,
@@ -40,11 +41,40 @@ pub struct Status {
     #[serde(flatten)]
     pub verdict: Verdict,
     pub producers: Counts,
-    /// The number of enrolled producers that have been silent for longer than the `lease`.
+    /// The number of enrolled producers that are more than the `lease` behind with their check-in.
     pub overdue: usize,
     /// The rollout is `null` if no list is waiting to change.
     #[schema(required)]
     pub rollout: Option<RolloutStatus>,
+    /// It is left out unless the pool has ever been restored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored: Option<Restored>,
+}
+
+/// The last time that the pool went on from an earlier state of its database.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Restored {
+    /// The version of the generation `restore`.
+    pub version: i64,
+    #[schema(format = DateTime)]
+    pub time: String,
+    /// The last version that survived. Whatever was written after it is lost.
+    pub to_version: i64,
+    #[schema(format = DateTime)]
+    pub to_time: String,
+}
+
+impl Restored {
+    /// A pool that was created after its database was restored has nothing to tell.
+    pub(super) fn last_of(breaks: &Breaks) -> Option<Self> {
+        let restore = breaks.restores.last().filter(|restore| restore.to.version > 0)?;
+        Some(Self {
+            version: restore.generation.version,
+            time: rfc_3339(restore.generation.at),
+            to_version: restore.to.version,
+            to_time: rfc_3339(restore.to.at),
+        })
+    }
 }
 
 /// The producers of the roster, by state.

@@ -8,7 +8,7 @@ use super::Pools;
 use super::slot::{Fault, PoolState, Slot};
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
-use crate::store::{self, Commit, Head, Lane, Record, Replayed, State, Version};
+use crate::store::{self, Commit, Head, Lane, Record, RecordBatch, Replayed, State, Version};
 
 impl Pools {
     /// Loads the head that was last polled, and returns the pool's state after that.
@@ -32,7 +32,7 @@ impl Pools {
             return Ok(());
         }
         let (began, held) = (Instant::now(), slot.held.load_full());
-        match self.advance(&slot.name, &held, slot.polled_head()).await {
+        match self.advance_past_restore(slot, &held).await {
             Ok(state) => {
                 log_fault(&slot.name, &held, &state);
                 slot.publish(state);
@@ -48,6 +48,35 @@ impl Pools {
                 Err(error)
             }
         }
+    }
+
+    /// Makes the state for the polled head. If the database has been restored, it first commits the
+    /// generation that says so, and no request ever sees the pool without it.
+    async fn advance_past_restore(
+        &self,
+        slot: &Slot,
+        held: &PoolState,
+    ) -> Result<PoolState, Error> {
+        /// A second attempt is needed only if another replica writes at the same moment.
+        const ATTEMPTS: usize = 8;
+        let pool = &slot.name;
+        let mut state = self.advance(pool, held, slot.polled_head()).await?;
+        let lost = held.snapshot.as_ref().filter(|_| state.lineage != held.lineage);
+        let lost = lost.map(|snapshot| snapshot.version());
+        for _ in 0..ATTEMPTS {
+            let Some(parent) = state.lacking_a_restore(lost) else { return Ok(state) };
+            let now = self.store.now().await?;
+            let (record, _) = RecordBatch::restore(pool, Some(parent), lost.unwrap_or(0), now);
+            if self.store.commit(std::slice::from_ref(&record)).await? == Commit::Stored {
+                let (to, version) = (parent.version, record.entry.version);
+                tracing::warn!(%pool, to, version, "the database was restored; skipping the versions that it may have lost");
+            }
+            let asked = Instant::now();
+            let mut heads = self.store.heads(Some(std::slice::from_ref(pool))).await?;
+            slot.observe(heads.pop().map(|(_, head)| head), asked);
+            state = self.advance(pool, &state, slot.polled_head()).await?;
+        }
+        Err(Error::outage("it was restored, and that cannot be recorded yet"))
     }
 
     /// Makes the state for `head`, which has a fault if its rows are bad. An error means that the
@@ -72,7 +101,8 @@ impl Pools {
         let (readable, mut cause) = self.load_readable(pool, base, newest).await?;
         if newest == 0 {
             cause = Some(Error::Vanished(pool.clone()));
-        } else if cause.is_none() && readable.as_ref().map(|readable| readable.state.head()) != head
+        } else if cause.is_none()
+            && !readable.as_ref().zip(head.as_ref()).is_some_and(|(it, head)| it.state.is_at(head))
         {
             cause = Some(store::Error::head_mismatch(pool, newest).into());
         }
@@ -158,12 +188,19 @@ impl Pools {
         let worker =
             if is_for_a_request { &self.workers } else { &self.following }.reserve(cost).await;
         let records = self.store.rows(lane, pool, span).await?;
+        // Where the rows start at a checkpoint, there may be breaks among those that were skipped.
+        let parent = records.first().map(|first| first.entry.parent_version());
+        let breaks = match parent == Some(base.map_or(0, |base| base.version())) {
+            true => None,
+            false => Some(self.store.breaks(lane, pool, version).await?),
+        };
         let (pool, base) = (pool.clone(), base.cloned());
         let replay = move |_: &_| {
             let replayed = State::replay(base.as_ref().map(|base| &base.state), &records)?;
             drop(records);
-            let Replayed { state, diff } =
+            let Replayed { mut state, diff } =
                 replayed.ok_or_else(|| store::Error::missing(&pool, version))?;
+            state.breaks = breaks.map_or(state.breaks, Arc::new);
             Ok(Arc::new(Snapshot::new(pool, state, base.as_deref().zip(diff.as_ref()))))
         };
         worker.run(replay).await

@@ -33,12 +33,15 @@ pub struct Poller {
     /// The last poll is trusted until this many milliseconds after `started`. Trust runs out by
     /// itself, so that even a process that was frozen knows it at its first request.
     trusted_until: AtomicU64,
+    /// Polls have been trusted without a gap since this many milliseconds after `started`.
+    trusted_since: AtomicU64,
 }
 
 impl Poller {
     pub fn new(interval: Duration) -> (Self, mpsc::UnboundedReceiver<PollRequest>) {
         let (requests, receiver) = mpsc::unbounded_channel();
-        (Self { requests, interval, started: Instant::now(), trusted_until: 0.into() }, receiver)
+        let (started, trusted_until, trusted_since) = (Instant::now(), 0.into(), 0.into());
+        (Self { requests, interval, started, trusted_until, trusted_since }, receiver)
     }
 
     pub fn hint(&self, pool: Option<PoolName>) {
@@ -60,7 +63,16 @@ impl Poller {
 
     /// Notes that a poll of all pools, which began when it was `asked`, has succeeded.
     pub fn trust(&self, asked: Instant) {
+        if !self.is_trusted() {
+            self.trusted_since.store(self.millis(Instant::now()), Relaxed);
+        }
         self.trusted_until.store(self.millis(asked + self.interval + PATIENCE), Relaxed);
+    }
+
+    pub fn trusted_for(&self) -> Duration {
+        self.started
+            .elapsed()
+            .saturating_sub(Duration::from_millis(self.trusted_since.load(Relaxed)))
     }
 
     pub fn distrust(&self) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Pools;
 use super::slot::{PoolState, Slot};
-use crate::plan::Plan;
+use crate::plan::{Breaks, Plan};
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
 use crate::store::Version;
@@ -121,6 +121,12 @@ impl Pools {
         }
     }
 
+    /// Returns a pool's breaks, up to the newest version in memory.
+    pub fn breaks(&self, pool: &PoolName) -> Arc<Breaks> {
+        let newest = self.in_memory(pool, At::Latest);
+        newest.map(|found| found.snapshot.state.breaks.clone()).unwrap_or_default()
+    }
+
     /// Returns what is held of every pool, retired ones included, in order of name.
     pub fn held_pools(&self) -> Vec<HeldPool> {
         let mut all: Vec<_> = self.slots.load().values().map(|slot| self.held_in(slot)).collect();
@@ -164,7 +170,8 @@ impl Pools {
             When::Version(at) => return Ok(at),
             When::Time(time) => time,
         };
-        match self.store.version_at(pool, time, self.version(pool, At::Latest).await?).await? {
+        let newest = self.version(pool, At::Latest).await?;
+        match self.store.version_at(pool, &self.breaks(pool), time, newest).await? {
             0 => Err(Error::TooEarly { pool: pool.clone(), time }),
             version => Ok(At::Pinned(version)),
         }
@@ -185,13 +192,22 @@ impl Pools {
         let will_do = |held: &Arc<PoolState>| held.snapshot.is_some() && lacks(held).is_none();
         let held = self.slot(pool).map(|slot| slot.held.load_full());
         if let Some(held) = held.filter(will_do).filter(|_| freshness == Freshness::Held) {
-            return Ok(held);
+            return unless_lost(pool, at, held);
         }
         let held = self.confirm(pool).await?.ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
-        let Some(version) = lacks(&held) else { return Ok(held) };
+        let Some(version) = lacks(&held) else { return unless_lost(pool, at, held) };
         held.check_confirmed(pool)?;
         Err(Error::VersionNotFound { pool: pool.clone(), version, newest: newest_known(&held) })
     }
+}
+
+fn unless_lost(pool: &PoolName, at: At, held: Arc<PoolState>) -> Result<Arc<PoolState>, Error> {
+    if let (At::Pinned(version), Some(newest)) = (at, &held.snapshot)
+        && let Some(&restore) = newest.state.breaks.that_lost(version)
+    {
+        return Err(Error::VersionLost { pool: pool.clone(), version, restore });
+    }
+    Ok(held)
 }
 
 fn newest_known(held: &PoolState) -> Version {

@@ -72,6 +72,11 @@ impl Pools {
         !self.poller.is_trusted()
     }
 
+    /// Returns how long this replica has been up and in touch with the database.
+    pub(in crate::service) fn in_touch_for(&self) -> Duration {
+        self.poller.trusted_for()
+    }
+
     /// The one rule: a replica is stale for a pool if it cannot poll, or if what it holds is not the
     /// head that it last polled.
     pub(super) fn is_stale(&self, slot: &Slot) -> bool {

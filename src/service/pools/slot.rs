@@ -11,7 +11,7 @@ use tokio::sync::Mutex as AsyncMutex;
 use super::subscribers::Subscribers;
 use crate::pool::PoolName;
 use crate::service::{Error, Snapshot};
-use crate::store::{Head, LastFailure};
+use crate::store::{Head, LastFailure, State, Version};
 
 pub struct Slot {
     pub name: PoolName,
@@ -118,6 +118,14 @@ impl Slot {
 }
 
 impl PoolState {
+    /// Returns the newest generation if a restore must follow it. That is so if the database says
+    /// so, or if it has `lost` a version that this replica held, and no restore has skipped that.
+    pub fn lacking_a_restore(&self, lost: Option<Version>) -> Option<&State> {
+        let state = &self.snapshot.as_ref().filter(|_| self.fault.is_none())?.state;
+        let skipped_to = state.breaks.last_restore().map_or(0, |restore| restore.version);
+        (self.head.as_ref()?.is_restored || lost >= Some(skipped_to)).then_some(state)
+    }
+
     /// Fails if the state cannot be confirmed as the newest.
     pub fn check_confirmed(&self, pool: &PoolName) -> Result<(), Error> {
         let Some(fault) = &self.fault else { return Ok(()) };

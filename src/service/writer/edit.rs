@@ -29,6 +29,8 @@ pub enum Edit {
 pub struct Applicant {
     pub producer: Id,
     pub enrolment: Enrolment,
+    /// A producer that is in the roster stays as it is described.
+    pub if_absent: bool,
     pub origin: Origin,
 }
 

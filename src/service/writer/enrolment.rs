@@ -21,11 +21,13 @@ const BATCH: usize = 2_000;
 impl Applicant {
     /// Tells whether this enrolment would change nothing. One of a listed producer never does.
     fn is_settled_in(&self, snapshot: &Snapshot) -> bool {
-        let Self { producer, enrolment, .. } = self;
+        let Self { producer, enrolment, if_absent, .. } = self;
         snapshot.is_in_roster(producer)
             && snapshot.plan().is_ok_and(|plan| {
                 let known = plan.description(producer);
-                enrolment.applied_to(producer, known) == *known || plan.document().lists(producer)
+                *if_absent
+                    || enrolment.applied_to(producer, known) == *known
+                    || plan.document().lists(producer)
             })
     }
 }

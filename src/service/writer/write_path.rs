@@ -9,16 +9,17 @@ use super::claim::Claim;
 use super::evaluation::{Basis, evaluate, evaluate_dry_run};
 use super::kept_counts::CountsByPool;
 use super::queue::{Queues, WritePermit};
-use super::{Edit, Outcome, WriteRequest};
-use crate::plan::{Interrupt, KeptCounts};
+use super::{DrainTarget, Edit, Outcome, WriteRequest};
+use crate::plan::{Interrupt, KeptCounts, Plan};
 use crate::pool::PoolName;
 use crate::service::stats::{Stats, WriteResult};
-use crate::service::{At, CheckInLog, Error, Pools, Snapshot};
-use crate::store::{self, Commit, Record};
+use crate::service::{At, CheckInLog, Error, Pools, Snapshot, Timelines};
+use crate::store::{self, Commit, Record, Version};
 
 pub struct Writer {
     pub(super) pools: &'static Pools,
     pub(super) check_in_log: &'static CheckInLog,
+    timelines: &'static Timelines,
     pub(super) queues: Queues,
     counts: CountsByPool,
     pub stats: Stats,
@@ -28,10 +29,15 @@ pub struct Writer {
 type Prepared = (Outcome, Option<(Vec<Record>, Snapshot)>);
 
 impl Writer {
-    pub fn new(pools: &'static Pools, check_in_log: &'static CheckInLog) -> &'static Self {
+    pub fn new(
+        pools: &'static Pools,
+        check_in_log: &'static CheckInLog,
+        timelines: &'static Timelines,
+    ) -> &'static Self {
         Box::leak(Box::new(Self {
             pools,
             check_in_log,
+            timelines,
             counts: CountsByPool::default(),
             queues: Queues::default(),
             stats: Stats::default(),
@@ -160,15 +166,23 @@ impl Writer {
     async fn basis_for(&self, request: &WriteRequest) -> Result<Basis, Error> {
         let pool = &request.pool;
         let current = self.current_snapshot(request).await?;
-        let (mut target, mut before_retirement) = (None, None);
-        if let Edit::Rollback(version) = request.edit {
-            target = Some(self.pools.snapshot(pool, At::Pinned(version)).await?);
-            if let Some(retirement) = current.as_ref().filter(|current| current.plan().is_err()) {
-                before_retirement = self.pools.plan_at(pool, retirement.version() - 1).await?;
+        let mut basis = Basis::on(current.clone(), &self.check_in_log.clock);
+        match (&request.edit, current.as_deref()) {
+            (&Edit::Rollback(version), current) => {
+                basis.target = Some(self.pools.snapshot(pool, At::Pinned(version)).await?);
+                basis.before_retirement = self.plan_before_retirement(current).await?;
             }
+            (Edit::Put(_), None) => basis.lost_up_to = self.versions_lost(pool).await?,
+            (Edit::Put(_), current) => {
+                basis.before_retirement = self.plan_before_retirement(current).await?;
+            }
+            (
+                Edit::Drain(DrainTarget::Consumers(ids))
+                | Edit::Undrain(DrainTarget::Consumers(ids)),
+                Some(current),
+            ) => basis.former_consumers = self.timelines.former_consumers(current, ids).await?,
+            _ => {}
         }
-        let (check_ins, clock) = (Arc::default(), &self.check_in_log.clock);
-        let mut basis = Basis { current, target, before_retirement, check_ins, clock };
         if basis.needs_check_ins(&request.edit) {
             // The read below stores these renewals, so no sweep finds a newcomer with an old silence.
             if let (Edit::Enroll(applicants), false) = (&request.edit, request.dry_run) {
@@ -179,6 +193,27 @@ impl Writer {
             basis.check_ins = self.check_in_log.read(pool).await?;
         }
         Ok(basis)
+    }
+
+    /// Returns the last plan of a pool that is retired.
+    async fn plan_before_retirement(
+        &self,
+        current: Option<&Snapshot>,
+    ) -> Result<Option<Arc<Plan>>, Error> {
+        let Some(Snapshot { pool, state, .. }) = current else { return Ok(None) };
+        let (None, Some(retirement)) = (&state.plan, state.breaks.retirement) else {
+            return Ok(None);
+        };
+        self.pools.plan_at(pool, retirement.version - 1).await
+    }
+
+    /// Returns the last version that this replica knows of a pool that the database lacks. It is 0
+    /// if it knows none and yet there may have been some, and `None` if there cannot.
+    async fn versions_lost(&self, pool: &PoolName) -> Result<Option<Version>, Error> {
+        Ok(match self.pools.in_memory(pool, At::Latest) {
+            Some(vanished) => Some(vanished.snapshot.version()),
+            None => self.pools.store.was_restored().await?.then_some(0),
+        })
     }
 
     /// Returns `None` if the write would start the pool's history.

@@ -3,4 +3,5 @@
 mod transfer;
 mod verify;
 
+pub use transfer::Imported;
 pub use verify::{Archive, Extent};

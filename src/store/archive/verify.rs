@@ -12,7 +12,9 @@ pub struct Extent {
     pub pool: String,
     pub(super) head_version: Version,
     head_digest: String,
-    pub last_version: Version,
+    pub(super) last_version: Version,
+    /// The number of rows.
+    pub generations: i64,
 }
 
 /// Judges generations as they come, pool after pool and oldest first.
@@ -28,7 +30,7 @@ impl ChainVerifier {
         if entry.pool != self.pool {
             *self = Self { pool: entry.pool.clone(), state: None };
         }
-        if entry.version != self.version() + 1 {
+        if entry.parent_version() != self.version() {
             return Err(self.missing_next());
         }
         let parent = self.state.as_ref();
@@ -38,6 +40,9 @@ impl ChainVerifier {
         };
         if entry.parent_digest.as_ref() != parent.map(|parent| &parent.digest) {
             return Err(entry.corrupt("it does not follow the generation before it"));
+        }
+        if entry.restore().is_some() && record.delta()?.is_some() {
+            return Err(entry.corrupt("it is a restore, and changes the pool"));
         }
         let shown = match &diff {
             Some(diff) => Changes::of(diff),
@@ -76,18 +81,20 @@ impl Archive {
     /// Reads every pool's extent at one moment. Generations never change, so reading up to there is
     /// consistent while servers go on writing.
     pub async fn extents(&mut self) -> Result<Vec<Extent>, Error> {
-        let sql = "SELECT pool, version, digest, COALESCE(
-                 (SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0)
+        let sql = "SELECT pool, version, digest,
+                 COALESCE((SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0),
+                 (SELECT COUNT(*) FROM pool_generations WHERE pool = h.pool)
              FROM pool_heads h
-             UNION ALL SELECT pool, 0, '', MAX(version) FROM pool_generations
+             UNION ALL SELECT pool, 0, '', MAX(version), COUNT(*) FROM pool_generations
              WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool";
         let rows =
             either!(&mut self.0, |connection| sqlx::query_as(sql).fetch_all(connection).await)?;
-        let extent = |(pool, head_version, head_digest, last_version)| Extent {
+        let extent = |(pool, head_version, head_digest, last_version, generations)| Extent {
             pool,
             head_version,
             head_digest,
             last_version,
+            generations,
         };
         let mut extents = Vec::from_iter(rows.into_iter().map(extent));
         extents.sort_by(|a, b| a.pool.cmp(&b.pool));

@@ -54,6 +54,25 @@ impl Database {
         })
     }
 
+    /// Returns an SQL expression for a text that a copy of this database would not share.
+    ///
+    /// In PostgreSQL, a restored dump is in another cluster, database or table, and a promoted
+    /// standby is on another timeline. The control file has a new timeline as that of its recovery
+    /// until the next checkpoint, so the two are read in that order.
+    pub(in crate::store) fn id(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "'sqlite'",
+            Self::Postgres(_) => {
+                "(SELECT concat_ws('/',
+                     (SELECT system_identifier FROM pg_control_system()),
+                     GREATEST((SELECT min_recovery_end_timeline FROM pg_control_recovery()),
+                         (SELECT timeline_id FROM pg_control_checkpoint())),
+                     (SELECT oid FROM pg_database WHERE datname = current_database()),
+                     CAST(to_regclass('pool_heads') AS oid)))"
+            }
+        }
+    }
+
     /// Returns an SQL expression for the database's clock, in milliseconds since 1970.
     pub(in crate::store) fn clock(&self) -> &'static str {
         match self {

@@ -7,10 +7,16 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Connection, Database, TransactionMode};
 use crate::store::{Error, LastFailure};
+
+/// A firewall drops a quiet connection without a word to either end. So one that has been idle for
+/// this long is replaced.
+const LONGEST_IDLE: Duration = Duration::from_secs(30);
+/// Any other has this long to answer, which leaves time to make a new one.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy)]
 pub enum Lane {
@@ -76,7 +82,7 @@ impl Lanes {
         let deadline = permit.began + mode.limit.unwrap_or(Duration::from_secs(3600));
         let connect = async {
             if let Some(mut connection) = permit.take_idle()
-                && connection.begin(mode).await.is_ok()
+                && resumes(&mut connection, mode).await
             {
                 return Ok(connection);
             }
@@ -98,11 +104,25 @@ impl Lanes {
     }
 }
 
+/// Begins a transaction on a connection that was idle, and tells whether that worked.
+async fn resumes(connection: &mut Connection, mode: TransactionMode) -> bool {
+    match connection {
+        // SQLite waits for its lock here, and a new connection would wait no less.
+        Connection::Sqlite(_) => connection.begin(mode).await.is_ok(),
+        Connection::Postgres(_) => {
+            matches!(timeout(PATIENCE, connection.begin(mode)).await, Ok(Ok(())))
+        }
+    }
+}
+
 impl LanePermit<'_> {
     fn take_idle(&self) -> Option<Connection> {
         let last_outage = *self.lanes.last_outage.lock();
         let mut idle = self.lane.idle.lock();
-        idle.retain(|&(_, used)| Some(used) > last_outage);
+        idle.retain(|(connection, used)| {
+            let is_remote = matches!(connection, Connection::Postgres(_));
+            Some(*used) > last_outage && !(is_remote && used.elapsed() > LONGEST_IDLE)
+        });
         idle.pop().map(|(connection, _)| connection)
     }
 

@@ -2,6 +2,7 @@
 
 mod database;
 mod lanes;
+mod mark;
 mod mode;
 mod postgres;
 mod postgres_url;
@@ -11,6 +12,7 @@ mod store;
 pub use database::Database;
 pub(super) use database::{Connection, either};
 pub use lanes::Lane;
+pub(super) use mark::Mark;
 pub(super) use mode::TransactionMode;
 pub(super) use store::transact;
 pub use store::{Opening, Store};

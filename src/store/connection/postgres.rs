@@ -24,6 +24,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(3);
 /// A replica that froze or vanished in mid-commit keeps its locks for at most this long.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
+const LISTENER_PATIENCE: Duration = Duration::from_secs(4);
+
 pub struct Postgres {
     /// The hosts, in order of preference.
     pub(super) hosts: Vec<PgConnectOptions>,
@@ -52,20 +54,45 @@ impl Postgres {
     pub(super) async fn listen(&self, hint: impl Fn(&str)) -> Infallible {
         /// A connection that hangs would never say so; a quiet one is replaced.
         const QUIET: Duration = Duration::from_secs(60);
-        const PATIENCE: Duration = Duration::from_secs(2);
+        /// A pooler seldom goes away, and logs each attempt.
+        const BEHIND_A_POOLER: Duration = Duration::from_secs(600);
         loop {
-            let host = self.hosts[self.primary.load(Relaxed)].clone();
-            let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(PATIENCE);
-            if let Ok(mut listener) = PgListener::connect_with(&pool.connect_lazy_with(host)).await
-                && let Ok(Ok(())) = timeout(PATIENCE, listener.listen("allot")).await
-            {
-                listener.eager_reconnect(false);
-                while let Ok(Ok(Some(notice))) = timeout(QUIET, listener.try_recv()).await {
-                    hint(notice.payload());
+            match timeout(LISTENER_PATIENCE, Box::pin(self.listener())).await {
+                Ok(Ok(Some(mut listener))) => {
+                    while let Ok(Ok(Some(notice))) = timeout(QUIET, listener.try_recv()).await {
+                        hint(notice.payload());
+                    }
                 }
+                Ok(Ok(None)) => sleep(BEHIND_A_POOLER).await,
+                Ok(Err(_)) | Err(_) => {}
             }
             sleep(Duration::from_secs(1)).await;
         }
+    }
+
+    /// Returns `None` behind a pooler, where `LISTEN` would stay on a backend that others get.
+    ///
+    /// A setting that is sent at start-up tells the two apart: a pooler refuses it or drops it.
+    async fn listener(&self) -> sqlx::Result<Option<PgListener>> {
+        const PROTOCOL_VIOLATION: &str = "08P01";
+        let host = self.hosts[self.primary.load(Relaxed)].clone().options([("allot.direct", "on")]);
+        let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(host);
+        let mut listener = match PgListener::connect_with(&pool).await {
+            Err(sqlx::Error::Database(refusal))
+                if refusal.code().is_some_and(|code| code == PROTOCOL_VIOLATION) =>
+            {
+                return Ok(None);
+            }
+            listener => listener?,
+        };
+        let is_direct =
+            sqlx::raw_sql("SELECT 1 WHERE current_setting('allot.direct', TRUE) = 'on'");
+        if is_direct.fetch_all(&mut listener).await?.is_empty() {
+            return Ok(None);
+        }
+        listener.listen("allot").await?;
+        listener.eager_reconnect(false);
+        Ok(Some(listener))
     }
 }
 

@@ -107,6 +107,8 @@ fn variable(name: &str) -> Option<String> {
 /// Reads the keys that the driver gets, under libpq's names.
 fn read_keys(query: &str) -> Result<Keys> {
     let mut keys = Keys::new();
+    // A `+` stands for a space in a form, and for itself in libpq.
+    let query = query.replace('+', "%2B");
     for (key, value) in form_urlencoded::parse(query.as_bytes()) {
         let (key, value) = match (&*key, &*value) {
             ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require"),

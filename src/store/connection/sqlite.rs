@@ -1,7 +1,7 @@
 //! A SQLite file.
 
 use std::fs::OpenOptions;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use anyhow::{anyhow, ensure};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
-use super::TransactionMode;
+use super::{Mark, TransactionMode};
 use crate::store::Error;
 
 const CREATION_ATTEMPTS: u64 = 10;
@@ -33,18 +33,23 @@ impl FromStr for Sqlite {
 }
 
 impl Sqlite {
-    pub(super) async fn create_if_missing(&self) -> Result<(), Error> {
+    pub(super) async fn create_if_missing(&mut self) -> Result<(), Error> {
         let options = self.0.clone().create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         // A change of journal mode does not wait for a lock: of two processes, one must try again.
         let mut attempt = 1;
         loop {
             match options.connect().await {
-                Ok(connection) => return Ok(connection.close().await?),
+                Ok(connection) => break connection.close().await?,
                 Err(error) if attempt == CREATION_ATTEMPTS => return Err(error.into()),
                 Err(_) => tokio::time::sleep(Duration::from_millis(20 * attempt)).await,
             }
             attempt += 1;
         }
+        // The mark must be the same file, by whichever link the database is reached.
+        if let Ok(file) = self.0.get_filename().canonicalize() {
+            self.0 = self.0.clone().filename(file);
+        }
+        Ok(())
     }
 
     pub(super) fn only_read(&mut self) -> Result<(), Error> {
@@ -54,10 +59,14 @@ impl Sqlite {
         };
         // Even a reader makes a write-ahead log beside the file, unless it is told that the file
         // cannot change. A log that is there already holds part of the data, and must be read.
-        if !can_write_beside(&file) && !file.with_file_name(log_name(&file)).exists() {
+        if !can_write_beside(&file) && !with_suffix(&file, "-wal").exists() {
             self.0 = self.0.clone().read_only(true).immutable(true);
         }
         Ok(())
+    }
+
+    pub(in crate::store) fn mark(&self) -> Mark {
+        Mark(with_suffix(self.0.get_filename(), "-mark"))
     }
 
     pub(super) async fn connect(&self, mode: TransactionMode) -> Result<SqliteConnection, Error> {
@@ -71,10 +80,10 @@ fn can_write_beside(file: &Path) -> bool {
         && file.parent().is_some_and(|folder| tempfile::tempfile_in(folder).is_ok())
 }
 
-fn log_name(file: &Path) -> std::ffi::OsString {
-    let mut name = file.file_name().unwrap_or_default().to_owned();
-    name.push("-wal");
-    name
+fn with_suffix(file: &Path, suffix: &str) -> PathBuf {
+    let mut name = file.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }
 
 pub(super) async fn begin(

@@ -41,6 +41,9 @@ impl Store {
             Self { lanes: Lanes::new(&database), database, identity: identity.cast_signed() };
         let prepared = timeout(OPENING_DEADLINE, store.prepare_schema(opening)).await;
         prepared.unwrap_or_else(|_| Err(Error::timed_out()))?;
+        if opening != Opening::Read {
+            store.notice_restore().await?;
+        }
         Ok(store.into())
     }
 

@@ -189,5 +189,9 @@ pub fn checkpoint_size(plan: &Plan) -> usize {
     let former = plan.drains().former_lists.iter().map(|(id, _)| entry(id, per_list));
     let pending = plan.rollout().pending.iter().map(|(id, _)| entry(id, per_list + 8));
     let waits = plan.rollout().waits.iter().map(|(id, _)| entry(id, 24));
-    lists + consumers + descriptions + former.chain(pending).chain(waits).sum::<usize>()
+    let absent = plan.drains().absent.iter().map(|(id, _)| entry(id, 32));
+    lists
+        + consumers
+        + descriptions
+        + former.chain(pending).chain(waits).chain(absent).sum::<usize>()
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::plan::{
-    Diff, DrainMemory, Expiry, PacingState, Paired, PendingList, Plan, Rollout, Timing, Wait,
+    AbsentDrain, Diff, DrainMemory, Expiry, Millis, PacingState, Paired, PendingList, Plan,
+    Rollout, Timing, Wait,
 };
 use crate::pool::{Id, spliced};
 
@@ -17,12 +18,14 @@ pub fn map_edits<A, B>(edits: Edits<A>, mut convert: impl FnMut(A) -> B) -> Edit
 #[derive(Default)]
 pub struct StateDelta {
     pub former_lists: Edits<Vec<Id>>,
+    pub absent_drains: Edits<AbsentDrain>,
     pub pending: Edits<PendingList>,
     pub waits: Edits<Wait>,
     // The other fields are small, so every delta has them whole.
     pub are_former_lists_outdated: bool,
     pub timing: Timing,
     pub expiries: Vec<Expiry>,
+    pub leases_began: Millis,
 }
 
 impl StateDelta {
@@ -31,6 +34,7 @@ impl StateDelta {
             are_former_lists_outdated: plan.drains().is_outdated,
             timing: plan.rollout().timing,
             expiries: plan.pacing().expiries.clone(),
+            leases_began: plan.pacing().leases_began,
             ..Self::default()
         }
     }
@@ -41,6 +45,7 @@ impl StateDelta {
         }
         Self {
             former_lists: all(&plan.drains().former_lists),
+            absent_drains: all(&plan.drains().absent),
             pending: all(&plan.rollout().pending),
             waits: all(&plan.rollout().waits),
             ..Self::without_edits(plan)
@@ -53,6 +58,7 @@ impl StateDelta {
         }
         Self {
             former_lists: diff.former_lists().map(edit).collect(),
+            absent_drains: diff.absent_drains().map(edit).collect(),
             pending: diff.pending_lists().map(edit).collect(),
             waits: diff.waits().map(edit).collect(),
             ..Self::without_edits(diff.after())
@@ -72,13 +78,17 @@ pub fn memories_after<'a>(
     let drains = DrainMemory {
         former_lists: edited(&drains.former_lists, deltas.clone().map(|it| &it.former_lists)),
         is_outdated: last.are_former_lists_outdated,
+        absent: edited(&drains.absent, deltas.clone().map(|delta| &delta.absent_drains)),
     };
     let rollout = Rollout {
         pending: edited(&rollout.pending, deltas.clone().map(|delta| &delta.pending)),
         waits: edited(&rollout.waits, deltas.map(|delta| &delta.waits)),
         timing: last.timing,
     };
-    (drains, PacingState { rollout, expiries: last.expiries.clone() })
+    (
+        drains,
+        PacingState { rollout, expiries: last.expiries.clone(), leases_began: last.leases_began },
+    )
 }
 
 /// Applies each of the edits in turn to entries that are sorted by id.

@@ -1,10 +1,10 @@
-//! The column `changes`, which is the same in formats 1 to 3.
+//! The column `changes`. Formats 1 to 3 spell it alike, and later ones only added optional fields.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Changes, Version};
+use crate::plan::{Changes, Millis, Version};
 use crate::pool::Id;
 
 #[derive(Serialize, Deserialize)]
@@ -19,10 +19,13 @@ pub struct StoredChanges<'a> {
     /// Only a rollback has this, and the first release did not record it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<Version>,
+    /// Only a restore has this: the version and the time of its parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_to: Option<(Version, Millis)>,
 }
 
 impl<'a> StoredChanges<'a> {
-    pub fn new(changes: &'a Changes, rollback_to: Option<Version>) -> Self {
+    pub fn new(changes: &'a Changes) -> Self {
         Self {
             consumers_added: Cow::from(&changes.consumers_added),
             consumers_removed: Cow::from(&changes.consumers_removed),
@@ -31,7 +34,8 @@ impl<'a> StoredChanges<'a> {
             producers_removed: Cow::from(&changes.producers_removed),
             producers_changed: Cow::from(&changes.producers_changed),
             moves: changes.moves,
-            rollback_to,
+            rollback_to: None,
+            restored_to: None,
         }
     }
 }

@@ -14,7 +14,6 @@ pub use changes::StoredChanges;
 use serde::Serialize;
 
 use super::content::Delta;
-use crate::plan::{Changes, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 #[repr(i64)]
@@ -31,7 +30,7 @@ impl Format {
         self as i64
     }
 
-    /// The content of a retirement is `None`.
+    /// The content of a retirement or a restore is `None`.
     pub fn decode_content(self, json: &str) -> serde_json::Result<Option<Delta>> {
         match self {
             Self::V1 => Ok(serde_json::from_str::<Option<v1::Content>>(json)?.map(Delta::from)),
@@ -53,8 +52,8 @@ pub fn encode_content(content: Option<Delta>) -> String {
     to_json(&content.map(v3::Content::from))
 }
 
-pub fn encode_changes(changes: &Changes, rollback_to: Option<Version>) -> String {
-    to_json(&StoredChanges::new(changes, rollback_to))
+pub fn encode_changes(changes: &StoredChanges) -> String {
+    to_json(changes)
 }
 
 fn to_json(value: &impl Serialize) -> String {

@@ -111,20 +111,21 @@ impl From<Content> for Delta {
         delta.descriptions = map_edits(content.producers, |Producer { address, weight, zone }| {
             pool::Producer { address, weight, zone }
         });
+        // A wait began with the step that recorded it. An excused producer holds nothing up.
+        let wait = |version| (version > 0).then_some(Wait { since: stepped, until: Some(version) });
+        let waits = content.waits.into_iter().map(|(id, version)| (id, version.and_then(wait)));
         delta.state = StateDelta {
             former_lists: content.former_lists,
             are_former_lists_outdated: content.outdated,
             pending: map_edits(content.pending, |(rank, list)| PendingList { rank, list }),
-            waits: map_edits(content.waits, |version| match version {
-                0 => Wait::Excused,
-                _ => Wait::UntilItRuns(version),
-            }),
+            waits: waits.collect(),
             timing: Timing { began, stepped, is_paused: paused },
             expiries: content
                 .expiries
                 .into_iter()
                 .map(|(at, count)| Expiry { at, count })
                 .collect(),
+            ..StateDelta::default()
         };
         delta
     }

@@ -9,7 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
 use super::words::{Rebalance, Spread, Strategy, Unlisted};
-use crate::plan::{Expiry, PendingList, Timing, Wait};
+use crate::plan::{AbsentDrain, Expiry, PendingList, Timing, Wait};
 use crate::pool::{self, Address, Id, Percent, Period, Weight, Zone};
 use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
 
@@ -33,17 +33,21 @@ pub struct Content {
     former_lists: Edits<Vec<u32>>,
     #[serde(default, skip_serializing_if = "is_default")]
     outdated: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    absent_drains: Edits<Drain>,
     /// Each producer has its rank in the rollout, and its final list.
     #[serde(default, skip_serializing_if = "is_default")]
     pending: Edits<(u32, Vec<u32>)>,
-    /// Each producer has the version that it must confirm, or 0 if it is excused.
+    /// Each producer has the time at which its list changed, and any version that it must confirm.
     #[serde(default, skip_serializing_if = "is_default")]
-    waits: Edits<i64>,
+    waits: Edits<(i64, Option<i64>)>,
     #[serde(default, skip_serializing_if = "is_default")]
     rollout: Progress,
     /// Each recent sweep has its time, and the number of enrolments that it ended.
     #[serde(default, skip_serializing_if = "is_default")]
     expiries: Vec<(i64, usize)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    leases_began: i64,
 }
 
 /// Periods are in milliseconds.
@@ -99,6 +103,13 @@ struct Producer {
     zone: Option<Zone>,
 }
 
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Drain {
+    until: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<Zone>,
+}
+
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Producers {
     ids: Vec<Id>,
@@ -122,6 +133,8 @@ impl From<Delta> for Content {
             delta;
         let StateDelta {
             former_lists,
+            absent_drains,
+            leases_began,
             pending,
             waits,
             are_former_lists_outdated,
@@ -150,10 +163,12 @@ impl From<Delta> for Content {
             former_lists: map_edits(former_lists, |list| names.number(list)),
             outdated: are_former_lists_outdated,
             pending: map_edits(pending, |PendingList { rank, list }| (rank, names.number(list))),
-            waits: map_edits(waits, |wait| match wait {
-                Wait::UntilItRuns(version) => version,
-                Wait::Excused => 0,
+            absent_drains: map_edits(absent_drains, |AbsentDrain { until, zone }| Drain {
+                until,
+                zone,
             }),
+            waits: map_edits(waits, |Wait { since, until }| (since, until)),
+            leases_began,
             rollout: Progress { began, stepped, paused: is_paused },
             expiries: expiries.into_iter().map(|Expiry { at, count }| (at, count)).collect(),
             names: names.ids,
@@ -176,10 +191,12 @@ impl TryFrom<Content> for Delta {
             former_lists: map_edits(former_lists, named),
             are_former_lists_outdated: content.outdated,
             pending: map_edits(pending, |(rank, list)| PendingList { rank, list: named(list) }),
-            waits: map_edits(content.waits, |version| match version {
-                0 => Wait::Excused,
-                _ => Wait::UntilItRuns(version),
+            absent_drains: map_edits(content.absent_drains, |Drain { until, zone }| AbsentDrain {
+                until,
+                zone,
             }),
+            waits: map_edits(content.waits, |(since, until)| Wait { since, until }),
+            leases_began: content.leases_began,
             timing: Timing {
                 began: rollout.began,
                 stepped: rollout.stepped,

@@ -6,9 +6,13 @@ use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
 use super::queries::PAGE_BYTES;
+use crate::plan::Breaks;
 use crate::pool::PoolName;
 use crate::store::connection::{TransactionMode, transact};
-use crate::store::{Entry, Error, Lane, Store, Version};
+use crate::store::{Entry, Error, Lane, Store, Version, rfc_3339};
+
+const ENTRY_COLUMNS: &str = "pool, version, format, created_at, actor, reason, action, planner,
+    mass_removal, checkpoint, digest, parent_digest, changes";
 
 impl Store {
     /// Reads the entries of some versions, which must be given newest first. It returns fewer if
@@ -21,9 +25,7 @@ impl Store {
         let Some(&oldest) = versions.last() else { return Ok(Vec::new()) };
         // The database stops at the size, so that nothing is sent only to be dropped.
         let sql = format!(
-            "SELECT pool, version, format, created_at, actor, reason, action, planner, mass_removal,
-                 checkpoint, digest, parent_digest, changes
-             FROM pool_generations WHERE pool = $1 AND version IN (
+            "SELECT {ENTRY_COLUMNS} FROM pool_generations WHERE pool = $1 AND version IN (
                  SELECT version FROM (
                      SELECT version, SUM(size) OVER (ORDER BY version DESC) - size AS before FROM (
                          SELECT version, octet_length(changes) AS size FROM pool_generations
@@ -45,29 +47,65 @@ impl Store {
         })
     }
 
-    /// Returns the version that a pool had at a time, up to `newest`, or 0 if it had none yet.
+    /// Reads a pool's breaks up to a version.
+    pub async fn breaks(
+        &self,
+        lane: Lane,
+        pool: &PoolName,
+        last: Version,
+    ) -> Result<Breaks, Error> {
+        // A retirement's changes name every member, and are not needed.
+        let columns = ENTRY_COLUMNS
+            .replace("changes", "CASE action WHEN 'restore' THEN changes ELSE '' END AS changes");
+        let sql = format!(
+            "SELECT {columns} FROM pool_generations
+             WHERE pool = $1 AND version <= $2 AND action IN ('restore', 'retire') ORDER BY version + 0"
+        );
+        let entries = transact!(self, lane, TransactionMode::READ, |connection| async {
+            let query = sqlx::query_as::<_, Entry>(AssertSqlSafe(&*sql)).bind(pool.as_str());
+            Ok(query.bind(last).fetch_all(connection).await?)
+        });
+        let mut breaks = Breaks::default();
+        for entry in entries.map_err(|error| error.at(pool, last))? {
+            entry.add_to(&mut breaks);
+        }
+        Ok(breaks)
+    }
+
+    /// Returns the version that a pool had at a time, up to `newest`, or 0 if it had none yet. That
+    /// is the one before the first that was made later.
     pub async fn version_at(
         &self,
         pool: &PoolName,
+        breaks: &Breaks,
         time: Timestamp,
         newest: Version,
     ) -> Result<Version, Error> {
-        let sql = "SELECT created_at FROM pool_generations WHERE pool = $1 AND version = $2";
-        // Times rise with the versions, so the key serves as their index.
+        // The sum keeps the database from going through all rows in the order of their versions.
+        let first_later = "SELECT MIN(version + 0) FROM pool_generations
+             WHERE pool = $1 AND created_at > $2 AND format < 3";
+        let created_at = "SELECT created_at FROM pool_generations WHERE pool = $1 AND version = $2";
         transact!(self, Lane::Read, TransactionMode::LONG_READ, |connection| async {
-            let (mut made, mut last) = (0, newest);
+            let query = sqlx::query_scalar::<_, Option<Version>>(first_later).bind(pool.as_str());
+            let query = query.bind(rfc_3339(time.as_millisecond()));
+            if let Some(later) = query.fetch_one(&mut *connection).await? {
+                return Ok(breaks.at_or_before(newest.min(later - 1)));
+            }
+            // From format 3 on, times rise with the versions, so the key serves as their index.
+            let (mut made, mut last) = (0, breaks.count_up_to(newest));
             while made < last {
                 let middle = last - (last - made) / 2;
-                let query = sqlx::query_scalar::<_, String>(sql).bind(pool.as_str()).bind(middle);
-                let created = query.fetch_optional(&mut *connection).await?;
+                let version = breaks.nth(middle);
+                let query = sqlx::query_scalar::<_, String>(created_at).bind(pool.as_str());
+                let created = query.bind(version).fetch_optional(&mut *connection).await?;
                 let created = created.and_then(|text| text.parse::<Timestamp>().ok());
-                if created.ok_or_else(|| Error::missing(pool, middle))? <= time {
+                if created.ok_or_else(|| Error::missing(pool, version))? <= time {
                     made = middle;
                 } else {
                     last = middle - 1;
                 }
             }
-            Ok(made)
+            Ok(breaks.nth(made))
         })
     }
 }

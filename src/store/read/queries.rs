@@ -1,11 +1,11 @@
 //! What a running server reads.
 
 use futures_util::TryStreamExt;
-use sqlx::Row;
+use sqlx::{AssertSqlSafe, Row};
 
 use crate::pool::PoolName;
 use crate::store::connection::{TransactionMode, transact};
-use crate::store::{Error, Format, Lane, Record, Store, Version};
+use crate::store::{Action, Error, Format, Lane, Record, Store, Version};
 
 /// A page of history ends early rather than pass this size.
 pub(super) const PAGE_BYTES: usize = 32 << 20;
@@ -19,6 +19,8 @@ pub struct Head {
     /// The version of the newest row. It differs from `version` only if someone has tampered with
     /// the tables.
     pub last_row: Version,
+    /// The database has been restored since this head was written, and may have lost later ones.
+    pub is_restored: bool,
 }
 
 /// The rows that lead to a version.
@@ -28,27 +30,24 @@ pub struct RowSpan {
     pub bytes: usize,
 }
 
-macro_rules! heads_sql {
-    ($condition:literal) => {
-        concat!(
-            "SELECT pool, version, digest, COALESCE(
-                 (SELECT MAX(version) FROM pool_generations g WHERE g.pool = h.pool), 0)
-             FROM pool_heads h ",
-            $condition
-        )
-    };
-}
-
 impl Store {
     /// Reads the heads of some pools, or of all.
     pub async fn heads(&self, only: Option<&[PoolName]>) -> Result<Vec<(PoolName, Head)>, Error> {
+        let sql = format!(
+            "SELECT pool, version, digest,
+                 COALESCE((SELECT MAX(version) FROM pool_generations g WHERE g.pool = h.pool), 0),
+                 COALESCE(database_id <> {}, FALSE)
+             FROM pool_heads h {}",
+            self.database.id(),
+            if only.is_some() { "WHERE pool = $1" } else { "" }
+        );
         transact!(self, Lane::Poll, TransactionMode::READ, |connection| async {
             let mut rows = Vec::new();
             if only.is_none() {
-                rows = sqlx::query(heads_sql!("")).fetch_all(&mut *connection).await?;
+                rows = sqlx::query(AssertSqlSafe(&*sql)).fetch_all(&mut *connection).await?;
             }
             for pool in only.unwrap_or_default() {
-                let query = sqlx::query(heads_sql!("WHERE pool = $1")).bind(pool.as_str());
+                let query = sqlx::query(AssertSqlSafe(&*sql)).bind(pool.as_str());
                 rows.extend(query.fetch_optional(&mut *connection).await?);
             }
             // The columns are read without checks, so that a damaged row troubles its own pool
@@ -58,7 +57,13 @@ impl Store {
                     String::from_utf8_lossy(row.try_get_unchecked(column).unwrap_or_default())
                 };
                 let number = |column| row.try_get_unchecked(column).unwrap_or_default();
-                let head = Head { version: number(1), digest: text(2).into(), last_row: number(3) };
+                let is_restored = row.try_get_unchecked(4).unwrap_or_default();
+                let head = Head {
+                    version: number(1),
+                    digest: text(2).into(),
+                    last_row: number(3),
+                    is_restored,
+                };
                 Some((text(0).parse().ok()?, head))
             });
             Ok(heads.collect())
@@ -143,16 +148,16 @@ impl Store {
         first: Version,
         last: Version,
     ) -> Result<RowSpan, Error> {
-        const ROWS: Version = 2_000;
+        const ROWS: i64 = 2_000;
         let sql = "SELECT MAX(version), SUM(size) FROM (
                  SELECT version, size, SUM(size) OVER (ORDER BY version) - size AS before FROM (
                      SELECT version, octet_length(content) + octet_length(changes) AS size
-                     FROM pool_generations WHERE pool = $1 AND version BETWEEN $2 AND $3) page) sized
+                     FROM pool_generations WHERE pool = $1 AND version BETWEEN $2 AND $3
+                     ORDER BY version LIMIT $5) page) sized
              WHERE before < $4";
         let found = transact!(self, Lane::Read, TransactionMode::LONG_READ, |connection| async {
-            let query =
-                sqlx::query_as(sql).bind(pool.as_str()).bind(first).bind(last.min(first + ROWS));
-            Ok(query.bind(PAGE_BYTES as i64).fetch_one(connection).await?)
+            let query = sqlx::query_as(sql).bind(pool.as_str()).bind(first).bind(last);
+            Ok(query.bind(PAGE_BYTES as i64).bind(ROWS).fetch_one(connection).await?)
         });
         let (last, bytes): (Option<Version>, Option<i64>) =
             found.map_err(|error| error.at(pool, first))?;
@@ -169,12 +174,17 @@ impl Store {
         transact!(self, lane, TransactionMode::READ.moving(span.bytes), |connection| async {
             let query = sqlx::query_as::<_, Record>(sql).bind(pool.as_str());
             let mut rows = query.bind(span.first).bind(span.last).fetch(connection);
-            let mut records = Vec::new();
-            for version in span.first..=span.last {
+            let (mut records, mut reached) = (Vec::new(), span.first - 1);
+            while reached < span.last {
+                let due = reached + 1;
                 let row =
-                    rows.try_next().await.map_err(|error| Error::from(error).at(pool, version))?;
-                let row = row.filter(|row| row.entry.version == version);
-                records.push(row.ok_or_else(|| Error::missing(pool, version))?);
+                    rows.try_next().await.map_err(|error| Error::from(error).at(pool, due))?;
+                // The digests show whether a restore really follows the row before it.
+                let row =
+                    row.filter(|row| row.entry.version == due || row.entry.is(Action::Restore));
+                let row = row.ok_or_else(|| Error::missing(pool, due))?;
+                reached = row.entry.version;
+                records.push(row);
             }
             Ok(records)
         })

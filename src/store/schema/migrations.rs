@@ -28,6 +28,10 @@ impl SchemaObject {
     pub const fn table_or_index(relation: &'static str) -> Self {
         Self { relation, column: None }
     }
+
+    pub const fn column(table: &'static str, column: &'static str) -> Self {
+        Self { relation: table, column: Some(column) }
+    }
 }
 
 impl std::fmt::Display for SchemaObject {
@@ -67,6 +71,34 @@ pub const MIGRATIONS: &[Migration] = &[
         creates: &[
             SchemaObject::table_or_index("pool_check_ins"),
             SchemaObject::table_or_index("pool_vigils"),
+        ],
+    },
+    Migration {
+        version: 4,
+        name: "database id",
+        sqlite: include_str!("../../../migrations/sqlite/0004_database_id.sql"),
+        postgres: include_str!("../../../migrations/postgres/0004_database_id.sql"),
+        creates: &[SchemaObject::column("pool_heads", "database_id")],
+    },
+    Migration {
+        version: 5,
+        name: "breaks",
+        sqlite: include_str!("../../../migrations/sqlite/0005_breaks.sql"),
+        postgres: include_str!("../../../migrations/postgres/0005_breaks.sql"),
+        creates: &[
+            SchemaObject::table_or_index("pool_breaks"),
+            SchemaObject::table_or_index("pool_unordered_times"),
+        ],
+    },
+    Migration {
+        version: 6,
+        name: "check-in details",
+        sqlite: include_str!("../../../migrations/sqlite/0006_check_in_details.sql"),
+        postgres: include_str!("../../../migrations/postgres/0006_check_in_details.sql"),
+        creates: &[
+            SchemaObject::column("pool_check_ins", "confirmed_at"),
+            SchemaObject::column("pool_check_ins", "repeat_after"),
+            SchemaObject::column("pool_check_ins", "sighting"),
         ],
     },
 ];

@@ -7,7 +7,7 @@ const NEW_COLUMN: Migration = Migration {
     name: "a column",
     sqlite: "ALTER TABLE pool_claims ADD COLUMN note TEXT",
     postgres: "ALTER TABLE pool_claims ADD COLUMN note TEXT",
-    creates: &[SchemaObject { relation: "pool_claims", column: Some("note") }],
+    creates: &[SchemaObject::column("pool_claims", "note")],
 };
 
 const NEW_INDEX: Migration = Migration {

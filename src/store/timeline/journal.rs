@@ -7,15 +7,16 @@ use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::plan::{Amendments, Changes, Tally};
+use crate::plan::{Amendments, Breaks, Changes, Tally};
 use crate::pool::Id;
 use crate::store::content::Delta;
 use crate::store::{Action, Entry, Version};
 
 #[derive(Clone, Default)]
 pub struct Journal {
-    /// One line for each version, from 1 on. The action is `None` if only a newer release knows it.
+    /// One line for each generation. The action is `None` if only a newer release knows it.
     lines: Vec<(Option<Action>, Tally)>,
+    breaks: Breaks,
     amendments: HashMap<Version, Arc<Amendments>>,
     /// The versions that added, changed or removed each consumer.
     consumers: HashMap<Id, Vec<Version>>,
@@ -54,6 +55,7 @@ impl Journal {
     ) {
         let (version, action) = (entry.version, entry.action.parse().ok());
         self.lines.push((action, changes.into()));
+        entry.add_to(&mut self.breaks);
         if !amendments.is_empty() {
             self.amendments.insert(version, amendments.into());
         }
@@ -63,8 +65,10 @@ impl Journal {
             self.consumers.entry(id.clone()).or_default().push(version);
         }
 
+        let is_in_pool = |id| delta.is_some_and(|delta| delta.consumers.contains_key(id));
         let plans_anew = self.pending.is_empty()
-            || touched.iter().any(|ids| !ids.is_empty())
+            || !changes.consumers_removed.is_empty()
+            || touched.into_iter().flatten().any(is_in_pool)
             || matches!(action, Some(Action::Rollback | Action::Rebalance));
         if entry.checkpoint {
             self.pending.clear();
@@ -82,7 +86,7 @@ impl Journal {
     }
 
     fn line(&self, version: Version) -> Option<&(Option<Action>, Tally)> {
-        self.lines.get(usize::try_from(version - 1).ok()?)
+        self.lines.get(usize::try_from(self.breaks.count_up_to(version) - 1).ok()?)
     }
 
     pub(super) fn action(&self, version: Version) -> Option<Action> {

@@ -26,7 +26,9 @@ impl LastValues {
     ) -> Amendments {
         let mut amendments = Amendments::default();
         let Some(delta) = delta else {
-            *self = Self::default();
+            if is_whole {
+                *self = Self::default();
+            }
             return amendments;
         };
         if let Some(old) =
@@ -35,9 +37,12 @@ impl LastValues {
             amendments.note_settings(old, delta.settings);
         }
         for id in changes.consumers_added.iter().chain(&changes.consumers_changed) {
-            if let Some(Some(new)) = delta.consumers.get(id)
-                && let Some(old) = self.consumers.insert(id.clone(), new.clone())
-            {
+            let Some(Some(new)) = delta.consumers.get(id) else {
+                let is_drained = delta.state.absent_drains.get(id).is_some_and(Option::is_some);
+                amendments.note_drain(id, is_drained);
+                continue;
+            };
+            if let Some(old) = self.consumers.insert(id.clone(), new.clone()) {
                 amendments.note_consumer(id, &old, new);
             }
         }

@@ -1,13 +1,15 @@
 //! Every list that each producer of a pool has had.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::plan::{Assignment, Changes};
+use crate::plan::{Assignment, Changes, Millis};
 use crate::pool::{Address, Id};
-use crate::store::Version;
 use crate::store::content::Delta;
+use crate::store::{Action, Entry, Version};
 
 /// A consumer at one address. Two lists read the same if their numbers are the same.
 type Member = u32;
@@ -21,6 +23,18 @@ pub struct Lists {
     /// Each consumer that the pool has had, at its last address.
     consumers: HashMap<Id, Member>,
     producers: HashMap<Id, Vec<ListSince>>,
+    /// The producers that were in the roster and are not now.
+    departures: HashMap<Id, Departure>,
+    /// In these versions, any producer outside the roster got a hashed list.
+    hashed: Vec<Range<Version>>,
+}
+
+/// When and how a producer last left the roster.
+#[derive(Clone, Copy)]
+pub struct Departure {
+    pub at: Millis,
+    /// It ended its enrolment, and so said that it stops.
+    pub is_voluntary: bool,
 }
 
 /// The list that a producer has from one version on. It is empty while the producer is not in the roster.
@@ -45,7 +59,12 @@ impl From<&Assignment<'_>> for PastList {
 }
 
 impl Lists {
-    pub(super) fn add(&mut self, since: Version, delta: Option<&Delta>, changes: &Changes) {
+    pub(super) fn add(&mut self, entry: &Entry, delta: Option<&Delta>, changes: &Changes) {
+        let since = entry.version;
+        self.note_departures(entry, changes);
+        if delta.is_some() || entry.checkpoint {
+            self.note_hashing(since, delta.is_some_and(|delta| delta.settings.answers_any_id()));
+        }
         let mut stored = HashMap::new();
         if let Some(delta) = delta {
             for id in changes.consumers_added.iter().chain(&changes.consumers_changed) {
@@ -85,6 +104,23 @@ impl Lists {
         self.version = since;
     }
 
+    fn note_departures(&mut self, entry: &Entry, changes: &Changes) {
+        let departure =
+            Departure { at: entry.moment().at, is_voluntary: entry.is(Action::Unenroll) };
+        self.departures.extend(changes.producers_removed.iter().map(|id| (id.clone(), departure)));
+        for producer in &changes.producers_added {
+            self.departures.remove(producer);
+        }
+    }
+
+    fn note_hashing(&mut self, since: Version, answers_any_id: bool) {
+        match self.hashed.last_mut().filter(|versions| versions.end == Version::MAX) {
+            Some(versions) if !answers_any_id => versions.end = since,
+            None if answers_any_id => self.hashed.push(since..Version::MAX),
+            _ => {}
+        }
+    }
+
     fn locate(&mut self, consumer: &Id, address: Option<Address>) {
         let member =
             *self.numbers.entry((consumer.clone(), address)).or_insert_with_key(|member| {
@@ -94,8 +130,13 @@ impl Lists {
         self.consumers.insert(consumer.clone(), member);
     }
 
-    pub fn has_had(&self, consumer: &Id) -> bool {
-        self.consumers.contains_key(consumer)
+    pub fn departures(&self) -> &HashMap<Id, Departure> {
+        &self.departures
+    }
+
+    /// Tells whether a version gave hashed lists to producers outside the roster.
+    pub fn was_hashing(&self, version: Version) -> bool {
+        self.hashed.iter().any(|versions| versions.contains(&version))
     }
 
     /// Tells whether a version gave a producer the answer that it has now.
@@ -105,14 +146,24 @@ impl Lists {
         version <= self.version && then.zip(now).is_some_and(|(then, now)| then.list == now.list)
     }
 
-    /// Tells whether a producer's list has named a consumer in this version or a later one.
-    pub fn has_named(&self, producer: &Id, consumer: &Id, from: Version) -> bool {
-        // A version that a restore has taken away says nothing about this history.
-        let history = self.history_from(producer, if from > self.version { 0 } else { from });
-        history
-            .iter()
-            .flat_map(|entry| &entry.list)
-            .any(|&member| self.members[member as usize].0 == *consumer)
+    /// Tells whether a producer may have been given a consumer in this version or a later one.
+    pub fn may_have_named(&self, producer: &Id, consumer: &Id, from: Version) -> bool {
+        let mut members = self.history_from(producer, from).iter().flat_map(|entry| &entry.list);
+        // Nothing is on record of a version that this history lacks, nor of a hashed list.
+        from > self.version
+            || members.any(|&member| self.members[member as usize].0 == *consumer)
+            || self.may_have_had_a_hashed_list(producer, from)
+    }
+
+    fn may_have_had_a_hashed_list(&self, producer: &Id, from: Version) -> bool {
+        let history = self.history(producer);
+        self.hashed.iter().filter(|versions| from < versions.end).any(|versions| {
+            let first = versions.start.max(from);
+            let later = history.partition_point(|entry| entry.since <= first);
+            let mut meanwhile =
+                history[later.saturating_sub(1)..].iter().take_while(|it| it.since < versions.end);
+            later == 0 || meanwhile.any(|entry| entry.list.is_empty())
+        })
     }
 
     /// Returns the versions that added, changed or removed a producer's list, oldest first.

@@ -14,9 +14,10 @@ use journal::Journal;
 pub use journal::{Cause, Run};
 use last_values::LastValues;
 use lists::Lists;
-pub use lists::PastList;
+pub use lists::{Departure, PastList};
 
 use super::{Action, Error, Record, Version};
+use crate::plan::Breaks;
 use crate::pool::Id;
 
 #[derive(Clone, Default)]
@@ -47,6 +48,11 @@ impl Selection {
 }
 
 impl Timeline {
+    /// Tells whether the pool had a consumer in this version or an earlier one.
+    pub fn has_had(&self, consumer: &Id, version: Version) -> bool {
+        self.journal.versions_of(consumer).first().is_some_and(|&added| added <= version)
+    }
+
     pub fn leads_to(&self, record: &Record) -> bool {
         record.entry.parent_digest == self.digest
     }
@@ -55,30 +61,36 @@ impl Timeline {
     pub fn add(&mut self, record: &Record) -> Result<(), Error> {
         let entry = &record.entry;
         record.check_digest()?;
-        if !self.leads_to(record) || entry.version != self.version + 1 {
+        if !self.leads_to(record) || entry.parent_version() != self.version {
             return Err(entry.corrupt("it does not follow the generation before it"));
         }
         let (changes, delta) = (entry.changes()?, record.delta()?);
         let amendments = self.last_values.amend(delta.as_ref(), entry.checkpoint, &changes);
         self.journal.add(entry, delta.as_ref(), &changes, amendments);
-        self.lists.add(entry.version, delta.as_ref(), &changes);
+        self.lists.add(entry, delta.as_ref(), &changes);
         (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
         Ok(())
     }
 
-    /// Returns the versions that are wanted, newest first.
+    /// Returns the versions that are wanted, newest first. The `breaks` come from outside, so that
+    /// even an empty timeline can select all.
     pub fn select<'a>(
         &'a self,
         wanted: &'a Selection,
+        breaks: &'a Breaks,
         within: RangeInclusive<Version>,
     ) -> impl Iterator<Item = Version> {
         let of_consumer = wanted.consumer.as_ref().map(|id| self.journal.versions_of(id));
         let candidates = match (&wanted.producer, of_consumer) {
-            (Some(producer), _) => Either::Left(self.lists.versions_of(producer)),
-            (None, Some(versions)) => Either::Right(Either::Left(versions.iter().copied())),
-            (None, None) => Either::Right(Either::Right(within.clone())),
+            (Some(producer), _) => Either::Left(self.lists.versions_of(producer).rev()),
+            (None, Some(versions)) => Either::Right(Either::Left(versions.iter().copied().rev())),
+            (None, None) => {
+                let all =
+                    breaks.count_up_to(within.start() - 1) + 1..=breaks.count_up_to(*within.end());
+                Either::Right(Either::Right(all.rev().map(|n| breaks.nth(n))))
+            }
         };
-        candidates.rev().filter(move |version| {
+        candidates.filter(move |version| {
             let action = self.journal.action(*version);
             within.contains(version)
                 && of_consumer.is_none_or(|versions| versions.binary_search(version).is_ok())

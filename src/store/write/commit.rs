@@ -6,12 +6,12 @@ use sqlx::AssertSqlSafe;
 
 use crate::pool::PoolName;
 use crate::store::connection::{Database, TransactionMode, transact};
-use crate::store::{Error, Lane, Record, Store};
+use crate::store::{Action, Error, Lane, Record, Store};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Commit {
     Stored,
-    /// The parent is not the pool's newest generation.
+    /// The parent is not the pool's newest generation, or the database has been restored.
     Overtaken,
     /// Another replica has claimed the next turn.
     Claimed,
@@ -27,8 +27,8 @@ macro_rules! append {
             "INSERT INTO pool_generations (pool, version, format, created_at, actor, reason, action,
                  planner, mass_removal, checkpoint, digest, parent_digest, changes, content)
              SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14
-             WHERE ($2 = 1 OR EXISTS (
-                 SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 - 1 AND digest = $12))
+             WHERE ($16 = 0 OR EXISTS (
+                 SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $16 AND digest = $12))
              AND ($15 OR NOT EXISTS (SELECT 1 FROM pool_heads WHERE pool = $1 AND version >= $2))
              ON CONFLICT DO NOTHING",
         )
@@ -47,46 +47,49 @@ macro_rules! append {
         .bind(&entry.changes)
         .bind(content)
         .bind($fills_gaps)
+        .bind(entry.parent_version())
         .execute(&mut *$connection)
         .await?;
         inserted.rows_affected() == 1
     }};
 }
 
-/// Makes an entry its pool's head. A head that is further on stays, unless the entry is new.
-macro_rules! set_head {
-    ($connection:expr, $entry:expr, $is_new:expr) => {
-        sqlx::query(
-            "INSERT INTO pool_heads (pool, version, digest) VALUES ($1, $2, $3)
-             ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3 WHERE $4 OR pool_heads.version <= $2",
-        )
-        .bind(&$entry.pool)
-        .bind($entry.version)
-        .bind(&$entry.digest)
-        .bind($is_new)
-        .execute(&mut *$connection)
-        .await?
-    };
-}
+pub(in crate::store) use append;
 
-pub(in crate::store) use {append, set_head};
+/// Neither database takes a larger row. PostgreSQL would only close the connection.
+const LARGEST_ROW: usize = 999_000_000;
 
 impl Store {
     /// Stores a run of one pool's generations durably, all or none, and ends our claim on it.
     pub async fn commit(&self, records: &[Record]) -> Result<Commit, Error> {
         /// For the deadline, each row counts as this many more bytes.
         const PER_ROW: usize = 10_000;
-        let Some(Record { entry: last, .. }) = records.last() else { return Ok(Commit::Stored) };
+        let (Some(Record { entry: first, .. }), Some(Record { entry: last, .. })) =
+            (records.first(), records.last())
+        else {
+            return Ok(Commit::Stored);
+        };
+        if let Some(size) = records.iter().map(Record::size).find(|&size| size > LARGEST_ROW) {
+            return Err(Error::TooLarge(format!("its row would take {size} bytes").into()));
+        }
+        // A restore waits for no claim, since no other write can succeed before it.
+        let is_restore = last.is(Action::Restore);
         let mode = TransactionMode::WRITE
             .moving(records.iter().map(|record| record.size() + PER_ROW).sum());
         let claimant = format!(
             "SELECT holder FROM pool_claims WHERE pool = $1 AND expires > {}",
             self.database.clock()
         );
-        transact!(self, Lane::Write, mode, |connection| async {
+        let move_head = format!(
+            "INSERT INTO pool_heads AS old (pool, version, digest, database_id) VALUES ($1, $2, $3, {})
+             ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3, database_id = excluded.database_id
+             WHERE old.digest = $4 AND ($5 OR old.database_id IS NULL OR old.database_id = excluded.database_id)",
+            self.database.id()
+        );
+        let commit = transact!(self, Lane::Write, mode, |connection| async {
             let claimant = sqlx::query_scalar::<_, i64>(AssertSqlSafe(&*claimant)).bind(&last.pool);
             let claimant = claimant.fetch_optional(&mut *connection).await?;
-            if claimant.is_some_and(|holder| holder != self.identity) {
+            if claimant.is_some_and(|holder| holder != self.identity) && !is_restore {
                 return Ok(Commit::Claimed);
             }
             for (index, record) in records.iter().enumerate() {
@@ -96,7 +99,14 @@ impl Store {
                     false => return Err(record.entry.corrupt("it has no parent")),
                 }
             }
-            set_head!(connection, last, true);
+            // A restore and a write with the same parent have different versions, so their rows do not
+            // collide. Only one of them can move the head.
+            let moved = sqlx::query(AssertSqlSafe(&*move_head)).bind(&last.pool).bind(last.version);
+            let moved = moved.bind(&last.digest).bind(&first.parent_digest).bind(is_restore);
+            if moved.execute(&mut *connection).await?.rows_affected() == 0 {
+                sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
+                return Ok(Commit::Overtaken);
+            }
             if claimant.is_some() {
                 let release = "UPDATE pool_claims SET expires = 0 WHERE pool = $1 AND holder = $2";
                 sqlx::query(release)
@@ -112,7 +122,11 @@ impl Store {
                     .await?;
             }
             Ok(Commit::Stored)
-        })
+        })?;
+        if commit == Commit::Stored {
+            self.mark_commit(last).await;
+        }
+        Ok(commit)
     }
 
     /// Keeps other replicas from writing a pool for a time. A time of zero lets them write again.

@@ -2,11 +2,12 @@
 
 use hashbrown::HashSet;
 
-use crate::plan::{Changes, Diff, PLANNER};
+use crate::plan::{Changes, Diff, Millis, PLANNER, Restore};
 use crate::pool::{Id, PoolName};
 use crate::store::content::{Delta, checkpoint_size};
+use crate::store::format::StoredChanges;
 use crate::store::record::ROW_OVERHEAD;
-use crate::store::{Action, Entry, Format, Origin, Record, State, Version, format};
+use crate::store::{Action, Entry, Format, Origin, Record, State, Version, format, rfc_3339};
 
 /// The rows that follow a generation, to be committed together.
 ///
@@ -16,6 +17,8 @@ pub struct RecordBatch<'a> {
     action: Action,
     pub rollback_to: Option<Version>,
     parent: Option<&'a State>,
+    /// The rows' time is never before their parent's, even if the clock has been set back.
+    time: Millis,
     records: Vec<Record>,
     /// The rows so far tell of these producers, and of this many moves.
     recorded: HashSet<&'a Id>,
@@ -24,17 +27,39 @@ pub struct RecordBatch<'a> {
 }
 
 impl<'a> RecordBatch<'a> {
-    pub fn new(pool: &'a PoolName, action: Action, parent: Option<&'a State>) -> Self {
+    pub fn new(pool: &'a PoolName, action: Action, parent: Option<&'a State>, now: Millis) -> Self {
         Self {
             pool,
             action,
             rollback_to: None,
             parent,
+            time: parent.map_or(now, |parent| parent.created_at.max(now)),
             records: Vec::new(),
             recorded: HashSet::new(),
             recorded_moves: 0,
             backlog: parent.map_or(0, |parent| parent.backlog),
         }
+    }
+
+    /// Makes the row of a restore, and returns it with the state after it. Without a `parent`, it
+    /// begins a pool that may have had versions before, in what the database has lost.
+    pub fn restore(
+        pool: &'a PoolName,
+        parent: Option<&'a State>,
+        highest_known: Version,
+        now: Millis,
+    ) -> (Record, State) {
+        let (batch, no_changes) =
+            (Self::new(pool, Action::Restore, parent, now), Changes::default());
+        let restored_to = parent.map_or((0, 0), |parent| (parent.version, parent.created_at));
+        let mut changes = StoredChanges::new(&no_changes);
+        changes.restored_to = Some(restored_to);
+        let version = Restore::version_at(now, highest_known.max(restored_to.0));
+        let content = format::encode_content(None);
+        let record = batch.sealed(version, content, parent.is_none(), &changes, &Origin::allot());
+        let plan = parent.and_then(|parent| parent.plan.clone());
+        let state = State::after(parent, &[], &record, plan);
+        (record, state)
     }
 
     /// Adds a row with the part of a diff that is about some enrolled producers, which are sorted.
@@ -65,7 +90,8 @@ impl<'a> RecordBatch<'a> {
         } else {
             self.record(content, is_checkpoint, &self.unrecorded(changes), origin)
         };
-        let state = State::after(&record, diff, record.backlog_after(self.backlog));
+        let plan = diff.map(|diff| diff.after().clone());
+        let state = State::after(self.parent, &self.records, &record, plan);
         self.records.push(record);
         (self.records, state)
     }
@@ -94,13 +120,31 @@ impl<'a> RecordBatch<'a> {
         changes: &Changes,
         origin: &Origin,
     ) -> Record {
-        let last = self.records.last().map(|last| (last.entry.version, &last.entry.digest));
-        let parent = last.or(self.parent.map(|parent| (parent.version, &parent.digest)));
+        let mut changes = StoredChanges::new(changes);
+        changes.rollback_to = self.rollback_to;
+        let version = self.last().map_or(1, |(version, _)| version + 1);
+        self.sealed(version, content, checkpoint, &changes, origin)
+    }
+
+    /// Returns the version and the digest that the next row follows.
+    fn last(&self) -> Option<(Version, &String)> {
+        let own = self.records.last().map(|last| (last.entry.version, &last.entry.digest));
+        own.or(self.parent.map(|parent| (parent.version, &parent.digest)))
+    }
+
+    fn sealed(
+        &self,
+        version: Version,
+        content: String,
+        checkpoint: bool,
+        changes: &StoredChanges,
+        origin: &Origin,
+    ) -> Record {
         let entry = Entry {
             pool: self.pool.to_string(),
-            version: parent.map_or(1, |(version, _)| version + 1),
+            version,
             format: Format::NEWEST.number(),
-            created_at: format!("{:.3}", jiff::Timestamp::now()),
+            created_at: rfc_3339(self.time),
             actor: origin.actor.clone(),
             reason: origin.reason.clone(),
             action: self.action.to_string(),
@@ -108,8 +152,8 @@ impl<'a> RecordBatch<'a> {
             mass_removal: origin.mass_removal,
             checkpoint,
             digest: String::new(),
-            parent_digest: parent.map(|(_, digest)| digest.clone()),
-            changes: format::encode_changes(changes, self.rollback_to),
+            parent_digest: self.last().map(|(_, digest)| digest.clone()),
+            changes: format::encode_changes(changes),
         };
         let mut record = Record { entry, content };
         record.entry.digest = record.compute_digest();

@@ -57,7 +57,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: allot, pool: tsdb}
             exp_annotations:
-              summary: The rollout of tsdb is halted; mend the producers that failed, resume it or roll back.
+              summary: The rollout of tsdb is halted; mend the producers that failed or are late, resume it or roll back.
       - eval_time: 35m
         alertname: AllotProducersFailed
         exp_alerts:
@@ -73,8 +73,13 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'allot_pool_problem{job="allot",instance="a",pool="tsdb",code="uneven_primaries"}', values: 1x70}
-      - {series: 'allot_pool_problem{job="allot",instance="a",pool="other",code="producers_failed"}', values: 1x70}
+      - {series: 'allot_pool_problem{job="allot",instance="a",pool="other",code="name_clash"}', values: 1x70}
     alert_rule_test:
+      - eval_time: 65m
+        alertname: AllotNameClash
+        exp_alerts:
+          - exp_labels: {severity: warning, job: allot, pool: other}
+            exp_annotations: {summary: Two machines run under one id in other; allot status names them.}
       - eval_time: 65m
         alertname: AllotPoolUneven
         exp_alerts:

@@ -199,13 +199,21 @@ fn a_waiting_request_gets_no_list_once_its_token_is_revoked() {
 }
 
 #[test]
-fn the_first_forwarded_request_to_a_server_without_tokens_is_served_with_a_warning() {
-    let server = Server::example();
-    let warnings = || server.log().matches("forwarded by a proxy").count();
-    server.get(TSDB).ok();
-    assert_eq!(warnings(), 0);
-    (0..2).for_each(|_| drop(server.with("x-forwarded-for", "192.0.2.1").get(TSDB).ok()));
-    assert_eq!(warnings(), 1);
+fn a_server_without_tokens_refuses_what_looks_forwarded() {
+    let (guarded, open) = (Server::example(), Server::new(&["--no-auth"]));
+    for header in ["x-forwarded-for", "x-forwarded-proto", "forwarded", "via", "x-real-ip"] {
+        let proxied = guarded.with(header, "192.0.2.1");
+        for answer in
+            [proxied.get(TSDB), proxied.get(&format!("{TABLE}/web-19")), proxied.patch(TSDB, "{}")]
+        {
+            let detail = answer.detail(403, "proxy_not_allowed");
+            assert!(detail.contains("--tokens") && detail.contains("--no-auth"));
+        }
+        ["/healthz", "/readyz"]
+            .iter()
+            .for_each(|path| drop(proxied.with("host", "example.org").get(path).ok()));
+        open.with(header, "192.0.2.1").get("/v1/pools").ok();
+    }
 }
 
 #[test]

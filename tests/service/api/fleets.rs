@@ -43,7 +43,7 @@ fn a_drain_outlives_every_other_write_and_gives_the_places_back(database: Databa
     assert_eq!(restarted.get(&format!("{TSDB}/consumers/a1")).json()["drained"], true);
     restarted.patch(TSDB, json!({"consumers": {"a1": null}})).ok();
     restarted.put(TSDB, zoned()).ok();
-    assert_eq!(restarted.get(&format!("{TSDB}/consumers/a1")).json()["drained"], json!(null));
+    assert_eq!(restarted.get(&format!("{TSDB}/consumers/a1")).json()["drained"], true);
     run(&mut database.command("verify")).ok();
 }
 

@@ -97,9 +97,7 @@ fn rollback_returns_even_from_retirement() {
         run(&mut server.command(&["rollback", "tsdb", "1", "--all"])).ok().contains("+ web-70")
     );
     assert_eq!(server.get(TABLE).body, table);
-    run(&mut server.command(&["rollback", "tsdb", "9"]))
-        .exits(1)
-        .says("its versions go from 1 to 3");
+    run(&mut server.command(&["rollback", "tsdb", "9"])).exits(1).says("its newest is 3");
     let from_input =
         run(server.command(&["apply", "tsdb", "-"]).stdin(std::fs::File::open(EXAMPLE).unwrap()));
     assert!(from_input.ok().starts_with("No changes"));

@@ -147,7 +147,11 @@ fn apply_follows_its_rollout_and_rollout_steers_it() {
         allot(&server, &format!("rollout tsdb {control}")).ok();
         assert!(allot(&server, "status tsdb").ok().contains(&format!("The rollout is {state}")));
     }
-    server.check_in("web-1", json!({"version": 1, "error": "no"}));
+    let changed = names(
+        &server.get(&format!("{TSDB}/generations?action=put")).json()["generations"][0]["changes"]
+            ["producers_changed"],
+    );
+    server.check_in(&changed[0], json!({"version": server.get(TSDB).version(), "error": "no"}));
     apply(&server, paced(12, "1h"), "--wait").exits(1).says("halted");
     let finished: Value =
         serde_json::from_str(&allot(&server, "rollout tsdb finish --json").ok()).unwrap();

@@ -1,8 +1,10 @@
 //! What producers say that they run, and what follows from it.
 
+use std::fs::{self, File};
+
 use serde_json::{Value, json};
 
-use crate::support::{Database, Server, eventually, names, pool, run};
+use crate::support::{Background, Database, Server, eventually, names, pool, run};
 use crate::{TABLE, TSDB};
 
 on_both_databases!(a_check_in_reaches_every_replica_and_survives_a_restart);
@@ -105,4 +107,57 @@ fn fetch_checks_in_after_its_command_and_never_fails_for_that() {
     server.patch(TSDB, json!({"unlisted": "hash"})).ok();
     server.get(&format!("{TABLE}/stranger")).ok();
     fetch("stranger", "true").exits(0).says("cannot check in");
+}
+
+#[test]
+fn check_ins_from_before_a_retirement_do_not_count() {
+    let (server, mut document) = (Server::new(&[]), pool(2, 3));
+    document["rollout"] = json!({"batch": 1, "interval": "1h"});
+    server.put(TSDB, &document).ok();
+    server.check_in("web-1", json!({"version": 1}));
+    server.check_in("web-2", json!({"version": 1, "error": "of the old pool"}));
+    std::thread::sleep(std::time::Duration::from_millis(5));
+    server.delete(&format!("{TSDB}?allow=mass_removal")).ok();
+    server.put(TSDB, &document).ok();
+    server.patch(TSDB, json!({"consumers": {"db-4": {}, "db-5": {}, "db-6": {}}})).ok();
+    let status = server.status();
+    assert_eq!([&status["healthy"], &status["producers"]["unknown"]], [&json!(true), &json!(2)]);
+    assert_eq!(status["rollout"]["waiting_for"], json!([]));
+}
+
+#[test]
+fn two_machines_with_one_name_settle_and_are_named() {
+    for flags in [["--zone=a", "--zone=b"], ["--address=a:1", "--address=b:1"]] {
+        let database = Database::sqlite();
+        let servers = [(); 2].map(|()| Server::on(&database));
+        servers[0]
+            .put(TSDB, "{fanout: 1, lease: 5s, consumers: {x: {zone: a}, y: {zone: b}}}")
+            .ok();
+        let _watchers = [0, 1].map(|n| {
+            let mut fetch =
+                servers[n].command(&["fetch", "tsdb", "web1", "--enroll", "--watch", flags[n]]);
+            let log = File::create(database.path(flags[n])).unwrap();
+            Background::start(fetch.stdout(log.try_clone().unwrap()).stderr(log))
+        });
+        let log = |flag| fs::read_to_string(database.path(flag)).unwrap();
+        eventually("both logs name it", || {
+            flags.iter().all(|flag| log(flag).contains("name clash"))
+        });
+        let status = servers[0].status();
+        let problem = &status["problems"][0];
+        assert_eq!((&problem["code"], &status["version"]), (&json!("name_clash"), &json!(3)));
+        for flag in flags {
+            assert!(problem["detail"].as_str().unwrap().contains(&flag[2..].replace('=', " ")));
+        }
+    }
+}
+
+#[test]
+fn a_machine_that_takes_a_name_over_is_no_clash() {
+    let server = Server::example();
+    for machine in ["old", "new", "new", "old"] {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        server.check_in("web-01", json!({"version": 1, "machine": machine, "uptime_ms": 1}));
+        assert_eq!(server.status()["healthy"], true);
+    }
 }

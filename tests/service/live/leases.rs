@@ -85,3 +85,29 @@ fn the_check_ins_of_those_who_left_are_dropped() {
         database.sql("SELECT COUNT(*) FROM pool_check_ins").unwrap() == [7]
     });
 }
+
+#[test]
+fn a_new_lease_ends_no_enrolment_of_a_host_that_was_told_to_wait_longer_or_is_still_starting() {
+    let server = Server::new(&[]);
+    server.put(TSDB, pool(1, 3)).ok();
+    for guest in ["told", "silent"] {
+        server.put(&format!("{TSDB}/producers/{guest}"), "").ok();
+    }
+    server.check_in("told", json!({"version": 2}));
+    server.patch(TSDB, json!({"lease": "5s"})).ok();
+    let mut slow =
+        server.command(&["fetch", "tsdb", "slow", "--enroll", "--watch", "--exec", "sleep 60"]);
+    let mut slow = Background::start(slow.stdout(Stdio::null()));
+    eventually("the silent one expires", || {
+        sleep(Duration::from_millis(200));
+        !roster(&server).contains(&"silent".into())
+    });
+    sleep(Duration::from_secs(2));
+    let sweeps =
+        server.get(&format!("{TSDB}/generations?action=expire")).json()["generations"].take();
+    assert_eq!(
+        (sweeps.as_array().unwrap().len(), &sweeps[0]["changes"]["producers_removed"]),
+        (1, &json!(["silent"]))
+    );
+    slow.terminate();
+}

@@ -2,6 +2,7 @@
 
 mod agents;
 mod check_ins;
+mod drains;
 mod leases;
 mod rollouts;
 mod verdicts;

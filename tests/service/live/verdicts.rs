@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::TSDB;
-use crate::support::{Database, Server, eventually, pool, run};
+use crate::support::{Database, Server, eventually, names, pool, run};
 
 /// Checks that every face agrees, and gives the codes.
 #[track_caller]
@@ -72,14 +72,22 @@ fn a_capped_zone_is_a_problem() {
 fn a_rollout_is_healthy_until_a_producer_fails() {
     let server = Server::example();
     let growth = json!({"rollout": {"batch": 2, "interval": "1h"}, "consumers": {"tsdb-11": {}}});
-    server.patch(TSDB, growth).ok();
+    let changed = &names(&server.patch(TSDB, growth).json()["changes"]["producers_changed"])[0];
     assert_eq!(problems(&server), NONE);
-    server.check_in("web-01", json!({"version": 2, "error": "disk\u{1b} full"}));
+    server.check_in(
+        "web-19",
+        json!({"version": 2, "error": "it has nothing to do with the rollout"}),
+    );
+    assert_eq!(problems(&server), ["producers_failed"]);
+    server.check_in("web-19", json!({"version": 2}));
+    server.check_in(changed, json!({"version": 2, "error": "disk\u{1b} full"}));
     assert_eq!(problems(&server), ["rollout_halted", "producers_failed"]);
     assert!(
-        run(&mut server.command(&["status", "tsdb"])).stdout.contains("    web-01: disk  full\n")
+        run(&mut server.command(&["status", "tsdb"]))
+            .stdout
+            .contains(&format!("    {changed}: disk  full\n"))
     );
-    server.check_in("web-01", json!({"version": 2}));
+    server.check_in(changed, json!({"version": 2}));
     assert_eq!(problems(&server), NONE);
 }
 

@@ -52,7 +52,7 @@ fn watchers_leave_descriptors_for_the_database_and_the_probes() {
 
 #[test]
 fn a_request_that_waits_leaves_its_connection_as_any_other_does() {
-    let server = Server::new(&[]);
+    let server = Server::new(&["--no-auth"]);
     server.put(TSDB, pool(100_000, 10)).ok();
     let web = format!("{TABLE}/web-1");
     let (list, table) = (server.get(&web).ok(), server.get(TABLE).ok().text());

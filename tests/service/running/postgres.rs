@@ -9,7 +9,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use serde_json::json;
 
 use crate::support::{
-    Background, Database, PROJECT, Server, Session, allot, eventually, free_port, pool,
+    Background, Database, PROJECT, Proxy, Server, Session, allot, eventually, free_port, pool,
     read_answer, run,
 };
 use crate::{TABLE, TSDB};
@@ -71,7 +71,10 @@ fn a_failover_is_followed_though_the_old_primary_keeps_its_connections() {
     for (server, consumers) in servers.iter().zip(4..) {
         eventually("writes work again", || server.put(TSDB, pool(5, consumers)).status == 200);
     }
-    assert_eq!([&old, &new].map(|database| count(database, "pool_generations")), [1, 3]);
+    assert_eq!(
+        [&old, &new].map(|database| count(database, "pool_generations WHERE action = 'put'")),
+        [1, 3]
+    );
 }
 
 fn authority(name: &str) -> CertifiedIssuer<'static, KeyPair> {
@@ -213,27 +216,34 @@ fn replicas_work_through_pgbouncer_in_transaction_mode() {
     let newest = servers[0].put(TSDB, pool(5, 4)).ok().version();
     eventually("the other follows", || servers[1].get(TABLE).version() == newest);
     servers[1].get(&format!("{TABLE}?version=1")).ok();
+    // The pooler takes its three backends in turn.
+    drop(servers);
+    let listening = ["--command=SELECT COUNT(*) FROM pg_listening_channels()"; 3];
+    assert_eq!(
+        run(database.tool("psql").args([&url, "--tuples-only", "--no-align"]).args(listening)).ok(),
+        "0\n0\n0\n"
+    );
     run(&mut allot(&["verify", "--database", &url])).ok();
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_dump_of_the_database_or_of_its_two_tables_is_served() {
-    let mut database = Database::postgres();
-    let (source, original) = (database.url.clone(), Server::on(&database));
-    (3..6).for_each(|consumers| drop(original.put(TSDB, pool(5, consumers)).ok()));
-    for (name, tables) in
-        [("whole", &[][..]), ("tables", &["--table=pool_generations", "--table=pool_heads"])]
-    {
-        run(database.tool("pg_dump").args([&source, "--file=dump.sql"]).args(tables)).ok();
-        database.sql(&format!("CREATE DATABASE {name}")).unwrap();
-        database.url = format!("{source}?dbname={name}");
-        run(database.tool("psql").args([&database.url, "--file=dump.sql"])).ok();
-        run(&mut database.command("verify")).ok();
-        let restored = Server::on(&database);
-        assert_eq!(restored.get(TABLE).ok().body, original.get(TABLE).body);
-        assert_eq!(restored.put(TSDB, pool(5, 6)).ok().version(), 4);
-        let refusal = database.sql("DELETE FROM pool_generations").unwrap_err();
-        assert!(refusal.to_string().contains("append-only"));
-    }
+fn a_write_succeeds_though_a_firewall_has_dropped_the_idle_connections() {
+    let database = Database::postgres();
+    let firewall = Proxy::to(&[database.port.unwrap()]);
+    let server = serve(&format!("postgres://allot@127.0.0.1:{}/postgres", firewall.port)).unwrap();
+    server.put(TSDB, pool(5, 3)).ok();
+    (0..2).for_each(|_| firewall.toggle());
+    server.put(TSDB, pool(5, 4)).ok();
+    server.get(&format!("{TABLE}?version=1")).ok();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_plus_in_the_query_stays_a_plus() {
+    let database = Database::postgres();
+    database.sql("CREATE DATABASE \"a+b c\"").unwrap();
+    let url = format!("{}?dbname=a+b%20c", database.url);
+    run(&mut allot(&["migrate", "--database", &url])).ok();
+    run(database.tool("psql").args([&url, "--command=TABLE pool_heads"])).ok();
 }

@@ -9,7 +9,6 @@ on_both_databases!(
     any_number_start_at_once,
     a_replica_asks_before_it_says_no_or_goes_back,
     a_watcher_wakes_for_its_own_change_alone,
-    a_restore_from_backup_is_followed,
 );
 
 fn any_number_start_at_once(database: Database) {
@@ -70,28 +69,6 @@ fn a_watcher_wakes_for_its_own_change_alone(database: Database) {
     eventually("one that hangs up is let go", || reader.metric("allot_watchers") == Some(1.0));
     assert_eq!(reader.process.terminate(), Some(0));
     assert_eq!(read_answer(&patient).status, 304);
-}
-
-fn a_restore_from_backup_is_followed(database: Database) {
-    let (writer, reader) = (Server::on(&database), Server::on(&database));
-    for consumers in 4..=6 {
-        writer.put(TSDB, pool(20, consumers)).ok();
-    }
-    let pinned = format!("{TABLE}?version=2");
-    reader.get(&format!("{TABLE}?version=3")).ok();
-    let lost = reader.get(&pinned).ok().body;
-
-    database.tamper(
-        "DELETE FROM pool_generations WHERE version > 1;
-         UPDATE pool_heads SET version = 1, digest = (SELECT digest FROM pool_generations)",
-    );
-    let reused = [7, 8].map(|consumers| writer.put(TSDB, pool(20, consumers)).version());
-    assert_eq!(reused, [2, 3]);
-    eventually("the reader drops what it held", || {
-        reader.get(TABLE).body == writer.get(TABLE).body
-    });
-    assert_eq!(reader.get(&pinned).body, writer.get(&pinned).body);
-    assert_ne!(reader.get(&pinned).body, lost);
 }
 
 #[test]

@@ -31,6 +31,8 @@ fn replica(database: &Database) -> Server {
 fn damage_unseen(database: &Database, replica: &Server, damage: &str) -> Answer {
     let copy = Database::sqlite();
     copy.import(&database.export()).ok();
+    // The copy is to go on from version 1, as if it were the original.
+    copy.sql("UPDATE pool_heads SET database_id = NULL").unwrap();
     let writer = Server::on(&copy);
     writer.patch(TSDB, json!({"consumers": {"db-1": {"address": "moved"}}})).ok();
     writer.put(&format!("{TSDB}/producers/guest"), "").ok();
@@ -83,8 +85,10 @@ fn assert_others_are_well(server: &Server) {
 
 fn assert_recovers(server: &Server, version: u64) {
     eventually("it is fresh again", || server.metric(STALE) == Some(0.0));
-    assert_eq!(server.with("cache-control", "no-cache").get(WEB).ok().version(), version);
-    assert_eq!(server.patch(TSDB, json!({"fanout": 2})).ok().version(), version + 1);
+    let newest = server.with("cache-control", "no-cache").get(WEB).ok();
+    let before_any_restore = server.status()["restored"]["to_version"].as_u64();
+    assert_eq!(before_any_restore.unwrap_or(newest.version()), version);
+    assert_eq!(server.patch(TSDB, json!({"fanout": 2})).ok().version(), newest.version() + 1);
 }
 
 fn later_rows_in_a_newer_format(database: Database) {
@@ -170,13 +174,14 @@ fn the_tables_are_dropped_and_imported(database: Database) {
     server.put(TSDB, pool(500, 4)).problem(503, "pool_stale");
     database.import(&export).ok();
     assert_recovers(&server, 1);
-    assert_eq!(read_answer(&watcher).ok().version(), 2);
+    assert_eq!(read_answer(&watcher).status, 304, "a restore ends every wait");
 }
 
 fn a_vanished_pool_starts_anew_only_on_request(database: Database) {
     let server = replica(&database);
     database.tamper("DELETE FROM pool_heads; DELETE FROM pool_generations");
     assert!(server.put(TSDB, pool(2, 3)).detail(503, "pool_stale").contains("if_version=0"));
-    server.put(&format!("{TSDB}?if_version=0"), pool(2, 3)).ok();
-    assert_recovers(&server, 1);
+    let first = server.put(&format!("{TSDB}?if_version=0"), pool(2, 3)).ok().version();
+    assert_recovers(&server, first);
+    server.get(&format!("{WEB}?version=1")).problem(410, "version_lost");
 }

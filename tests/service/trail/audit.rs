@@ -12,6 +12,7 @@ use crate::{TABLE, TSDB};
 
 on_both_databases!(
     rows_cannot_be_changed,
+    a_value_that_is_too_large_is_not_to_be_tried_again,
     verify_names_the_first_generation_that_was_tampered_with,
     a_newer_format_is_not_written_over,
     an_export_imports_with_the_same_digests,
@@ -47,6 +48,24 @@ fn rows_cannot_be_changed(database: Database) {
     assert!(
         database.sql(sizes).unwrap().iter().all(|&size| size < 400),
         "storage follows the change"
+    );
+}
+
+fn a_value_that_is_too_large_is_not_to_be_tried_again(database: Database) {
+    let server = fill(&database);
+    let trigger = match database.port {
+        Some(_) => {
+            "CREATE FUNCTION huge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM repeat('x', 2000000000); END $$;
+             CREATE TRIGGER huge BEFORE INSERT ON pool_generations EXECUTE FUNCTION huge()"
+        }
+        None => "CREATE TRIGGER huge BEFORE INSERT ON pool_generations BEGIN SELECT zeroblob(2000000000); END",
+    };
+    database.sql(trigger).unwrap();
+    assert!(
+        server
+            .patch(TSDB, json!({"fanout": 2}))
+            .detail(422, "limit_exceeded")
+            .contains("too large")
     );
 }
 
@@ -134,9 +153,9 @@ fn an_export_imports_with_the_same_digests(database: Database) {
     eventually("a running server follows the import", || {
         copy.get(TABLE).body == original.get(TABLE).body
     });
-    let history = format!("{TSDB}/generations");
+    let history = format!("{TSDB}/generations?version=4");
     assert_eq!(copy.get(&history).body, original.get(&history).body);
-    back.import(&database.export()).ok();
+    back.import(&export).ok();
     assert_eq!(back.export(), export);
 }
 

@@ -3,4 +3,5 @@
 mod audit;
 mod formats;
 mod history;
+mod restores;
 mod searches;

@@ -120,7 +120,7 @@ ARGUMENTS = {
 }
 
 # A dry run gives these as warnings.
-REFUSALS = ("mass_removal", "max_changed")
+REFUSALS = ("mass_removal", "max_changed", "rollout_held")
 
 
 def document_at(pool: Pool, version: int | str) -> Any:

@@ -62,8 +62,9 @@ impl WriteOptions {
             return ExitCode::SUCCESS;
         }
         // Where a guard would refuse the real write, a dry run only warns.
-        let is_refusal =
-            |warning: &Warning| matches!(warning.code.as_str(), "mass_removal" | "max_changed");
+        let is_refusal = |warning: &Warning| {
+            matches!(warning.code.as_str(), "mass_removal" | "max_changed" | "rollout_held")
+        };
         if receipt.warnings.iter().any(is_refusal) {
             ExitCode::FAILURE
         } else if receipt.changed {
@@ -125,18 +126,22 @@ impl WriteOptions {
                 String::new()
             });
         let amended = amendments_table(&written.amendments, &self.display);
-        let rollout = rollout_line(written.remaining.unwrap_or(0), written.steps);
+        let is_held =
+            |it: &Warning| matches!(it.code.as_str(), "rollout_paused" | "rollout_halted");
+        let is_held = written.warnings.iter().any(is_held);
+        let rollout = rollout_line(written.remaining.unwrap_or(0), written.steps, is_held);
         terminal::print_styled(&format!("{amended}{details}{changes}.\n{rollout}{conclusion}\n"))
     }
 }
 
 /// Says how many lists are left to a rollout. Only a dry run knows the number of `steps`.
-fn rollout_line(remaining: usize, steps: Option<usize>) -> String {
+fn rollout_line(remaining: usize, steps: Option<usize>, is_held: bool) -> String {
     if remaining == 0 {
         return String::new();
     }
     let lists = counted(remaining, "list");
     match steps {
+        _ if is_held => format!("{lists} cannot follow until the rollout goes on.\n"),
         Some(steps) => format!("{lists} would follow the write, in {}.\n", counted(steps, "step")),
         None => format!("{lists} will follow in steps.\n"),
     }

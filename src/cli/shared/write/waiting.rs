@@ -9,14 +9,14 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
-use crate::cli::shared::client::mirrors::Holders;
+use crate::cli::shared::client::mirrors::ConsumerDetail;
 use crate::cli::shared::client::{Client, Failure, Request};
 use crate::cli::shared::terminal;
 use crate::cli::shared::time::parse_duration;
 use crate::http::encoded;
 use crate::plan::pacing::RolloutState;
 use crate::pool::{Cases, Id, counted};
-use crate::service::Status;
+use crate::service::{Holders, Status};
 
 #[derive(Args)]
 pub struct Waiting {
@@ -35,6 +35,8 @@ struct Remaining {
     summary: String,
     /// The error shows this text if the time runs out.
     explanation: String,
+    /// It will not end without a person, for this reason.
+    obstacle: Option<String>,
 }
 
 impl Waiting {
@@ -49,16 +51,24 @@ impl Waiting {
     }
 
     pub fn until_idle(&self, client: &Client, consumers: &[Id]) -> Result<()> {
-        self.poll(|| remaining_holders(client, consumers))?;
+        let mut silent = BTreeSet::new();
+        self.poll(|| remaining_holders(client, consumers, &mut silent))?;
+        if let Some(silent) = Cases::of_names(silent).in_words() {
+            terminal::warning(format_args!(
+                "{silent} left the roster without confirming; allot hears nothing from there, and does not wait"
+            ));
+        }
         let names = Cases::of_names(consumers).in_words().unwrap_or_default();
-        terminal::note(format_args!("it is safe to switch off {names}"));
+        terminal::note(format_args!("it is safe to switch off {names}: {}", Holders::IDLE_MEANS));
         Ok(())
     }
 
     /// Calls `check` until nothing remains or the time is up. An outage does not end the wait.
     fn poll(&self, mut check: impl FnMut() -> Result<Option<Remaining>>) -> Result<()> {
         const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-        let deadline = Instant::now() + self.timeout;
+        /// After an outage, producers that could not check in may seem late for this long.
+        const RECOVERY: Duration = Duration::from_secs(35);
+        let (deadline, mut last_outage) = (Instant::now() + self.timeout, None);
         let style = ProgressStyle::with_template("{bar:30} {wide_msg}")?;
         let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);
         let mut last_count = 0;
@@ -69,11 +79,18 @@ impl Waiting {
                 Ok(Some(remaining)) => remaining,
                 Err(error) => match error.downcast()? {
                     Failure::Outage(cause) => {
-                        Remaining { count: last_count, summary: cause.clone(), explanation: cause }
+                        last_outage = Some(Instant::now());
+                        let (summary, explanation) = (cause.clone(), cause);
+                        Remaining { count: last_count, summary, explanation, obstacle: None }
                     }
                     refusal => return Err(refusal.into()),
                 },
             };
+            if let Some(obstacle) = &remaining.obstacle
+                && last_outage.is_none_or(|outage| outage.elapsed() > RECOVERY)
+            {
+                bail!("{obstacle}");
+            }
             ensure!(Instant::now() < deadline, "the time is up, and {}", remaining.explanation);
             last_count = remaining.count;
             show_progress(&bar, remaining);
@@ -95,15 +112,24 @@ fn show_progress(bar: &ProgressBar, Remaining { count, summary, .. }: Remaining)
     bar.set_message(summary);
 }
 
-/// Returns what is left of the rollout, and fails if it cannot end by itself.
-fn remaining_lists(client: &Client) -> Result<Option<Remaining>> {
+/// Returns the pool's status, and fails if the pool cannot be read.
+fn status(client: &Client) -> Result<Status> {
     let status: Status = with_short_timeout(client.get("/status")).json()?;
-    for problem in &status.verdict.problems {
-        if matches!(problem.code.as_str(), "rollout_halted" | "pool_unreadable") {
-            bail!("{}; {}", problem.detail, problem.cure);
-        }
+    match problem(&status, "pool_unreadable") {
+        Some(problem) => bail!("{problem}"),
+        None => Ok(status),
     }
-    let Some(rollout) = status.rollout else { return Ok(None) };
+}
+
+fn problem(status: &Status, code: &str) -> Option<String> {
+    let problem = status.verdict.problems.iter().find(|problem| problem.code == code)?;
+    Some(format!("{}; {}", problem.detail, problem.cure))
+}
+
+/// Returns what is left of the rollout.
+fn remaining_lists(client: &Client) -> Result<Option<Remaining>> {
+    let status = status(client)?;
+    let Some(rollout) = &status.rollout else { return Ok(None) };
     let state = match Cases::of_names(&rollout.waiting_for).in_words() {
         Some(blockers) if rollout.state == RolloutState::Running => {
             format!("waiting for {blockers}")
@@ -112,24 +138,32 @@ fn remaining_lists(client: &Client) -> Result<Option<Remaining>> {
     };
     let summary = format!("{} to go, {state}", counted(rollout.remaining, "list"));
     let explanation = format!("the rollout has {summary}");
-    Ok(Some(Remaining { count: rollout.remaining, summary, explanation }))
+    let obstacle = problem(&status, "rollout_halted");
+    Ok(Some(Remaining { count: rollout.remaining, summary, explanation, obstacle }))
 }
 
 /// Returns the producers that may still use any of `consumers`, and fails if waiting cannot help.
-fn remaining_holders(client: &Client, consumers: &[Id]) -> Result<Option<Remaining>> {
+/// Those that are taken to be gone are left in `all_silent`.
+fn remaining_holders(
+    client: &Client,
+    consumers: &[Id],
+    all_silent: &mut BTreeSet<Id>,
+) -> Result<Option<Remaining>> {
+    all_silent.clear();
     let (mut all_holders, mut all_are_idle) = (BTreeSet::new(), true);
     for id in consumers {
         let path = format!("/consumers/{}/holders", encoded(id.as_str()));
-        let Holders { idle, holders } = with_short_timeout(client.get(&path)).json()?;
+        let Holders { idle, holders, silent, .. } = with_short_timeout(client.get(&path)).json()?;
         all_are_idle &= idle;
         all_holders.extend(holders);
+        all_silent.extend(silent);
     }
     if all_are_idle {
         return Ok(None);
     }
     ensure!(
         !all_holders.is_empty(),
-        "no producer in the roster holds it, but allot cannot call it safe to switch off: \
+        "no known producer holds it, but allot cannot call it safe to switch off: \
          the pool answers producers outside its roster, or the drain has been undone"
     );
     let summary = format!("held by {}", counted(all_holders.len(), "producer"));
@@ -138,7 +172,34 @@ fn remaining_holders(client: &Client, consumers: &[Id]) -> Result<Option<Remaini
          A producer lets go when it checks in for its new list",
         all_holders.iter().join(", ")
     );
-    Ok(Some(Remaining { count: all_holders.len(), summary, explanation }))
+    let obstacle = standstill_of_drain(client, consumers)?;
+    Ok(Some(Remaining { count: all_holders.len(), summary, explanation, obstacle }))
+}
+
+/// Says why a drain cannot end, if a rollout that stands still has lists that name its consumers.
+fn standstill_of_drain(client: &Client, consumers: &[Id]) -> Result<Option<String>> {
+    let status = status(client)?;
+    let pool = &status.pool;
+    let cause = match status.rollout.as_ref().map(|rollout| rollout.state) {
+        Some(RolloutState::Paused) => {
+            format!("the rollout is paused; go on with `allot rollout {pool} resume`")
+        }
+        Some(RolloutState::Halted) => problem(&status, "rollout_halted").unwrap_or_default(),
+        Some(RolloutState::Running) | None => return Ok(None),
+    };
+    for id in consumers {
+        let request =
+            with_short_timeout(client.get(&format!("/consumers/{}", encoded(id.as_str()))));
+        let detail = request.json_unless::<ConsumerDetail>("consumer_not_found")?;
+        if let Some(lists) = detail.map(|detail| detail.producers.len()).filter(|&lists| lists > 0)
+        {
+            return Ok(Some(format!(
+                "`{id}` stays in {}, because {cause}. To get it out now, use `allot drain {pool} {id} --urgent`",
+                counted(lists, "list")
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Shortens the timeout, so that a server that hangs does not keep the next from being asked.

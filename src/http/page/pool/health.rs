@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::http::page::shared::view::PoolView;
-use crate::http::page::shared::widgets::{in_natural_order, sentence};
+use crate::http::page::shared::widgets::{in_natural_order, sentence, utc};
 use crate::plan::pacing::RolloutState;
 use crate::plan::{Plan, Verdict};
 use crate::pool::counted;
@@ -29,6 +29,18 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
                 strong { "This pool is healthy." } " Its loads will be even once the rollout has ended."
             } @else {
                 strong { "This pool is healthy." } " Each consumer is close to its share."
+            }
+        }
+    }
+}
+
+pub fn restore(view: &PoolView, status: &Status) -> Markup {
+    html! {
+        @if let Some(restored) = &status.restored {
+            p {
+                "At " (utc(&restored.time)) " it was "
+                a href=(view.links().generation(restored.version)) { "restored" }
+                " to version " (restored.to_version) ", of " (utc(&restored.to_time)) "."
             }
         }
     }

@@ -41,7 +41,7 @@ pub async fn show(
             (search::section(&view, plan))
             (loads.furthest_from_share())
             (health::rollout(&view, plan, status))
-            @if let Some(status) = status { (health::producers(&view, status)) }
+            @if let Some(status) = status { (health::producers(&view, status)) (health::restore(&view, status)) }
             (summary(plan, report))
             (loads.traffic())
             (loads.all())

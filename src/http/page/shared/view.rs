@@ -87,13 +87,15 @@ pub fn stale_notice() -> Markup {
 /// Says that a page is of one version, and links to the same page of the others.
 pub fn version_notice(now: &HeldPool, version: Version, link: impl Fn(At) -> String) -> Markup {
     let newest = now.snapshot.as_ref().map_or(0, |snapshot| snapshot.version());
+    let breaks = now.snapshot.as_ref().map(|it| it.state.breaks.clone()).unwrap_or_default();
+    let (previous, next) = (breaks.previous(version), breaks.next(version));
     html! {
         nav.warning.pager {
             @if version < newest { span { "This is the old version " (version) ". The pool has moved on to " (newest) "." } }
             @else if now.stale { span { "This is version " (version) ". There may be a newer one." } }
             @else { span { "This is version " (version) ", which is the newest for now." } }
-            @if version > 1 { a href=(link(At::Pinned(version - 1))) { "Previous version" } }
-            @if version < newest { a href=(link(At::Pinned(version + 1))) { "Next version" } }
+            @if previous > 0 { a href=(link(At::Pinned(previous))) { "Previous version" } }
+            @if version < newest { a href=(link(At::Pinned(next))) { "Next version" } }
             a href=(link(At::Latest)) { "The present" }
         }
     }

@@ -109,7 +109,8 @@ struct Labels<'a> {
 
 /// Get one consumer
 ///
-/// The answer has the consumer's load, and the producers that a change to it would reach.
+/// The answer has the consumer's load, and the producers that a change to it would reach. In the
+/// formats `lines` and `prometheus`, a consumer that has been removed has no producers.
 #[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}", tag = "pools", params(ConsumerQuery), responses(
     (status = 200, description = "The consumer's load and producers.", content(
         (ConsumerAnswer = "application/json"),
@@ -125,7 +126,16 @@ pub async fn get_consumer(
     let format = query.format.unwrap_or_default();
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();
-        app.render(snapshot.cost(), move |renderer| format.render(&snapshot, &consumer, renderer))
+        async move {
+            let may_be_empty = format != ConsumerFormat::Json;
+            let timelines = app.inspector.timelines;
+            if may_be_empty && !timelines.former_consumers(&snapshot, [&consumer]).await?.is_empty()
+            {
+                return Ok(format.without_producers());
+            }
+            let cost = snapshot.cost();
+            app.render(cost, move |renderer| format.render(&snapshot, &consumer, renderer)).await
+        }
     };
     let media = if format == ConsumerFormat::Lines { Media::Text } else { Media::Json };
     // The JSON has the consumer's share, which any change to the pool may move.
@@ -138,6 +148,11 @@ pub async fn get_consumer(
 }
 
 impl ConsumerFormat {
+    /// A scraper keeps its old targets after any error, so one that was removed must get an answer.
+    fn without_producers(self) -> Representation {
+        Representation::small(if self == Self::Lines { "" } else { "[]\n" }.into())
+    }
+
     fn render(
         self,
         snapshot: &Snapshot,

@@ -140,7 +140,8 @@ pub async fn get_diff(
     let render = |newer: Arc<Snapshot>| {
         let query = query.clone();
         async move {
-            let (from, to) = (query.from.map_or(newer.version() - 1, Number::get), newer.version());
+            let to = newer.version();
+            let from = query.from.map_or(newer.state.breaks.previous(to), Number::get);
             let before = app.pools.plan_at(&newer.pool, from).await?;
             let cost = newer.cost().max(Cost::of_reading(before.as_deref()));
             app.render(cost, move |renderer| {

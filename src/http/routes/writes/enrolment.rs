@@ -11,6 +11,7 @@ use super::execute::BodilessWrite;
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
+use crate::http::extract::query_values::Flag;
 use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
@@ -28,6 +29,9 @@ write_query!(EnrolQuery {
     /// the addresses with commas, and `env` sets `ALLOT_CONSUMERS` and `ALLOT_PRIMARY`.
     #[param(inline)]
     format: Option<Format>,
+    /// If true, the body applies only if the producer is not in the roster yet.
+    #[param(inline)]
+    if_absent: Option<Flag>,
 });
 
 /// Enrol a producer, and get its list
@@ -50,11 +54,13 @@ pub async fn enroll(
     body: Body,
 ) -> Result<Response, Problem> {
     let format = query.format.unwrap_or_default();
+    let if_absent = query.if_absent.is_some_and(|Flag(if_absent)| if_absent);
     let enrolment = Enrolment::read(&app.limiter.read_small(body).await?)?;
     let mut request = headers.into_request(pool.clone(), Edit::Enroll(Vec::new()), query.into());
     let applicant = Applicant {
         producer: producer.clone(),
         enrolment: enrolment.clone(),
+        if_absent,
         origin: request.origin.clone(),
     };
     // An enrolment without conditions can share a commit with others. Any other is a write of its

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{planned, run, seeds, submit};
+use super::{planned, roll_back, run, seeds, submit};
 use crate::plan::change::Change;
 use crate::plan::diff::Diff;
 use crate::plan::pacing::{CheckIns, Facts, RolloutMode, advance, pace};
 use crate::plan::report::Assignment;
-use crate::plan::state::Plan;
+use crate::plan::state::{Breaks, Plan};
 use crate::pool::{Id, Producer};
 
 fn random_pool(rng: &mut Rng) -> Value {
@@ -33,7 +33,7 @@ fn random_write(rng: &mut Rng, history: &[Arc<Plan>], facts: Facts) -> Diff {
     let enrolment = RolloutMode::Enrolment { at_once: false };
     let (change, mode) = match rng.u8(..7) {
         0 => return advance(Diff::unchanged(current), rng.usize(..5), facts),
-        1 => (Change::roll_back(Some(current), target).unwrap(), RolloutMode::BackTo(target)),
+        1 => (roll_back(current, target), RolloutMode::BackTo(target)),
         2 if !current.document.lists(&guest) => {
             let zone = rng.bool().then(|| "1".parse().unwrap());
             (
@@ -67,7 +67,12 @@ fn the_diff_of_a_paced_write_is_what_comparing_every_producer_finds() {
         let (mut rng, check_ins) = (Rng::with_seed(seed), CheckIns::default());
         let mut history = vec![planned(submit(None, &random_pool(&mut rng)))];
         for version in 2..20 {
-            let facts = Facts { check_ins: &check_ins, now: version * 60_000, version };
+            let facts = Facts {
+                check_ins: &check_ins,
+                breaks: Breaks::NONE,
+                now: version * 60_000,
+                version,
+            };
             let diff = random_write(&mut rng, &history, facts);
             let plans = [&**history.last().unwrap(), &**diff.after()];
             let stays = |id: &Id| plans.iter().all(|plan| plan.has_producer(id));

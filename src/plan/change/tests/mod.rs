@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Change, KeptCounts, Planned, plan};
+use super::{Change, KeptCounts, Planned, StandingDrains, plan};
 use crate::plan::diff::Changes;
 use crate::plan::solver::Interrupt;
 use crate::plan::state::Plan;
@@ -26,7 +26,13 @@ pub fn planned(change: Change) -> Arc<Plan> {
 }
 
 pub fn submit(current: Option<&Arc<Plan>>, pool: &Value) -> Change {
-    Change::submit(current, Submission::read(pool.to_string().as_bytes()).unwrap()).unwrap()
+    let drains = current.map(|plan| StandingDrains::of(plan, 0)).unwrap_or_default();
+    Change::submit(current, Submission::read(pool.to_string().as_bytes()).unwrap(), &drains)
+        .unwrap()
+}
+
+pub fn roll_back(current: &Arc<Plan>, target: &Arc<Plan>) -> Change {
+    Change::roll_back(Some(current), target, &StandingDrains::of(current, 0)).unwrap()
 }
 
 pub fn changes(before: &Arc<Plan>, after: &Arc<Plan>) -> Changes {

@@ -5,11 +5,11 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::plan::change::tests::{planned, run, seeds, submit};
+use crate::plan::change::tests::{planned, roll_back, run, seeds, submit};
 use crate::plan::pacing::{
     CheckIns, Facts, Heard, Leases, ListeningWindow, RolloutMode, note_expiry, pace,
 };
-use crate::plan::{Change, Expiry, Millis, Plan};
+use crate::plan::{Breaks, Change, Expiry, Millis, Plan};
 use crate::pool::Id;
 
 const LEASE: Millis = 30_000;
@@ -21,6 +21,17 @@ fn enrolled(count: usize) -> Arc<Plan> {
     let ids = (0..count).map(|n| format!("p{n}").parse::<Id>().unwrap()).sorted();
     let joiners = Vec::from_iter(ids.map(|id| (id, Default::default())));
     planned(Change::enrol(&first, &joiners))
+}
+
+fn facts(check_ins: &CheckIns, now: Millis) -> Facts<'_> {
+    Facts { check_ins, breaks: Breaks::NONE, now, version: 0 }
+}
+
+/// Returns who is overdue, if servers have listened all along.
+fn overdue(plan: &Plan, check_ins: &CheckIns, now: Millis) -> Vec<String> {
+    let window = ListeningWindow { lease: LEASE, listened_until: now, ..check_ins.window };
+    let check_ins = CheckIns { window, ..check_ins.clone() };
+    Leases::of(plan, facts(&check_ins, now)).overdue().iter().map(|id| id.to_string()).collect()
 }
 
 /// Does what the database does with a check-in.
@@ -67,7 +78,7 @@ fn only_the_dead_expire_and_never_too_many_whatever_befalls_us() {
                     hear(&mut check_ins, id, now);
                 }
             }
-            let facts = Facts { check_ins: &check_ins, now, version: 0 };
+            let facts = facts(&check_ins, now);
             let (expiring, overdue) =
                 (Leases::of(&plan, facts).expiring(), Leases::of(&plan, facts).overdue());
             if expiring.is_empty() {
@@ -110,16 +121,41 @@ fn nothing_expires_while_nobody_is_heard() {
         .for_each(|(id, phase)| hear(&mut check_ins, id, 5 * LEASE + phase * TICK));
     for now in (5 * LEASE..9 * LEASE).step_by(TICK as usize) {
         check_ins.window.listened_until = now;
-        assert!(
-            Leases::of(&plan, Facts { check_ins: &check_ins, now, version: 0 })
-                .expiring()
-                .is_empty()
-        );
+        assert!(Leases::of(&plan, facts(&check_ins, now)).expiring().is_empty());
     }
-    assert_eq!(
-        Leases::of(&plan, Facts { check_ins: &check_ins, now: 9 * LEASE, version: 0 })
-            .overdue()
-            .len(),
-        10
-    );
+    assert_eq!(Leases::of(&plan, facts(&check_ins, 9 * LEASE)).overdue().len(), 10);
+}
+
+#[test]
+fn a_lease_runs_from_the_time_that_a_producer_was_last_told() {
+    let (plan, mut check_ins) = (enrolled(2), CheckIns::default());
+    for (id, repeat) in plan.enrolled().zip([60_000, LEASE / 3]) {
+        check_ins
+            .producers
+            .insert(id.clone(), Heard { at: 1_000, repeat: Some(repeat), ..Heard::default() });
+    }
+    assert!(overdue(&plan, &check_ins, LEASE + LEASE / 3).is_empty());
+    assert_eq!(overdue(&plan, &check_ins, LEASE + 60_000), ["p1"]);
+    assert_eq!(overdue(&plan, &check_ins, LEASE + 62_000), ["p0", "p1"]);
+}
+
+#[test]
+fn a_lease_is_whole_when_it_is_put_back_and_when_a_rollback_makes_an_enrolment() {
+    const NOW: Millis = 100 * LEASE;
+    let (start, check_ins) = (enrolled(1), CheckIns::default());
+    let write = |served: &Arc<Plan>, change, mode| {
+        pace(run(change).diff, served, mode, facts(&check_ins, NOW)).into_plan()
+    };
+    let put = |served: &Arc<Plan>, lease: Option<&str>, producers: &str| {
+        let pool = json!({"lease": lease, "consumers": "a b c", "producers": producers});
+        write(served, submit(Some(served), &pool), RolloutMode::InSteps)
+    };
+    let put_back = put(&put(&start, None, "listed"), Some("30s"), "listed");
+    let listed = put(&start, Some("30s"), "listed p0");
+    let enrolled_again = write(&listed, roll_back(&listed, &start), RolloutMode::BackTo(&start));
+    for plan in [put_back, enrolled_again] {
+        assert!(overdue(&plan, &check_ins, NOW + LEASE).is_empty());
+        assert_eq!(overdue(&plan, &check_ins, NOW + LEASE + TICK), ["p0"]);
+    }
+    assert_eq!(overdue(&put(&start, Some("30s"), "listed more"), &check_ins, NOW), ["p0"]);
 }

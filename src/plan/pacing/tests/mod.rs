@@ -1,4 +1,5 @@
 //! Seeded property tests of rollouts and leases, over random histories.
 
 mod leases;
+mod mixed;
 mod rollouts;

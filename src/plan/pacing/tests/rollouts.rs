@@ -4,12 +4,14 @@ use std::sync::Arc;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::plan::change::tests::{changes, planned, run, seeds, submit};
+use crate::plan::change::tests::{changes, planned, roll_back, run, seeds, submit};
 use crate::plan::pacing::{
     Blockers, CheckIn, CheckIns, Facts, Heard, RolloutMode, RolloutState, advance, lists_due, pace,
     pause, resume,
 };
-use crate::plan::{Assignment, Change, Changes, Diff, Millis, Plan, Report, Version, check_valid};
+use crate::plan::{
+    Assignment, Breaks, Change, Changes, Diff, Millis, Plan, Report, Version, check_valid,
+};
 use crate::pool::Id;
 
 const INTERVAL: Millis = 3_000;
@@ -48,7 +50,12 @@ impl Fleet {
     }
 
     fn facts(&self) -> Facts<'_> {
-        Facts { check_ins: &self.check_ins, now: self.now, version: self.version + 1 }
+        Facts {
+            check_ins: &self.check_ins,
+            breaks: Breaks::NONE,
+            now: self.now,
+            version: self.version + 1,
+        }
     }
 
     fn check_in(&mut self, id: &Id, error: Option<&str>) {
@@ -277,7 +284,7 @@ fn other_writes_in_mid_rollout_lose_nothing_of_it() {
         while fleet.plan.remaining() > 0 {
             fleet.tick();
         }
-        let back = run(Change::roll_back(Some(&fleet.plan), &halfway).unwrap()).diff;
+        let back = run(roll_back(&fleet.plan, &halfway)).diff;
         fleet.write(back, RolloutMode::BackTo(&halfway));
         assert_eq!(changes(&halfway, &fleet.plan).producers_changed, []);
         assert_eq!(

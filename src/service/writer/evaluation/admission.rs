@@ -57,7 +57,7 @@ impl Admission {
     /// Returns the producer's new description, or `None` if its enrolment would change nothing.
     fn judge(
         &self,
-        Applicant { producer, enrolment, .. }: &Applicant,
+        Applicant { producer, enrolment, if_absent, .. }: &Applicant,
         snapshot: &Snapshot,
         plan: &Plan,
     ) -> Result<Option<Producer>, Invalid> {
@@ -68,7 +68,7 @@ impl Admission {
             Some((id, _)) if id != producer => {
                 return Err(Document::look_alike(id, producer).at(producer).at("producers"));
             }
-            Some(_) if document.lists(producer) => return Ok(None),
+            Some(_) if *if_absent || document.lists(producer) => return Ok(None),
             Some((_, known)) => Some(known),
             None => {
                 document.check_roster_size(plan.roster().len() + self.newcomers + 1)?;

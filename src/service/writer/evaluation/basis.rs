@@ -3,26 +3,56 @@
 use std::sync::Arc;
 
 use crate::plan::pacing::{CheckIns, Facts};
-use crate::plan::{Plan, Version};
-use crate::pool::Submission;
+use crate::plan::{Breaks, Plan, StandingDrains, Version};
+use crate::pool::{Id, Submission};
 use crate::service::live::Clock;
 use crate::service::writer::Edit;
 use crate::service::{Cost, Snapshot};
 
 pub struct Basis {
     pub current: Option<Arc<Snapshot>>,
+    /// A new pool may have had versions before, which the database has lost. None of those that
+    /// this replica knows of is above this one.
+    pub lost_up_to: Option<Version>,
     /// A rollback returns to this generation.
     pub target: Option<Arc<Snapshot>>,
-    /// A rollback that undoes a retirement also brings back the enrolments of this plan.
+    /// A pool that comes back from retirement keeps the drains of this plan, and by a rollback its
+    /// enrolments too.
     pub before_retirement: Option<Arc<Plan>>,
+    /// The consumers that a drain names, and that have left the pool. They are sorted.
+    pub former_consumers: Vec<Id>,
     /// The check-ins are empty unless the write [needs them](Self::needs_check_ins).
     pub check_ins: Arc<CheckIns>,
     pub clock: &'static Clock,
 }
 
 impl Basis {
+    /// Starts with what every write needs.
+    pub fn on(current: Option<Arc<Snapshot>>, clock: &'static Clock) -> Self {
+        let (lost_up_to, target, before_retirement, former_consumers, check_ins) =
+            Default::default();
+        Self { current, lost_up_to, target, before_retirement, former_consumers, check_ins, clock }
+    }
+
     pub fn facts(&self) -> Facts<'_> {
-        Facts { check_ins: &self.check_ins, now: self.clock.now(), version: self.version() + 1 }
+        let breaks = self.current.as_ref().map_or(Breaks::NONE, |current| &current.state.breaks);
+        Facts {
+            check_ins: &self.check_ins,
+            breaks,
+            now: self.clock.now(),
+            version: self.version() + 1,
+        }
+    }
+
+    pub fn standing_drains(&self) -> StandingDrains {
+        let Facts { breaks, now, .. } = self.facts();
+        match (self.served(), self.before_retirement.as_ref().zip(breaks.retirement)) {
+            (Some(served), _) => StandingDrains::of(served, now),
+            (None, Some((plan, retirement))) => {
+                StandingDrains::of_retired(plan, retirement.at, now)
+            }
+            (None, None) => StandingDrains::default(),
+        }
     }
 
     pub fn version(&self) -> Version {

@@ -84,9 +84,14 @@ impl<'a> Editor<'a> {
     fn pace(&self, diff: Diff) -> Result<Diff, Error> {
         let (mode, facts) = (self.rollout_mode()?, self.basis.facts());
         let Some(served) = self.basis.served() else {
-            let Some(retired) = &self.basis.before_retirement else { return Ok(diff) };
+            let retired = self.basis.before_retirement.as_ref();
+            let Some(retired) = retired.filter(|_| self.basis.target.is_some()) else {
+                return Ok(diff);
+            };
+            let mut paced = pacing::pace(diff, retired, mode, facts);
+            pacing::restart_leases(&mut paced, facts.now);
             // The pool comes back from retirement, so to its readers every list is new.
-            return Ok(Diff::between(None, pacing::pace(diff, retired, mode, facts).into_plan()));
+            return Ok(Diff::between(None, paced.into_plan()));
         };
         // A rollback can return to another point of the same rollout, and must be paced to tell.
         let is_rollback = matches!(mode, RolloutMode::BackTo(_));
@@ -133,13 +138,14 @@ impl<'a> Editor<'a> {
     fn submit(&mut self, mut submission: Submission) -> Result<Edited, Error> {
         let served = self.basis.served();
         let present = served.map(|plan| &**plan.document());
-        submission.document = submission.document.with_drains_of(present)?;
+        let drains = self.basis.standing_drains();
+        submission.document = drains.applied_to(submission.document)?;
         let is_same = present == Some(&submission.document);
         if is_same && submission.adopt.is_empty() {
             return self.unchanged(submission.lints);
         }
         let offers = submission.adopt.clone();
-        let edited = self.plan_and_pace(Change::submit(served, submission)?)?;
+        let edited = self.plan_and_pace(Change::submit(served, submission, &drains)?)?;
         // The same document has no new producer to adopt a list for, which the warnings say.
         if is_same { self.unchanged(edited.warnings) } else { Ok(Edited { offers, ..edited }) }
     }
@@ -179,7 +185,7 @@ impl<'a> Editor<'a> {
         let Basis { target, before_retirement, .. } = self.basis;
         let target = target.as_deref().map_or_else(|| self.snapshot(), Ok)?.plan()?;
         let current = self.basis.served().or(before_retirement.as_ref());
-        self.plan_and_pace(Change::roll_back(current, target)?)
+        self.plan_and_pace(Change::roll_back(current, target, &self.basis.standing_drains())?)
     }
 
     fn retire(&self) -> Result<Edited, Error> {
@@ -190,20 +196,47 @@ impl<'a> Editor<'a> {
     }
 
     fn set_drained(&mut self, target: &DrainTarget, is_drained: bool) -> Result<Edited, Error> {
-        let snapshot = self.snapshot()?;
-        match target {
-            DrainTarget::Consumers(ids) => {
-                ids.iter().try_for_each(|id| snapshot.consumer(id).map(drop))?
-            }
-            DrainTarget::Zone(zone) => snapshot.check_has_zone(zone)?,
-        }
+        let (served, absent) = (self.served()?, self.absent_consumers_of(target, is_drained)?);
         let is_chosen = |id: &Id, consumer: &Consumer| match target {
             DrainTarget::Consumers(ids) => ids.contains(id),
             DrainTarget::Zone(zone) => consumer.zone.as_ref() == Some(zone),
         };
-        match Change::set_drained(self.served()?, is_drained, is_chosen)? {
-            Some(change) => self.plan_and_pace(change),
-            None => self.unchanged(None),
+        let mut edited = match Change::set_drained(served, is_drained, is_chosen)? {
+            Some(change) => self.plan_and_pace(change)?,
+            None => self.unchanged(None)?,
+        };
+        if let Some(diff) = &mut edited.diff {
+            plan::set_absent_drained(diff, &absent, is_drained, self.basis.facts().now);
+        }
+        let what = "these have left the pool, so this takes effect if they come back";
+        edited.warnings.extend(Cases::of_names(&absent).warning("consumer_absent", what));
+        Ok(edited)
+    }
+
+    /// Returns the consumers of a target that have left the pool, sorted. It fails if the target names
+    /// something that the pool does not know.
+    fn absent_consumers_of(
+        &self,
+        target: &DrainTarget,
+        is_drained: bool,
+    ) -> Result<Vec<Id>, Error> {
+        let (snapshot, former) = (self.snapshot()?, &self.basis.former_consumers);
+        match target {
+            DrainTarget::Consumers(ids) => {
+                let mut others = ids.iter().filter(|id| former.binary_search(id).is_err());
+                others.try_for_each(|id| snapshot.consumer(id).map(drop))?;
+                Ok(former.clone())
+            }
+            DrainTarget::Zone(zone) => {
+                let absent = self.served()?.drains().absent.iter();
+                let in_zone =
+                    absent.filter(|(_, drain)| !is_drained && drain.zone.as_ref() == Some(zone));
+                let in_zone = Vec::from_iter(in_zone.map(|(id, _)| id.clone()));
+                if in_zone.is_empty() {
+                    snapshot.check_has_zone(zone)?;
+                }
+                Ok(in_zone)
+            }
         }
     }
 

@@ -3,7 +3,9 @@
 use super::editor::{Edited, Editor};
 use super::outcome::{DryRun, Remainder};
 use super::{Basis, Outcome, guards};
-use crate::plan::{Amendments, Changes, Diff, Interrupt, KeptCounts, Unadopted, pacing};
+use crate::plan::{
+    Amendments, Changes, Diff, Interrupt, KeptCounts, PlanError, Unadopted, check_drains, pacing,
+};
 use crate::pool::Warning;
 use crate::service::writer::WriteRequest;
 use crate::service::{Error, Snapshot};
@@ -25,6 +27,13 @@ pub fn evaluate(
     let Edited { diff, warnings, admission, offers, scope, widening } =
         Editor::new(request, basis, counts, interrupt).apply()?;
     let plan = diff.as_ref().map(|diff| diff.after().clone());
+    if let Some((before, after)) =
+        basis.served().or(basis.before_retirement.as_ref()).zip(plan.as_ref())
+    {
+        check_drains(before, after).map_err(PlanError::from)?;
+    }
+    let standstill =
+        plan.as_ref().and_then(|plan| guards::about_standstill(request, plan, basis.facts()));
     let mut outcome = Outcome {
         version: basis.version(),
         changed: diff.as_ref().map_or(basis.served().is_some(), |diff| !diff.is_empty()),
@@ -38,6 +47,7 @@ pub fn evaluate(
     };
     if !outcome.changed {
         repeat_warnings_about_members(basis, &mut outcome.warnings);
+        outcome.warnings.extend(standstill);
         return Ok(Evaluated { outcome, diff });
     }
     match &diff {
@@ -50,7 +60,8 @@ pub fn evaluate(
         }
         None => outcome.changes = Changes::between(basis.served(), None),
     }
-    guards::apply(request, diff.as_ref(), &mut outcome)?;
+    guards::apply(request, diff.as_ref(), basis.facts(), &mut outcome)?;
+    outcome.warnings.extend(standstill);
     Ok(Evaluated { outcome, diff })
 }
 
@@ -84,8 +95,11 @@ impl Evaluated {
             return None;
         }
         let (parent, diff) = (basis.current.as_deref(), self.diff.as_ref());
-        let mut batch =
-            RecordBatch::new(&request.pool, request.edit.action(), parent.map(|it| &it.state));
+        let (pool, now) = (&request.pool, basis.clock.now());
+        let (restore, restored) =
+            basis.lost_up_to.map(|lost| RecordBatch::restore(pool, None, lost, now)).unzip();
+        let parent_state = parent.map(|it| &it.state).or(restored.as_ref());
+        let mut batch = RecordBatch::new(pool, request.edit.action(), parent_state, now);
         batch.rollback_to = basis.target.as_ref().map(|target| target.version());
         let mut origin = &request.origin;
         if let Some(diff) = diff
@@ -97,7 +111,8 @@ impl Evaluated {
             origin = &last.origin;
         }
         let (records, state) = batch.finish(diff, &self.outcome.changes, origin);
-        Some((records, Snapshot::new(request.pool.clone(), state, parent.zip(diff))))
+        let records = restore.into_iter().chain(records).collect();
+        Some((records, Snapshot::new(pool.clone(), state, parent.zip(diff))))
     }
 }
 

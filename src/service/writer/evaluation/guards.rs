@@ -1,16 +1,18 @@
 //! What keeps a write from doing more than its author meant.
 
 use super::Outcome;
-use crate::plan::Diff;
+use crate::plan::pacing::{Facts, Standstill};
+use crate::plan::{Diff, Plan};
 use crate::pool::{Consumer, Warning};
 use crate::service::Error;
-use crate::service::writer::WriteRequest;
+use crate::service::writer::{Edit, WriteRequest};
 
 /// Applies the guards to a write that changes something. Each may refuse it or add a warning. A
 /// retirement has no `diff`.
 pub fn apply(
     request: &WriteRequest,
     diff: Option<&Diff>,
+    facts: Facts,
     outcome: &mut Outcome,
 ) -> Result<(), Error> {
     if !request.origin.mass_removal
@@ -29,6 +31,11 @@ pub fn apply(
                 Error::MaxChanged { lists, most },
             )?);
         }
+    }
+    if at_once > 0
+        && let Some(refusal) = release_of_held_rollout(request, diff, facts)
+    {
+        outcome.warnings.push(refuse(request, "rollout_held", refusal)?);
     }
     outcome.warnings.extend(about_unlisted(diff));
     if !request.skips_pacing() {
@@ -60,6 +67,36 @@ fn mass_removal(diff: &Diff) -> Option<String> {
     let (producers, listed) = (unlisted.count(), before.document().producers.len());
     (2 * producers > listed)
         .then(|| format!("removes {producers} of the {listed} listed producers"))
+}
+
+/// Refuses a document that lacks the setting `rollout`, while somebody or something holds a rollout
+/// back. A rollback may lack it, because it undoes the rollout.
+fn release_of_held_rollout(request: &WriteRequest, diff: &Diff, facts: Facts) -> Option<Error> {
+    let is_document = matches!(request.edit, Edit::Put(_) | Edit::Patch(_));
+    if !is_document || request.at_once || diff.after().batch().is_some() {
+        return None;
+    }
+    Some(Error::RolloutHeld(Standstill::of(diff.before()?, facts)?.to_string()))
+}
+
+/// Warns that the lists which a write leaves to the rollout will not follow by themselves.
+pub fn about_standstill(request: &WriteRequest, plan: &Plan, facts: Facts) -> Option<Warning> {
+    let pool = &request.pool;
+    let shortcut = match request.edit {
+        Edit::Drain(_) => {
+            format!(
+                ". To get a consumer out of every list now, use `allot drain {pool} ID --urgent`"
+            )
+        }
+        Edit::Put(_) | Edit::Patch(_) | Edit::Rollback(_) | Edit::Undrain(_) | Edit::Rebalance => {
+            String::new()
+        }
+        _ => return None,
+    };
+    let standstill = Standstill::of(plan, facts)?;
+    let detail =
+        format!("{standstill}, so none will follow yet; {}{shortcut}", standstill.cure(pool));
+    Some(Warning::new(&format!("rollout_{}", standstill.state), detail))
 }
 
 /// Counts the lists that a write adds to the rollout, or gives another destination.

@@ -198,3 +198,33 @@ fn a_consumer_keeps_its_producers_in_a_file_even_if_there_are_none() {
         .exits(1)
         .says("needs --consumer");
 }
+
+#[test]
+fn a_scraper_that_was_removed_gets_no_targets_and_a_stranger_gets_404() {
+    let site = Site::new();
+    let server = site.serve();
+    let mut fetch = server.command(&[
+        "fetch",
+        "tsdb",
+        "--consumer",
+        "tsdb-09",
+        "--format",
+        "prometheus",
+        "--watch",
+        "-o",
+        "list",
+    ]);
+    let _watcher = Background::start(
+        fetch.current_dir(&site.database.folder).stderr(std::process::Stdio::null()),
+    );
+    site.awaits("list", "web-19");
+    server.patch(TSDB, json!({"consumers": {"tsdb-09": null, "later": {}}})).ok();
+    eventually("the file is emptied", || site.read("list") == "[]\n");
+    let get = |rest: &str| server.get(&format!("{TSDB}/consumers/{rest}"));
+    assert_eq!(get("tsdb-09?format=lines").ok().text(), "");
+    for never in ["tsdb-09", "tsdb-99?format=prometheus", "later?format=prometheus&version=1"] {
+        get(never).problem(404, "consumer_not_found");
+    }
+    server.delete(&format!("{TSDB}?allow=mass_removal")).ok();
+    assert_eq!(get("later?format=prometheus").ok().text(), "[]\n");
+}

@@ -1,7 +1,8 @@
 //! Clients that keep going, and remember what they were told.
 
 use std::process::Stdio;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -9,12 +10,15 @@ use fastrand::Rng;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::support::{Answer, Api, Background, Proxy, Server, allot, eventually};
+use super::past::Past;
+use crate::support::{Answer, Api, Background, Proxy, allot, eventually};
 use crate::{TABLE, TSDB};
+
+pub const UNDER_REPAIR: &str = "db-7";
 
 pub struct Clients {
     pub replicas: [Api; 2],
-    newest_acknowledged: AtomicU64,
+    acknowledged: Mutex<Vec<u64>>,
     done: AtomicBool,
 }
 
@@ -24,11 +28,11 @@ pub type Sighting = (String, u64, Vec<u8>);
 impl Clients {
     pub fn of(ports: [u16; 2]) -> Self {
         let replicas = ports.map(|port| Api::new(&format!("http://127.0.0.1:{port}")));
-        Self { replicas, newest_acknowledged: 1.into(), done: false.into() }
+        Self { replicas, acknowledged: vec![1].into(), done: false.into() }
     }
 
     pub fn newest(&self) -> u64 {
-        self.newest_acknowledged.load(SeqCst)
+        self.acknowledged.lock().unwrap().iter().copied().max().unwrap()
     }
 
     /// Ends the clients even if the test fails, so that it does not hang.
@@ -46,8 +50,8 @@ impl Clients {
     fn send(&self, rng: &mut Rng, method: &str, path: &str, body: &str) -> Option<Answer> {
         sleep(Duration::from_millis(rng.u64(..80)));
         let answer = self.replicas[rng.usize(..2)].try_send(method, path, body.as_bytes()).ok()?;
-        let names_damage =
-            ["corrupt_generation", "format_too_new"].map(|code| answer.text().contains(code));
+        let names_damage = ["corrupt_generation", "format_too_new", "version_lost"]
+            .map(|code| answer.text().contains(code));
         (answer.status != 503 && !names_damage.contains(&true)).then(|| answer.ok())
     }
 
@@ -69,18 +73,34 @@ impl Clients {
                 self.send(&mut rng, "PATCH", TSDB, &patch.to_string())
             };
             let version = answer?.version();
-            self.newest_acknowledged.fetch_max(version, SeqCst);
+            self.acknowledged.lock().unwrap().push(version);
             Some((id, version))
         });
         attempts.collect()
+    }
+
+    /// Drains, undrains, removes and adds one consumer.
+    pub fn repair(&self, seed: u64) {
+        let (mut rng, drain) =
+            (Rng::with_seed(seed), format!("{TSDB}/consumers/{UNDER_REPAIR}/drain"));
+        while !self.done.load(SeqCst) {
+            sleep(Duration::from_millis(200));
+            let member = |value| json!({"consumers": {UNDER_REPAIR: value}}).to_string();
+            match rng.u8(..5) {
+                0 | 1 => self.send(&mut rng, "PUT", &drain, ""),
+                2 => self.send(&mut rng, "DELETE", &drain, ""),
+                3 => self.send(&mut rng, "PATCH", TSDB, &member(json!(null))),
+                _ => self.send(&mut rng, "PATCH", TSDB, &member(json!({}))),
+            };
+        }
     }
 
     pub fn read(&self, seed: u64) -> Vec<Sighting> {
         let mut rng = Rng::with_seed(seed);
         let attempts = (0..).take_while(|_| !self.done.load(SeqCst)).filter_map(|_| {
             let (path, newest) = (format!("{TABLE}/web-{}", rng.u8(1..=20)), self.newest());
-            let version =
-                [String::from("latest"), newest.to_string(), rng.u64(1..=newest).to_string()];
+            let any = *rng.choice(&*self.acknowledged.lock().unwrap()).unwrap();
+            let version = [String::from("latest"), newest.to_string(), any.to_string()];
             let query = format!("{path}?version={}", rng.choice(version).unwrap());
             self.send(&mut rng, "GET", &query, "")
                 .map(|answer| (path, answer.version(), answer.body))
@@ -113,12 +133,11 @@ impl Watcher {
     }
 
     /// Gives the number of lists that it got.
-    pub fn assert_never_went_back(self, survivor: &Server) -> usize {
+    pub fn assert_never_went_back(self, past: &Past) -> usize {
         let path = format!("{TABLE}/{}", self.producer);
-        let newest = survivor.get(&path).ok();
+        let newest = past.survivor.get(&path).ok();
         eventually("it ends at the newest list", || self.printed().ends_with(&newest.text()));
-        let mut history = (1..=newest.version())
-            .map(|version| survivor.get(&format!("{path}?version={version}")));
+        let mut history = past.versions().map(|version| past.get(&path, version));
         let printed = self.printed();
         for list in printed.split_inclusive('\n') {
             assert!(history.any(|answer| answer.text() == list), "it went back to {list}");

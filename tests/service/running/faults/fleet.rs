@@ -14,6 +14,8 @@ pub enum Fault {
     LockTables,
     /// The tables are dropped, and an export is imported.
     Restore,
+    /// The same, but the export lacks the last writes.
+    RestoreOlder,
     AlterRow,
     RaiseFormat,
     DeleteRow,
@@ -25,11 +27,12 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const ANYWHERE: [Self; 8] = [
+    pub const ANYWHERE: [Self; 9] = [
         Self::KillReplica,
         Self::FreezeReplica,
         Self::LockTables,
         Self::Restore,
+        Self::RestoreOlder,
         Self::AlterRow,
         Self::RaiseFormat,
         Self::DeleteRow,
@@ -44,6 +47,8 @@ pub struct Fleet {
     url: String,
     /// The primary, and then any standby.
     databases: Vec<Database>,
+    /// Each is an export of a history whose end a restore has lost.
+    pub lost_histories: Vec<String>,
 }
 
 impl Fleet {
@@ -51,8 +56,13 @@ impl Fleet {
         let url = databases
             .get(1)
             .map_or(databases[0].url.clone(), |standby| databases[0].url_with(standby));
-        let mut fleet =
-            Self { ports: [free_port(), free_port()], replicas: Vec::new(), url, databases };
+        let mut fleet = Self {
+            ports: [free_port(), free_port()],
+            replicas: Vec::new(),
+            url,
+            databases,
+            lost_histories: Vec::new(),
+        };
         fleet.replicas = fleet.ports.map(|port| fleet.serve(port)).into();
         fleet
     }
@@ -90,12 +100,15 @@ impl Fleet {
                 let _blocked = database.block_writes();
                 sleep(lasting);
             }
-            Fault::Restore => {
+            Fault::Restore | Fault::RestoreOlder => {
+                let older = matches!(fault, Fault::RestoreOlder).then(|| database.export());
+                sleep(Duration::from_millis(200));
                 let mut blocked = database.block_writes();
-                let export = database.export();
+                let newest = database.export();
                 blocked.sql("DROP TABLE pool_heads; DROP TABLE pool_generations; COMMIT").unwrap();
                 sleep(lasting);
-                database.import(&export).ok();
+                database.import(older.as_ref().unwrap_or(&newest)).ok();
+                self.lost_histories.extend(older.and(Some(newest)));
             }
             Fault::AlterRow => {
                 self.damage("UPDATE pool_generations SET actor = 'x'", victim, lasting)
@@ -135,8 +148,19 @@ impl Fleet {
         sleep(lasting);
         self.database().tamper(&format!(
             "DELETE FROM pool_generations {saved}; INSERT INTO pool_generations SELECT * FROM saved;
-             INSERT INTO pool_heads SELECT pool, version, digest FROM saved WHERE TRUE ON CONFLICT DO NOTHING;
+             INSERT INTO pool_heads (pool, version, digest) SELECT pool, version, digest FROM saved WHERE TRUE ON CONFLICT DO NOTHING;
              DROP TABLE saved"
         ));
+    }
+}
+
+impl Drop for Fleet {
+    /// A failure is hard to repeat, so it shows what the replicas last complained of.
+    fn drop(&mut self) {
+        for replica in self.replicas.iter().filter(|_| std::thread::panicking()) {
+            let log = replica.log();
+            let complaints = log.lines().rev().filter(|line| !line.contains(r#""INFO""#));
+            complaints.take(10).for_each(|line| eprintln!("{}: {line}", replica.url));
+        }
     }
 }

@@ -5,15 +5,17 @@
 
 mod clients;
 mod fleet;
+mod past;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::Duration;
 
-use clients::{Clients, Sighting, Watcher};
+use clients::{Clients, Sighting, UNDER_REPAIR, Watcher};
 use fastrand::Rng;
 use fleet::{Fault, Fleet};
+use past::Past;
 use serde_json::{Value, json};
 
 use crate::support::{Database, Server, eventually, names, pool, run};
@@ -58,9 +60,9 @@ fn deal_faults(databases: fn() -> Vec<Database>, kinds: &[Fault]) {
     println!("{count} faults of {} kinds: {:?}", kinds.len(), tally.into_inner().unwrap());
 }
 
-fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize); 6] {
+fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize); 7] {
     let clients = &Clients::of(fleet.ports);
-    let mut document = pool(20, 6);
+    let mut document = pool(20, 7);
     (document["rollout"], document["lease"]) =
         (json!({"batch": 2, "interval": "200ms"}), "5s".into());
     clients.replicas[0].put(TSDB, document).ok();
@@ -71,6 +73,7 @@ fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize
         let finish = clients.until_dropped();
         let writers = [1, 2, 3].map(|seed| scope.spawn(move || clients.write(seed)));
         let readers = [4, 5].map(|seed| scope.spawn(move || clients.read(seed)));
+        scope.spawn(|| clients.repair(6));
         let mut rng = Rng::with_seed(seed);
         for &fault in faults {
             fleet.suffer(fault, &mut rng);
@@ -93,23 +96,29 @@ fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize
     run(&mut database.command("verify")).ok();
     let survivor = Server::on(database);
     // No step or sweep may come between the reads below.
-    survivor.patch(TSDB, json!({"rollout": null, "lease": null})).ok();
-    let history: Vec<Value> =
-        database.export().lines().map(|row| serde_json::from_str(row).unwrap()).collect();
-    let [steps, sweeps] = ["step", "expire"].map(|action| generations_of(&history, action));
-    assert_none_is_lost(&survivor, &writes, &assert_none_expired_early(&history, &sweeps));
+    survivor.patch(&format!("{TSDB}?rollout=now"), json!({"rollout": null, "lease": null})).ok();
+    let past = Past::of(survivor, &database.export(), &fleet.lost_histories);
+    let [steps, sweeps] = ["step", "expire"].map(|action| generations_of(&past.rows, action));
+    assert_none_is_lost(&past, &writes, &assert_none_expired_early(&past.rows, &sweeps));
+    assert_only_undrain_ends_a_drain(&past);
+    assert!(
+        past.rows
+            .array_windows()
+            .all(|[a, b]| a["created_at"].as_str() <= b["created_at"].as_str())
+    );
     assert!(
         steps
             .iter()
             .all(|(_, changes)| (1..=2).contains(&names(&changes["producers_changed"]).len()))
     );
     assert!(steps.array_windows().all(|[(first, _), (second, _)]| second - first >= 200));
-    assert_each_version_has_one_answer(&survivor, &reads);
-    let followed = watchers.map(|watcher| watcher.assert_never_went_back(&survivor));
+    assert_each_version_has_one_answer(&past, &reads);
+    let followed = watchers.map(|watcher| watcher.assert_never_went_back(&past));
     assert!(writes.len() >= faults.len() && !reads.is_empty());
     [
         ("acknowledged writes", writes.len()),
-        ("generations", survivor.get(TSDB).version() as usize),
+        ("generations", past.rows.len()),
+        ("versions that restores lost", past.versions().count() - past.rows.len()),
         ("steps", steps.len()),
         ("sweeps", sweeps.len()),
         ("reads", reads.len()),
@@ -142,23 +151,37 @@ fn assert_none_expired_early(history: &[Value], sweeps: &[(i64, Value)]) -> Vec<
     expired.collect()
 }
 
-fn assert_none_is_lost(survivor: &Server, writes: &[(String, u64)], expired: &[String]) {
-    let roster = survivor.get(&format!("{TSDB}/producers")).json();
+/// Only a restore of an older export may lose a write, and then its version says so.
+fn assert_none_is_lost(past: &Past, writes: &[(String, u64)], expired: &[String]) {
+    let roster = past.survivor.get(&format!("{TSDB}/producers")).json();
     for (id, version) in writes {
-        survivor.get(&format!("{TABLE}/{id}?version={version}")).ok();
+        past.get(&format!("{TABLE}/{id}"), *version).ok();
         assert!(
-            roster["producers"].get(id).is_some() || expired.contains(id),
+            roster["producers"].get(id).is_some() || expired.contains(id) || past.is_lost(*version),
             "{id} was acknowledged and is gone"
         );
     }
 }
 
-fn assert_each_version_has_one_answer(survivor: &Server, reads: &[Sighting]) {
+fn assert_only_undrain_ends_a_drain(past: &Past) {
+    let (mut is_drained, mut users) = (false, Vec::new());
+    for row in &past.rows {
+        is_drained = row["action"] == "drain" || is_drained && row["action"] != "undrain";
+        let path = format!("{TSDB}/consumers/{UNDER_REPAIR}");
+        let answer = past.get(&path, row["version"].as_u64().unwrap());
+        let now =
+            if answer.status == 404 { Vec::new() } else { names(&answer.json()["producers"]) };
+        assert!(!is_drained || now.iter().all(|id| users.contains(id)), "{}", row["version"]);
+        users = now;
+    }
+}
+
+fn assert_each_version_has_one_answer(past: &Past, reads: &[Sighting]) {
     let mut answers = BTreeMap::<_, BTreeSet<_>>::new();
     for (path, version, body) in reads {
-        answers.entry(format!("{path}?version={version}")).or_default().insert(body);
+        answers.entry((path, *version)).or_default().insert(body);
     }
-    for (path, bodies) in answers {
-        assert_eq!(bodies, [&survivor.get(&path).ok().body].into(), "{path}");
+    for ((path, version), bodies) in answers {
+        assert_eq!(bodies, [&past.get(path, version).ok().body].into(), "{path} at {version}");
     }
 }

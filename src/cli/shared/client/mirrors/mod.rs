@@ -161,6 +161,7 @@ pub struct ProducerStatus {
 #[cfg_attr(test, derive(utoipa::ToSchema))]
 pub struct CheckInReceipt {
     pub repeat_seconds: f64,
+    pub clash: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -177,12 +178,4 @@ pub struct ConsumerDetail {
 pub struct Failover {
     /// If the consumer died, each of these would take over this many of its primaries.
     pub heirs: BTreeMap<Id, usize>,
-}
-
-/// The producers that may still use a consumer.
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(test, derive(utoipa::ToSchema))]
-pub struct Holders {
-    pub idle: bool,
-    pub holders: Vec<Id>,
 }

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::*;
 use crate::http::{self, Index};
-use crate::service::Status;
+use crate::service::{Holders, Status};
 use crate::store::PastList;
 
 #[test]

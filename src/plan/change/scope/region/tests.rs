@@ -5,6 +5,7 @@ use itertools::iproduct;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::plan::StandingDrains;
 use crate::plan::change::pipeline;
 use crate::plan::change::scope::{Widening, solve_all};
 use crate::plan::change::tests::{changes, planned, run, submit};
@@ -42,7 +43,12 @@ fn large_plan(rng: &mut Rng, variety: Variety) -> Arc<Plan> {
 
 fn patch(plan: &Arc<Plan>, patch: Value) -> Change {
     let patch = Patch::read(patch.to_string().as_bytes()).unwrap();
-    Change::submit(Some(plan), patch.apply(&plan.document, |_| ()).unwrap()).unwrap()
+    Change::submit(
+        Some(plan),
+        patch.apply(&plan.document, |_| ()).unwrap(),
+        &StandingDrains::of(plan, 0),
+    )
+    .unwrap()
 }
 
 fn patched(plan: &Arc<Plan>, consumers: Value) -> Change {
