@@ -111,6 +111,10 @@ while :; do
     fi
   elif is_refused; then
     echo "error: allot refused with $status: $(cat "$new")" >&2
+    # A host that has been removed goes on with the list that it had, which allot must know.
+    if [ "${ALLOT_CHECK_IN:-0}" != 0 ] && grep -q producer_not_found "$new"; then
+      send "producers/$producer/status" /dev/null --request PUT --data '{"uptime_ms": 0}'
+    fi
     exit 1
   fi
   if [ "$(date +%s)" -ge "$deadline" ]; then break; fi

@@ -18,8 +18,8 @@ use crate::store::Origin;
 const TICK: Duration = Duration::from_millis(100);
 /// The pause between two readings of the database's clock, and of the pools that have check-ins.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
-/// A step waits for these extra milliseconds. A row's time is taken a little after that of its
-/// step, and the rows of two steps should be a whole interval apart.
+/// A step waits for these extra milliseconds. The row of a rollout's first write gets its time a
+/// little after its first batch does, and should be a whole interval before the next.
 const STEP_MARGIN: i64 = 50;
 
 pub struct Scheduler {
@@ -137,10 +137,15 @@ impl Scheduler {
         let (pool, check_in_log) = (&snapshot.pool, self.inspector.check_in_log);
         match job {
             Job::Step => {
-                self.write_if(Edit::Step, &snapshot, |plan, facts| {
+                // After an outage, a producer that is running must not be passed over as a dead
+                // one.
+                let could_be_heard = check_in_log.could_hear_everyone();
+                let is_due = move |plan: &Plan, facts: Facts| {
+                    let mut pending = plan.rollout().pending.iter();
                     pacing::lists_due(plan, facts) > 0
-                })
-                .await
+                        && (could_be_heard || !pending.any(|(id, _)| facts.has_fallen_silent(id)))
+                };
+                self.write_if(Edit::Step, &snapshot, is_due).await
             }
             Job::Listen => match snapshot.plan()?.document().settings.lease {
                 Some(lease) => Ok(self.pools.store.keep_listening(pool, lease).await?),
@@ -168,7 +173,7 @@ impl Scheduler {
         &self,
         edit: Edit,
         snapshot: &Snapshot,
-        is_due: fn(&Plan, Facts) -> bool,
+        is_due: impl FnOnce(&Plan, Facts) -> bool + Send + 'static,
     ) -> Result<(), Error> {
         let (check_in_log, plan, version) =
             (self.inspector.check_in_log, snapshot.plan()?.clone(), snapshot.version());

@@ -7,11 +7,28 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::connection::{Database, Mark, TransactionMode, transact};
+use super::connection::{Database, Mark, Marked, TransactionMode, transact};
 use super::{Entry, Error, Lane, Store};
 
 /// No database has this id.
 pub(super) const FLAGGED: &str = "restored";
+
+impl Database {
+    /// Returns an SQL condition on a `head` from before format 3, which names no database. It tells
+    /// an upgrade from the restore of an older dump.
+    ///
+    /// In PostgreSQL, a write stores a generation and its head in one transaction. A restore loads
+    /// either each table in a transaction of its own, or all generations and heads in one.
+    fn was_written_here(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "TRUE",
+            Self::Postgres(_) => {
+                "(SELECT bool_and((g.xmin = head.xmin) = (g.version = head.version)) FROM pool_generations g
+                  WHERE g.pool = head.pool AND g.version IN (1, head.version))"
+            }
+        }
+    }
+}
 
 impl Store {
     /// Prepares a database that is opened for writing.
@@ -19,34 +36,33 @@ impl Store {
         if let Database::Sqlite(sqlite) = &self.database {
             self.compare_with(sqlite.mark()).await?;
         }
-        // Releases before format 3 named no database, and an upgrade is no restore.
-        let adopt = format!(
-            "UPDATE pool_heads SET database_id = {} WHERE database_id IS NULL",
+        let name_heads = format!(
+            "UPDATE pool_heads AS head SET database_id = CASE WHEN {} THEN {} ELSE '{FLAGGED}' END
+             WHERE database_id IS NULL",
+            self.database.was_written_here(),
             self.database.id()
         );
         transact!(self, Lane::Write, TransactionMode::WRITE, |connection| async {
-            Ok(sqlx::query(AssertSqlSafe(&*adopt)).execute(connection).await.map(drop)?)
+            Ok(sqlx::query(AssertSqlSafe(&*name_heads)).execute(connection).await.map(drop)?)
         })
     }
 
+    /// A mark that shows a restore stays until the next commit, in case the backup is put back
+    /// again.
     async fn compare_with(&self, mark: Mark) -> Result<(), Error> {
+        // The heads are read first, because another server that starts makes the mark before it
+        // names the database in any of them.
+        let was_marked = self.has_named_heads().await?;
         let is_restored = match mark.read().await? {
-            Some(commit) if commit.is_empty() => return Ok(()),
-            Some(commit) => match Mark::parse(&commit) {
-                Some((pool, version, digest)) if self.has(&pool, version, digest).await? => {
-                    return Ok(());
-                }
-                _ => true,
-            },
-            // Another server may be starting too. It makes the mark before it names the database in
-            // any head, so the mark is looked for again after the heads.
-            None => self.has_named_heads().await? && mark.read().await?.is_none(),
+            Marked::Missing if !was_marked => return mark.create().await,
+            Marked::Missing | Marked::Untrusted => true,
+            Marked::NoCommit => false,
+            Marked::Commit { pool, version, digest } => !self.has(&pool, version, &digest).await?,
         };
         if is_restored {
             self.flag_all_as_restored().await?;
-            return mark.clear().await;
         }
-        mark.create().await
+        Ok(())
     }
 
     async fn has_named_heads(&self) -> Result<bool, Error> {
@@ -67,6 +83,7 @@ impl Store {
     /// Tells whether the database has ever been restored. A pool that it lacks may then be one that
     /// it has lost.
     pub async fn was_restored(&self) -> Result<bool, Error> {
+        // SQLite uses the index `pool_breaks` only if the query repeats its condition.
         let sql = format!(
             "SELECT EXISTS (SELECT 1 FROM pool_heads WHERE database_id <> {}) OR EXISTS (
                  SELECT 1 FROM pool_generations WHERE action IN ('restore', 'retire') AND action <> 'retire')",

@@ -25,7 +25,8 @@ pub struct Replayed {
 
 impl State {
     /// Replays `records`, which start at a checkpoint or directly after `base`. Returns `None` if
-    /// there are none. The state lacks the breaks of any rows that lie between `base` and `records`.
+    /// there are none. The state lacks the breaks of any rows that lie between `base` and
+    /// `records`.
     pub fn replay(base: Option<&Self>, records: &[Record]) -> Result<Option<Replayed>, Error> {
         let Some((last, earlier)) = records.split_last() else { return Ok(None) };
         let before = base.and_then(|base| base.plan.clone());

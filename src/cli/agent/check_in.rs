@@ -49,6 +49,10 @@ impl CheckIn {
         })
     }
 
+    pub fn sign_of_life() -> Self {
+        Self { uptime_ms: Some(0), ..Self::default() }
+    }
+
     pub async fn send(&self, source: &Arc<Source>) -> Result<CheckInReceipt, Failure> {
         let answer = source.check_in(serde_json::to_vec(self).unwrap_or_default()).await?;
         serde_json::from_slice(&answer).map_err(|error| Failure::Outage(error.to_string()))
@@ -91,8 +95,9 @@ impl Outbox {
         self.is_urgent.set(true);
     }
 
-    /// Sends the latest check-in whenever it changes, and repeats it as often as the server asks. It
-    /// starts before there is a list to report, so that a slow first command does not cost the lease.
+    /// Sends the latest check-in whenever it changes, and repeats it as often as the server asks.
+    /// It starts before there is a list to report, so that a slow first command does not cost the
+    /// lease.
     pub async fn keep_sending(&self, source: &Arc<Source>) -> Infallible {
         let mut latest = self.latest.subscribe();
         let mut backoff = Backoff::new(Duration::from_millis(250), LONGEST_INTERVAL / 4);

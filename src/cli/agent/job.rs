@@ -76,6 +76,11 @@ impl Job {
             let is_outage = matches!(failure, Failure::Outage(_));
             // On a first boot, a host may come up before its pool is published.
             let awaits_pool = failure.has_code("pool_not_found") && copy.is_none();
+            // A host that has been removed goes on with the list that it had, which allot must
+            // know.
+            if self.options.checks_in() && failure.has_code("producer_not_found") {
+                let _ = CheckIn::sign_of_life().send(&self.source).await;
+            }
             ensure!(is_outage || awaits_pool, failure);
             if time_left().is_zero() {
                 break failure;

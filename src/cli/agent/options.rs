@@ -33,7 +33,8 @@ pub struct Fetch {
     pub(super) enroll: bool,
     #[command(flatten)]
     pub(super) enrolment: Enrolment,
-    /// Tell the server which list this producer runs, or that it failed. --enroll with --watch implies it
+    /// Tell the server which list this producer runs, or that it failed. --enroll with --watch
+    /// implies it
     #[arg(long)]
     pub(super) check_in: bool,
     /// Undo this producer's enrolment, and do nothing else
@@ -42,7 +43,8 @@ pub struct Fetch {
     /// Keep running, and follow changes to the list
     #[arg(long, group = "remembers_list", conflicts_with = "Pin")]
     pub(super) watch: bool,
-    /// Run this shell command after each change, until it succeeds. It gets ALLOT_CONSUMERS and ALLOT_PRIMARY
+    /// Run this shell command after each change, until it succeeds. It gets ALLOT_CONSUMERS and
+    /// ALLOT_PRIMARY
     #[arg(long, value_name = "COMMAND", requires = "remembers_list")]
     pub(super) exec: Option<String>,
     /// End the command and its children after this long, and count that as a failure

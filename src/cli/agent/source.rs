@@ -185,8 +185,8 @@ impl Source {
                     server.name, newest.server, newest.version
                 )));
             }
-            // If the database was replaced unnoticed, the lower version is the truth. Only the server
-            // that gave the higher one can say so, and it must ask its database first.
+            // If the database was replaced unnoticed, the lower version is the truth. Only the
+            // server that gave the higher one can say so, and it must ask its database first.
             let mut request = self.read_request(held, Timeout::SHORT);
             request.no_cache = true;
             answer = request.send_to(server)?;
@@ -230,8 +230,8 @@ impl Source {
         }
     }
 
-    /// Only the first enrolment changes a description that the pool has. Otherwise two machines with
-    /// one name would undo each other's for ever.
+    /// Only the first enrolment changes a description that the pool has. Otherwise two machines
+    /// with one name would undo each other's for ever.
     fn enrol(&self, server: &Server, timeout: Timeout) -> Result<Answer, Failure> {
         let answer = self
             .request(Method::PUT, "producers", timeout)

@@ -112,7 +112,8 @@ enum Batch {
 #[derive(ToSchema)]
 #[schema(example = json!({"version": 1}))]
 pub struct CheckIn {
-    /// It is required, except from a watcher that gives its `uptime_ms` and has nothing to report yet.
+    /// It is required, except from a watcher that gives its `uptime_ms` and has nothing to report
+    /// yet.
     #[schema(minimum = 1)]
     version: Option<i64>,
     /// Why the list could not be applied. The first 1,024 bytes are kept, and `""` means no error.

@@ -5,7 +5,8 @@ use crate::plan::state::{AbsentDrain, DrainMemory, Millis, Plan};
 use crate::pool::{Document, Id, Invalid, Zone, find, spliced};
 
 /// A drain outlives its consumer's removal by this long.
-const AFTER_REMOVAL: Millis = 30 * 24 * 3_600_000;
+const AFTER_REMOVAL: Millis = 30 * DAY;
+const DAY: Millis = 24 * 3_600_000;
 
 /// Every drain that holds, sorted by id, and as it will be remembered if its consumer is removed.
 #[derive(Default)]
@@ -43,9 +44,16 @@ fn from(removal: Millis, zone: Option<Zone>) -> AbsentDrain {
 /// Drains consumers that the new plan lacks, or undoes their drains. They must be sorted.
 pub fn set_absent_drained(diff: &mut Diff, consumers: &[Id], is_drained: bool, now: Millis) {
     let memory = diff.after().drains();
-    let differing = consumers.iter().filter(|id| memory.of_absent(id, now).is_some() != is_drained);
-    let edits =
-        Vec::from_iter(differing.map(|id| (id.clone(), is_drained.then(|| from(now, None)))));
+    let edit = |id: &Id| match (memory.of_absent(id, now), is_drained) {
+        (None, true) => Some(Some(from(now, None))),
+        (Some(_), false) => Some(None),
+        // To repeat a drain starts its time anew, but makes no more than one generation a day.
+        (Some(drain), true) if drain.until < now + AFTER_REMOVAL - DAY => {
+            Some(Some(from(now, drain.zone.clone())))
+        }
+        _ => None,
+    };
+    let edits = Vec::from_iter(consumers.iter().filter_map(|id| Some((id.clone(), edit(id)?))));
     if !edits.is_empty() {
         diff.set_drains(DrainMemory { absent: spliced(&memory.absent, edits), ..memory.clone() });
     }

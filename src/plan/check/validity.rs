@@ -35,8 +35,8 @@ pub fn check_change(before: &Plan, after: &Plan) -> Result<(), Violation> {
     check_lists(after, changed.chain(no_longer_pending), number_of)
 }
 
-/// Checks that no list gains a consumer that is not active. A list that waits for a rollout may keep
-/// one that it had. This is asked of new writes alone, since stored ones may break it.
+/// Checks that no list gains a consumer that is not active. A list that waits for a rollout may
+/// keep one that it had. This is asked of new writes alone, since stored ones may break it.
 pub fn check_drains(before: &Plan, after: &Plan) -> Result<(), Violation> {
     let is_inactive = |member: &&Position| !after.document.consumers[member.index()].1.is_active();
     for pair in Rows::pair_unshared(&before.roster, &after.roster) {

@@ -161,8 +161,8 @@ impl Diff {
         self.changed_entries(|plan| &plan.drains.absent)
     }
 
-    /// Returns the consumers that neither plan has and whose drain began or ended, each with whether
-    /// it is drained now.
+    /// Returns the consumers that neither plan has and whose drain began or ended, each with
+    /// whether it is drained now.
     pub fn drained_while_absent(&self) -> impl Iterator<Item = (&Id, bool)> {
         let lacks = |plan: &Plan, id: &Id| plan.document.position_of(id.as_str()).is_none();
         let stays_absent = move |id| {

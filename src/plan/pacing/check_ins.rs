@@ -94,8 +94,11 @@ impl CheckIns {
     /// A producer that has checked in within this time is taken to be running.
     pub const ALIVE: Millis = 3 * 60_000;
 
-    /// Returns after how long a producer should check in again. Three check-ins fit into the longest
-    /// silence that is allowed, so that one may be lost.
+    /// After an outage, every watcher has tried to check in again within this time.
+    pub const TIME_TO_BE_HEARD: Millis = 35_000;
+
+    /// Returns after how long a producer should check in again. Three check-ins fit into the
+    /// longest silence that is allowed, so that one may be lost.
     pub fn repeat(lease: Option<Period>) -> Millis {
         lease.map_or(Self::ALIVE, |lease| lease.millis().min(Self::ALIVE)) / 3
     }

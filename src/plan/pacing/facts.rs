@@ -59,14 +59,19 @@ impl<'a> Facts<'a> {
         self.last_check_in(producer).is_some_and(|said| self.now - said.at <= CheckIns::ALIVE)
     }
 
+    pub fn has_fallen_silent(self, producer: &Id) -> bool {
+        self.last_check_in(producer).is_some() && !self.is_alive(producer)
+    }
+
     /// Tells whether a producer has still to confirm the version that a rollout waits for.
     pub(super) fn is_awaited(self, producer: &Id, wait: Wait) -> bool {
-        wait.until.is_some() && self.running(producer) < wait.until
+        wait.until.is_some()
+            && (self.running(producer) < wait.until || self.clash(producer).is_some())
     }
 
     /// Returns the time of the last restore. What was heard before it may be lost, so no silence
     /// counts from earlier.
-    pub(super) fn restored_at(self) -> Millis {
+    pub fn restored_at(self) -> Millis {
         self.breaks.last_restore().map_or(0, |restore| restore.at)
     }
 }

@@ -49,7 +49,12 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
         rollout.timing = Timing { began: facts.now, is_paused: is_rollback, ..rollout.timing };
         rollout.waits.retain(|(id, wait)| facts.is_awaited(id, *wait) && facts.is_alive(id));
     }
-    rollout.waits.retain(|(id, _)| diff.after().has_producer(id));
+    if rollout.waits.iter().any(|(id, _)| !diff.after().has_producer(id)) {
+        let blockers =
+            if starts_anew { Vec::new() } else { blockers_even_if_gone(served, mode, facts) };
+        let stays = |id: &Id| diff.after().has_producer(id) || blockers.binary_search(&id).is_ok();
+        rollout.waits.retain(|(id, _)| stays(id));
+    }
 
     let HeldBack { served_lists, pending } = match mode {
         RolloutMode::BackTo(target) => {
@@ -71,6 +76,19 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
     let urgent = Vec::from_iter(urgent.map(|list| list.id.clone()));
     await_confirmations(&mut diff.pacing_mut().rollout, urgent.iter(), facts);
     advance(diff, places.saturating_sub(urgent.len()), facts)
+}
+
+/// Returns the producers that hold a rollout up even if this write removes them, sorted.
+///
+/// An inventory drops a host that has died, perhaps of its new list. Only one that ends its
+/// enrolment without having failed has simply left.
+fn blockers_even_if_gone<'a>(served: &'a Plan, mode: RolloutMode, facts: Facts) -> Vec<&'a Id> {
+    let blockers = Blockers::of(served, facts);
+    let mut kept = blockers.all();
+    if matches!(mode, RolloutMode::Enrolment { .. }) {
+        kept.retain(|id| !served.has_producer(id) || blockers.failed.binary_search(id).is_ok());
+    }
+    kept
 }
 
 /// The producers whose new list can wait. Both fields name the same producers, sorted.

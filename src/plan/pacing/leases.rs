@@ -24,7 +24,8 @@ impl<'a> Leases<'a> {
         Self { plan, facts }
     }
 
-    /// Returns the producers that are a whole lease behind with their check-in, the longest silent first.
+    /// Returns the producers that are a whole lease behind with their check-in, the longest silent
+    /// first.
     pub fn overdue(self) -> Vec<&'a Id> {
         self.silent_for_a_lease_before(self.facts.now - IN_TRANSIT)
     }

@@ -26,7 +26,8 @@ pub struct Breaks {
 }
 
 impl Restore {
-    /// Chooses the version of a restore, which must be above all that the lost history can have had.
+    /// Chooses the version of a restore, which must be above all that the lost history can have
+    /// had.
     ///
     /// The clock is all that two restores of one backup do not share. No pool makes a generation
     /// every microsecond, so its versions never catch up with the microseconds since 1970.

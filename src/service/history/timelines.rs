@@ -20,8 +20,8 @@ impl Timelines {
         Box::leak(Box::new(Self { pools, held: Mutex::default() }))
     }
 
-    /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history is
-    /// read only if it lacks any.
+    /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history
+    /// is read only if it lacks any.
     pub async fn former_consumers<'a>(
         &'static self,
         snapshot: &Snapshot,
@@ -59,7 +59,8 @@ impl Timelines {
         tokio::spawn(catch_up).await?
     }
 
-    /// Adds a page of rows, or starts again if the timeline is of a history that a restore has lost.
+    /// Adds a page of rows, or starts again if the timeline is of a history that a restore has
+    /// lost.
     async fn extend(
         &self,
         mut timeline: Arc<Timeline>,

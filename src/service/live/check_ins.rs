@@ -121,6 +121,12 @@ impl CheckInLog {
             || snapshot.state.breaks.that_lost(version).is_some())
     }
 
+    /// Tells whether this replica has been able to take check-ins for so long that a producer's
+    /// silence is its own.
+    pub fn could_hear_everyone(&self) -> bool {
+        self.pools.in_touch_for().as_millis() as Millis >= CheckIns::TIME_TO_BE_HEARD
+    }
+
     /// Renews a lease, and says nothing about any list.
     pub fn renew(&self, pool: &PoolName, producer: &Id) {
         self.note(pool, producer, Heard { at: self.clock.now(), ..Heard::default() });

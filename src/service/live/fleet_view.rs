@@ -1,7 +1,6 @@
 //! What the fleet runs, beside what it should.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::status::{Counts, ProducerState, Restored, RolloutStatus, Status};
 use crate::plan::pacing::{Blockers, CheckIns, Facts, Leases, RolloutState, Standstill};
@@ -17,8 +16,7 @@ pub struct FleetView {
     pub timeline: Arc<Timeline>,
     pub check_ins: Arc<CheckIns>,
     pub(super) now: Millis,
-    /// This replica has been able to take check-ins for this long.
-    pub(super) listening_for: Duration,
+    pub(super) could_hear_everyone: bool,
 }
 
 impl FleetView {

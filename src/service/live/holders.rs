@@ -1,7 +1,5 @@
 //! Who may still send to a consumer, and so whether it can be switched off.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,14 +10,11 @@ use crate::pool::Id;
 use crate::service::Error;
 use crate::store::rfc_3339;
 
-/// After an outage, every watcher has tried to check in again within this time.
-const TIME_TO_BE_HEARD: Duration = Duration::from_secs(35);
-
 /// The producers that may still use a consumer.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Holders {
-    /// This is true if every producer has confirmed a list without the consumer. Connections that are
-    /// open may linger. It is never true in a pool that answers producers outside its roster.
+    /// This is true if every producer has confirmed a list without the consumer. Connections that
+    /// are open may linger. It is never true in a pool that answers producers outside its roster.
     pub idle: bool,
     /// Each of these has the consumer in its list, or had and has not confirmed a list without it
     /// since. One that has left the roster counts while it is heard, and for three minutes more.
@@ -65,12 +60,14 @@ impl Holders {
     }
 }
 
-/// Returns the producers outside the roster that may run a list, each with whether it is taken to be
-/// running.
+/// Returns the producers outside the roster that may run a list, each with whether it is taken to
+/// be running.
 fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
     let (departures, heard, now) =
         (fleet.timeline.lists.departures(), &fleet.check_ins.producers, fleet.now);
-    let could_be_heard = fleet.listening_for >= TIME_TO_BE_HEARD;
+    // A restore may have lost the check-ins of any of them.
+    let is_just_restored = now - fleet.facts().restored_at() < CheckIns::TIME_TO_BE_HEARD;
+    let could_be_heard = fleet.could_hear_everyone && !is_just_restored;
     let once_heard = heard.iter().filter(move |&(id, heard)| {
         !fleet.snapshot.is_in_roster(id) && !has_signed_off(departures.get(id).copied(), heard)
     });
@@ -79,5 +76,5 @@ fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
     let never_heard = departures.iter().filter(move |&(id, departure)| {
         !departure.is_voluntary && now - departure.at <= NAMED_FOR && !heard.contains_key(id)
     });
-    once_heard.chain(never_heard.map(|(id, _)| (id, false)))
+    once_heard.chain(never_heard.map(move |(id, _)| (id, is_just_restored)))
 }

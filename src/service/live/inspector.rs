@@ -58,8 +58,8 @@ impl Inspector {
             (newest.snapshot, Arc::default())
         };
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
-        let listening_for = self.pools.in_touch_for();
-        Ok(FleetView { snapshot, plan, timeline, check_ins, now, listening_for })
+        let could_hear_everyone = self.check_in_log.could_hear_everyone();
+        Ok(FleetView { snapshot, plan, timeline, check_ins, now, could_hear_everyone })
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {

@@ -206,7 +206,8 @@ impl Pools {
         worker.run(replay).await
     }
 
-    /// Commits the rows that lead to `snapshot`, and makes it the pool's newest without loading them.
+    /// Commits the rows that lead to `snapshot`, and makes it the pool's newest without loading
+    /// them.
     pub(in crate::service) async fn commit(
         &self,
         records: &[Record],

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::pool::PoolName;
@@ -10,6 +11,9 @@ use crate::service::Error;
 
 /// A poll that takes longer breaks the promise of being at most a second behind.
 const PATIENCE: Duration = Duration::from_millis(600);
+
+/// A shorter gap between polls makes no producer miss a check-in.
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(10);
 
 pub struct PollRequest {
     /// Without a pool, the request is for all.
@@ -33,15 +37,16 @@ pub struct Poller {
     /// The last poll is trusted until this many milliseconds after `started`. Trust runs out by
     /// itself, so that even a process that was frozen knows it at its first request.
     trusted_until: AtomicU64,
-    /// Polls have been trusted without a gap since this many milliseconds after `started`.
-    trusted_since: AtomicU64,
+    /// Polls have succeeded without an outage from the first of these times to the second.
+    in_touch: Mutex<(Instant, Instant)>,
 }
 
 impl Poller {
     pub fn new(interval: Duration) -> (Self, mpsc::UnboundedReceiver<PollRequest>) {
         let (requests, receiver) = mpsc::unbounded_channel();
-        let (started, trusted_until, trusted_since) = (Instant::now(), 0.into(), 0.into());
-        (Self { requests, interval, started, trusted_until, trusted_since }, receiver)
+        let started = Instant::now();
+        let in_touch = Mutex::new((started, started));
+        (Self { requests, interval, started, trusted_until: 0.into(), in_touch }, receiver)
     }
 
     pub fn hint(&self, pool: Option<PoolName>) {
@@ -63,16 +68,15 @@ impl Poller {
 
     /// Notes that a poll of all pools, which began when it was `asked`, has succeeded.
     pub fn trust(&self, asked: Instant) {
-        if !self.is_trusted() {
-            self.trusted_since.store(self.millis(Instant::now()), Relaxed);
+        let (since, until) = &mut *self.in_touch.lock();
+        if asked - std::mem::replace(until, asked) > self.interval + SHORTEST_OUTAGE {
+            *since = asked;
         }
         self.trusted_until.store(self.millis(asked + self.interval + PATIENCE), Relaxed);
     }
 
-    pub fn trusted_for(&self) -> Duration {
-        self.started
-            .elapsed()
-            .saturating_sub(Duration::from_millis(self.trusted_since.load(Relaxed)))
+    pub fn in_touch_for(&self) -> Duration {
+        self.in_touch.lock().0.elapsed()
     }
 
     pub fn distrust(&self) {

@@ -74,11 +74,11 @@ impl Pools {
 
     /// Returns how long this replica has been up and in touch with the database.
     pub(in crate::service) fn in_touch_for(&self) -> Duration {
-        self.poller.trusted_for()
+        self.poller.in_touch_for()
     }
 
-    /// The one rule: a replica is stale for a pool if it cannot poll, or if what it holds is not the
-    /// head that it last polled.
+    /// The one rule: a replica is stale for a pool if it cannot poll, or if what it holds is not
+    /// the head that it last polled.
     pub(super) fn is_stale(&self, slot: &Slot) -> bool {
         self.is_database_away() || slot.is_behind() || slot.held.load().fault.is_some()
     }

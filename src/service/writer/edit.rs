@@ -1,8 +1,7 @@
 //! The kinds of write.
 
-use std::collections::BTreeSet;
-
-use crate::pool::{Enrolment, Id, Patch, Submission, Zone};
+use super::DrainTarget;
+use crate::pool::{Enrolment, Id, Patch, Submission};
 use crate::store::{Action, Origin, Version};
 
 pub enum Edit {
@@ -39,12 +38,6 @@ pub enum Control {
     Pause,
     Resume,
     Finish,
-}
-
-/// The consumers that a drain is for.
-pub enum DrainTarget {
-    Consumers(BTreeSet<Id>),
-    Zone(Zone),
 }
 
 impl Edit {

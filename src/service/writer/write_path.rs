@@ -184,7 +184,8 @@ impl Writer {
             _ => {}
         }
         if basis.needs_check_ins(&request.edit) {
-            // The read below stores these renewals, so no sweep finds a newcomer with an old silence.
+            // The read below stores these renewals, so no sweep finds a newcomer with an old
+            // silence.
             if let (Edit::Enroll(applicants), false) = (&request.edit, request.dry_run) {
                 for applicant in applicants {
                     self.check_in_log.renew(pool, &applicant.producer);

@@ -12,7 +12,7 @@ mod store;
 pub use database::Database;
 pub(super) use database::{Connection, either};
 pub use lanes::Lane;
-pub(super) use mark::Mark;
+pub(super) use mark::{Mark, Marked};
 pub(super) use mode::TransactionMode;
 pub(super) use store::transact;
 pub use store::{Opening, Store};

@@ -1,4 +1,5 @@
-//! Format 2, which is only read. It has a format 1 object as `base`, and the newer fields beside it.
+//! Format 2, which is only read. It has a format 1 object as `base`, and the newer fields beside
+//! it.
 //!
 //! It is released: never change these types, only their conversions.
 

@@ -37,7 +37,8 @@ pub struct Departure {
     pub is_voluntary: bool,
 }
 
-/// The list that a producer has from one version on. It is empty while the producer is not in the roster.
+/// The list that a producer has from one version on. It is empty while the producer is not in the
+/// roster.
 #[derive(Clone)]
 struct ListSince {
     since: Version,

@@ -29,7 +29,8 @@ macro_rules! append {
              SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14
              WHERE ($16 = 0 OR EXISTS (
                  SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $16 AND digest = $12))
-             AND ($15 OR NOT EXISTS (SELECT 1 FROM pool_heads WHERE pool = $1 AND version >= $2))
+             AND ($15 OR NOT EXISTS (SELECT 1 FROM pool_heads WHERE pool = $1 AND version > $16)
+                 AND NOT EXISTS (SELECT 1 FROM pool_generations WHERE pool = $1 AND version > $16))
              ON CONFLICT DO NOTHING",
         )
         .bind(&entry.pool)
@@ -92,18 +93,16 @@ impl Store {
             if claimant.is_some_and(|holder| holder != self.identity) && !is_restore {
                 return Ok(Commit::Claimed);
             }
-            for (index, record) in records.iter().enumerate() {
-                match append!(connection, record, fills_gaps: false) {
-                    true => {}
-                    false if index == 0 => return Ok(Commit::Overtaken),
-                    false => return Err(record.entry.corrupt("it has no parent")),
-                }
+            let mut follows = true;
+            for record in records {
+                follows = follows && append!(connection, record, fills_gaps: false);
             }
-            // A restore and a write with the same parent have different versions, so their rows do not
-            // collide. Only one of them can move the head.
+            // A restore and a write with the same parent have different versions, so their rows do
+            // not collide. Only one of them can move the head.
             let moved = sqlx::query(AssertSqlSafe(&*move_head)).bind(&last.pool).bind(last.version);
             let moved = moved.bind(&last.digest).bind(&first.parent_digest).bind(is_restore);
-            if moved.execute(&mut *connection).await?.rows_affected() == 0 {
+            if !follows || moved.execute(&mut *connection).await?.rows_affected() == 0 {
+                // What is committed below is then an empty transaction.
                 sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
                 return Ok(Commit::Overtaken);
             }

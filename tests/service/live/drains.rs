@@ -108,6 +108,10 @@ fn a_drain_says_what_holds_it_up_and_no_document_releases_that_unasked() {
         );
         run(&mut server.command(&["drain", "tsdb", "a", "--wait"])).exits(1).says("`a` stays in");
 
+        // An inventory that drops the host does not let the rollout go.
+        server.patch(TSDB, json!({"producers": {changed: null}})).ok();
+        assert_eq!(server.status()["rollout"]["state"], state);
+
         let (table, without) = (server.get(TABLE).body, json!({"rollout": null}));
         assert!(server.patch(TSDB, &without).detail(409, "rollout_held").contains(state));
         server.put(TSDB, small("a b c d")).problem(409, "rollout_held");
@@ -147,7 +151,8 @@ fn a_host_that_has_left_the_roster_is_a_holder_while_it_is_heard() {
         json!({"idle": false, "holders": [watching, dead], "silent": [unheard]})
     );
 
-    // Ten minutes pass, in which the watcher restarts. It cannot get a version for its list any more.
+    // Ten minutes pass, in which the watcher restarts. It cannot get a version for its list any
+    // more.
     drop((watcher, server));
     database.sql("UPDATE pool_check_ins SET heard = heard - 600000, flush = flush + 1").unwrap();
     let server = Server::on(&database);
@@ -162,13 +167,27 @@ fn a_host_that_has_left_the_roster_is_a_holder_while_it_is_heard() {
         holders(&server) == json!({"idle": false, "holders": [watching], "silent": [dead, unheard]})
     });
     drop(watcher);
-    server.check_in(watching, json!({"version": 1}));
     server.patch(TSDB, json!({"producers": {watching: {}}})).ok();
     server.check_in(watching, json!({"version": server.get(TSDB).version()}));
     run(&mut server.command(&["drain", "tsdb", "a", "--wait"]))
         .exits(0)
         .says(&format!("`{dead}`, `{unheard}` left the roster without confirming"))
         .says("every producer has confirmed a list without it, though open connections may linger");
+}
+
+#[test]
+fn a_removed_host_is_heard_without_watching_and_is_not_given_up_just_after_a_restore() {
+    let (source, database) = (Database::sqlite(), Database::sqlite());
+    let server = Server::on(&source);
+    server.put(TSDB, small("a b c")).ok();
+    let removed = &users(&server)[0];
+    server.patch(TSDB, json!({"producers": {removed: null}})).ok();
+    assert_eq!(holders(&server)["silent"], json!([removed]));
+    run(&mut server.command(&["fetch", "tsdb", removed, "--check-in"])).exits(1);
+    assert!(names(&holders(&server)["holders"]).contains(removed));
+
+    database.import(&source.export()).ok();
+    assert!(names(&holders(&Server::on(&database))["holders"]).contains(removed));
 }
 
 #[test]

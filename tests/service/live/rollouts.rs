@@ -150,3 +150,26 @@ fn the_settings_are_read_in_every_spelling() {
     let lacking = server.put(TSDB, json!({"consumers": "a b c", "rollout": {"interval": "1s"}}));
     assert!(lacking.detail(422, "invalid_value").starts_with("rollout.batch"));
 }
+
+#[test]
+fn after_a_long_outage_no_step_passes_over_producers_that_could_not_be_heard() {
+    let database = Database::sqlite();
+    let mut server = Server::on(&database);
+    server.put(TSDB, paced(2, "0s")).ok();
+    let check_in_all = |server: &Server, version| {
+        (1..=70).for_each(|n| server.check_in(&format!("web-{n}"), json!({"version": version})))
+    };
+    check_in_all(&server, 1);
+    server.patch(TSDB, growth()).ok();
+    assert_eq!(server.process.terminate(), Some(0));
+    // The first batch confirmed, and then nobody could check in for ten minutes.
+    database.sql("UPDATE pool_check_ins SET version = 2, reported = reported - 600000").unwrap();
+
+    let server = Server::on(&database);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_eq!(server.get(TSDB).version(), 2);
+    check_in_all(&server, 2);
+    eventually("the next batch is waited for", || {
+        names(&server.status()["rollout"]["waiting_for"]).len() == 2
+    });
+}

@@ -14,7 +14,7 @@ use crate::cli::shared::client::{Client, Failure, Request};
 use crate::cli::shared::terminal;
 use crate::cli::shared::time::parse_duration;
 use crate::http::encoded;
-use crate::plan::pacing::RolloutState;
+use crate::plan::pacing::{CheckIns, RolloutState};
 use crate::pool::{Cases, Id, counted};
 use crate::service::{Holders, Status};
 
@@ -67,7 +67,7 @@ impl Waiting {
     fn poll(&self, mut check: impl FnMut() -> Result<Option<Remaining>>) -> Result<()> {
         const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
         /// After an outage, producers that could not check in may seem late for this long.
-        const RECOVERY: Duration = Duration::from_secs(35);
+        const RECOVERY: Duration = Duration::from_millis(CheckIns::TIME_TO_BE_HEARD as u64);
         let (deadline, mut last_outage) = (Instant::now() + self.timeout, None);
         let style = ProgressStyle::with_template("{bar:30} {wide_msg}")?;
         let bar = ProgressBar::new(0).with_style(style).with_finish(ProgressFinish::AndClear);

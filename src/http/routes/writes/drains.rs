@@ -14,8 +14,8 @@ use crate::service::{DrainTarget, Edit};
 /// Drain a consumer
 ///
 /// The consumer leaves every list, and keeps its weight. No `PUT` or `PATCH` of the pool undoes a
-/// drain, and neither does a rollback. It outlives the consumer's removal by 30 days, and a consumer
-/// that has left the pool can be drained too.
+/// drain, and neither does a rollback. It outlives the consumer's removal by 30 days, and a
+/// consumer that has left the pool can be drained too.
 #[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]

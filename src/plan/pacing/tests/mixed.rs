@@ -1,5 +1,5 @@
-//! Drains, removals, rollouts, rollbacks, restores and dying hosts in any order, against a model that
-//! knows only what was asked for and what each host runs.
+//! Drains, removals, rollouts, rollbacks, restores and dying hosts in any order, against a model
+//! that knows only what was asked for and what each host runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -255,4 +255,8 @@ fn a_drain_outlives_its_consumer_by_thirty_days() {
     let removed = put(&put(&planned(drained), "b", DAY), "b c", 20 * DAY);
     let comes_back_drained = |now| put(&removed, "a b", now).document.has_drains();
     assert!(comes_back_drained(31 * DAY - 1) && !comes_back_drained(31 * DAY));
+
+    let mut repeated = Diff::unchanged(&removed);
+    set_absent_drained(&mut repeated, &["a".parse().unwrap()], true, 30 * DAY);
+    assert!(put(repeated.after(), "a b", 59 * DAY).document.has_drains());
 }

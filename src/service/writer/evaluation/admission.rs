@@ -18,8 +18,8 @@ pub struct Admission {
     pub refused: HashMap<Id, Invalid>,
 }
 
-/// The producers that join or change for one origin. A row records one actor and one reason, so each
-/// cohort gets a row of its own.
+/// The producers that join or change for one origin. A row records one actor and one reason, so
+/// each cohort gets a row of its own.
 pub struct Cohort {
     pub origin: Origin,
     /// The ids are sorted.

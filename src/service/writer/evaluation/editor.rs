@@ -8,7 +8,7 @@ use crate::plan::pacing::{self, Leases, RolloutMode};
 use crate::plan::{
     self, Change, Diff, Expiry, Interrupt, KeptCounts, Plan, Planned, Scope, Widening,
 };
-use crate::pool::{Adoption, Cases, Consumer, Id, Patch, Submission, Warning};
+use crate::pool::{Adoption, Cases, Id, Patch, Submission, Warning};
 use crate::service::writer::{Applicant, Control, DrainTarget, Edit, WriteRequest};
 use crate::service::{Error, Snapshot};
 
@@ -196,11 +196,10 @@ impl<'a> Editor<'a> {
     }
 
     fn set_drained(&mut self, target: &DrainTarget, is_drained: bool) -> Result<Edited, Error> {
-        let (served, absent) = (self.served()?, self.absent_consumers_of(target, is_drained)?);
-        let is_chosen = |id: &Id, consumer: &Consumer| match target {
-            DrainTarget::Consumers(ids) => ids.contains(id),
-            DrainTarget::Zone(zone) => consumer.zone.as_ref() == Some(zone),
-        };
+        let absent =
+            target.absent_consumers(self.snapshot()?, &self.basis.former_consumers, is_drained)?;
+        let (served, is_chosen) =
+            (self.served()?, |id: &_, consumer: &_| target.includes(id, consumer));
         let mut edited = match Change::set_drained(served, is_drained, is_chosen)? {
             Some(change) => self.plan_and_pace(change)?,
             None => self.unchanged(None)?,
@@ -211,33 +210,6 @@ impl<'a> Editor<'a> {
         let what = "these have left the pool, so this takes effect if they come back";
         edited.warnings.extend(Cases::of_names(&absent).warning("consumer_absent", what));
         Ok(edited)
-    }
-
-    /// Returns the consumers of a target that have left the pool, sorted. It fails if the target names
-    /// something that the pool does not know.
-    fn absent_consumers_of(
-        &self,
-        target: &DrainTarget,
-        is_drained: bool,
-    ) -> Result<Vec<Id>, Error> {
-        let (snapshot, former) = (self.snapshot()?, &self.basis.former_consumers);
-        match target {
-            DrainTarget::Consumers(ids) => {
-                let mut others = ids.iter().filter(|id| former.binary_search(id).is_err());
-                others.try_for_each(|id| snapshot.consumer(id).map(drop))?;
-                Ok(former.clone())
-            }
-            DrainTarget::Zone(zone) => {
-                let absent = self.served()?.drains().absent.iter();
-                let in_zone =
-                    absent.filter(|(_, drain)| !is_drained && drain.zone.as_ref() == Some(zone));
-                let in_zone = Vec::from_iter(in_zone.map(|(id, _)| id.clone()));
-                if in_zone.is_empty() {
-                    snapshot.check_has_zone(zone)?;
-                }
-                Ok(in_zone)
-            }
-        }
     }
 
     fn steer(&self, control: Control) -> Result<Edited, Error> {

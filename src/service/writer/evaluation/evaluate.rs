@@ -7,7 +7,7 @@ use crate::plan::{
     Amendments, Changes, Diff, Interrupt, KeptCounts, PlanError, Unadopted, check_drains, pacing,
 };
 use crate::pool::Warning;
-use crate::service::writer::WriteRequest;
+use crate::service::writer::{Edit, WriteRequest};
 use crate::service::{Error, Snapshot};
 use crate::store::{Record, RecordBatch};
 
@@ -27,10 +27,11 @@ pub fn evaluate(
     let Edited { diff, warnings, admission, offers, scope, widening } =
         Editor::new(request, basis, counts, interrupt).apply()?;
     let plan = diff.as_ref().map(|diff| diff.after().clone());
-    if let Some((before, after)) =
-        basis.served().or(basis.before_retirement.as_ref()).zip(plan.as_ref())
+    // Without a rollout, the pipeline has found every list free of inactive consumers.
+    if let Some(paced) = plan.as_ref().filter(|plan| plan.remaining() > 0)
+        && let Some(before) = basis.served().or(basis.before_retirement.as_ref())
     {
-        check_drains(before, after).map_err(PlanError::from)?;
+        check_drains(before, paced).map_err(PlanError::from)?;
     }
     let standstill =
         plan.as_ref().and_then(|plan| guards::about_standstill(request, plan, basis.facts()));
@@ -85,7 +86,8 @@ pub fn evaluate_dry_run(
 }
 
 impl Evaluated {
-    /// Returns the rows to commit, and the snapshot to publish then. It is `None` if nothing changed.
+    /// Returns the rows to commit, and the snapshot to publish then. It is `None` if nothing
+    /// changed.
     pub fn generation(
         &self,
         request: &WriteRequest,
@@ -95,7 +97,12 @@ impl Evaluated {
             return None;
         }
         let (parent, diff) = (basis.current.as_deref(), self.diff.as_ref());
-        let (pool, now) = (&request.pool, basis.clock.now());
+        // A step's row has the step's own time, so that the history shows steps a whole interval
+        // apart.
+        let step = diff.filter(|_| matches!(request.edit, Edit::Step));
+        let now =
+            step.map_or_else(|| basis.clock.now(), |step| step.after().rollout().timing.stepped);
+        let pool = &request.pool;
         let (restore, restored) =
             basis.lost_up_to.map(|lost| RecordBatch::restore(pool, None, lost, now)).unzip();
         let parent_state = parent.map(|it| &it.state).or(restored.as_ref());

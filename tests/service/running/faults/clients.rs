@@ -55,7 +55,8 @@ impl Clients {
         (answer.status != 503 && !names_damage.contains(&true)).then(|| answer.ok())
     }
 
-    /// Every write adds a producer of its own. Gives those that were acknowledged, with the version.
+    /// Every write adds a producer of its own. Gives those that were acknowledged, with the
+    /// version.
     pub fn write(&self, seed: u64) -> Vec<(String, u64)> {
         let mut rng = Rng::with_seed(seed);
         let attempts = (0..).take_while(|_| !self.done.load(SeqCst)).filter_map(|n| {

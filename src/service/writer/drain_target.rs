@@ -1,0 +1,48 @@
+//! The consumers that a drain is for.
+
+use std::collections::BTreeSet;
+
+use crate::pool::{Consumer, Id, Zone};
+use crate::service::{Error, Snapshot};
+
+pub enum DrainTarget {
+    Consumers(BTreeSet<Id>),
+    Zone(Zone),
+}
+
+impl DrainTarget {
+    pub(super) fn includes(&self, id: &Id, consumer: &Consumer) -> bool {
+        match self {
+            Self::Consumers(ids) => ids.contains(id),
+            Self::Zone(zone) => consumer.zone.as_ref() == Some(zone),
+        }
+    }
+
+    /// Returns those of its consumers that have left the pool, sorted. Where it names ids, those
+    /// are the `former` ones. It fails if it names something that the pool does not know.
+    pub(super) fn absent_consumers(
+        &self,
+        snapshot: &Snapshot,
+        former: &[Id],
+        is_drained: bool,
+    ) -> Result<Vec<Id>, Error> {
+        match self {
+            Self::Consumers(ids) => {
+                let mut others = ids.iter().filter(|id| former.binary_search(id).is_err());
+                others.try_for_each(|id| snapshot.consumer(id).map(drop))?;
+                Ok(former.to_vec())
+            }
+            // A zone's drain is for those that are in it now. Undoing it also reaches those that
+            // have left since.
+            Self::Zone(zone) => {
+                let absent = snapshot.plan()?.drains().absent.iter().filter(|_| !is_drained);
+                let in_zone = absent.filter(|(_, drain)| drain.zone.as_ref() == Some(zone));
+                let in_zone = Vec::from_iter(in_zone.map(|(id, _)| id.clone()));
+                if in_zone.is_empty() {
+                    snapshot.check_has_zone(zone)?;
+                }
+                Ok(in_zone)
+            }
+        }
+    }
+}
