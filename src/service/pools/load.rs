@@ -8,7 +8,7 @@ use super::Pools;
 use super::slot::{Fault, PoolState, Slot};
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
-use crate::store::{self, Commit, Head, Lane, Record, RecordBatch, Replayed, State, Version};
+use crate::store::{self, Commit, Head, Lane, Record, Replayed, State, Version};
 
 impl Pools {
     /// Loads the head that was last polled, and returns the pool's state after that.
@@ -50,38 +50,9 @@ impl Pools {
         }
     }
 
-    /// Makes the state for the polled head. If the database has been restored, it first commits the
-    /// generation that says so, and no request ever sees the pool without it.
-    async fn advance_past_restore(
-        &self,
-        slot: &Slot,
-        held: &PoolState,
-    ) -> Result<PoolState, Error> {
-        /// A second attempt is needed only if another replica writes at the same moment.
-        const ATTEMPTS: usize = 8;
-        let pool = &slot.name;
-        let mut state = self.advance(pool, held, slot.polled_head()).await?;
-        let lost = held.snapshot.as_ref().filter(|_| state.lineage != held.lineage);
-        let lost = lost.map(|snapshot| snapshot.version());
-        for _ in 0..ATTEMPTS {
-            let Some(parent) = state.lacking_a_restore(lost) else { return Ok(state) };
-            let now = self.store.now().await?;
-            let (record, _) = RecordBatch::restore(pool, Some(parent), lost.unwrap_or(0), now);
-            if self.store.commit(std::slice::from_ref(&record)).await? == Commit::Stored {
-                let (to, version) = (parent.version, record.entry.version);
-                tracing::warn!(%pool, to, version, "the database was restored; skipping the versions that it may have lost");
-            }
-            let asked = Instant::now();
-            let mut heads = self.store.heads(Some(std::slice::from_ref(pool))).await?;
-            slot.observe(heads.pop().map(|(_, head)| head), asked);
-            state = self.advance(pool, &state, slot.polled_head()).await?;
-        }
-        Err(Error::outage("it was restored, and that cannot be recorded yet"))
-    }
-
     /// Makes the state for `head`, which has a fault if its rows are bad. An error means that the
     /// database itself failed.
-    async fn advance(
+    pub(super) async fn advance(
         &self,
         pool: &PoolName,
         held: &PoolState,

@@ -9,6 +9,7 @@ mod old_versions;
 mod poller;
 mod read;
 mod registry;
+mod restores;
 mod slot;
 mod subscribers;
 mod watch;

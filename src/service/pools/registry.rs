@@ -58,6 +58,7 @@ impl Pools {
         }));
         pools.add_slots(&pools.store.orphans().await?);
         pools.poll(None).await?;
+        pools.load_restored(AT_ONCE).await?;
         let loads = stream::iter(pools.all_slots()).map(|slot| pools.catch_up(slot));
         loads.buffer_unordered(AT_ONCE).try_for_each(async |_| Ok(())).await?;
 

@@ -57,14 +57,34 @@ macro_rules! append {
 
 pub(in crate::store) use append;
 
+/// Moves a pool's head from the parent of one entry to another entry, inside a transaction, and
+/// yields whether it did. Only a restore moves a head that was written in another database.
+///
+/// A restore and a write with the same parent have different versions, so their rows do not
+/// collide. Only one of them can move the head.
+macro_rules! move_head {
+    ($store:expr, $connection:expr, $first:expr, $last:expr) => {{
+        let sql = format!(
+            "INSERT INTO pool_heads AS old (pool, version, digest, database_id) VALUES ($1, $2, $3, {})
+             ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3, database_id = excluded.database_id
+             WHERE old.digest = $4 AND ($5 OR old.database_id IS NULL OR old.database_id = excluded.database_id)",
+            $store.database.id()
+        );
+        let query = sqlx::query(AssertSqlSafe(sql)).bind(&$last.pool).bind($last.version);
+        let query = query.bind(&$last.digest).bind(&$first.parent_digest);
+        query.bind($last.is(Action::Restore)).execute(&mut *$connection).await?.rows_affected() == 1
+    }};
+}
+
+/// For the deadline, each row counts as this many more bytes.
+const PER_ROW: usize = 10_000;
+
 /// Neither database takes a larger row. PostgreSQL would only close the connection.
 const LARGEST_ROW: usize = 999_000_000;
 
 impl Store {
     /// Stores a run of one pool's generations durably, all or none, and ends our claim on it.
     pub async fn commit(&self, records: &[Record]) -> Result<Commit, Error> {
-        /// For the deadline, each row counts as this many more bytes.
-        const PER_ROW: usize = 10_000;
         let (Some(Record { entry: first, .. }), Some(Record { entry: last, .. })) =
             (records.first(), records.last())
         else {
@@ -73,35 +93,23 @@ impl Store {
         if let Some(size) = records.iter().map(Record::size).find(|&size| size > LARGEST_ROW) {
             return Err(Error::TooLarge(format!("its row would take {size} bytes").into()));
         }
-        // A restore waits for no claim, since no other write can succeed before it.
-        let is_restore = last.is(Action::Restore);
         let mode = TransactionMode::WRITE
             .moving(records.iter().map(|record| record.size() + PER_ROW).sum());
         let claimant = format!(
             "SELECT holder FROM pool_claims WHERE pool = $1 AND expires > {}",
             self.database.clock()
         );
-        let move_head = format!(
-            "INSERT INTO pool_heads AS old (pool, version, digest, database_id) VALUES ($1, $2, $3, {})
-             ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3, database_id = excluded.database_id
-             WHERE old.digest = $4 AND ($5 OR old.database_id IS NULL OR old.database_id = excluded.database_id)",
-            self.database.id()
-        );
         let commit = transact!(self, Lane::Write, mode, |connection| async {
             let claimant = sqlx::query_scalar::<_, i64>(AssertSqlSafe(&*claimant)).bind(&last.pool);
             let claimant = claimant.fetch_optional(&mut *connection).await?;
-            if claimant.is_some_and(|holder| holder != self.identity) && !is_restore {
+            if claimant.is_some_and(|holder| holder != self.identity) {
                 return Ok(Commit::Claimed);
             }
             let mut follows = true;
             for record in records {
                 follows = follows && append!(connection, record, fills_gaps: false);
             }
-            // A restore and a write with the same parent have different versions, so their rows do
-            // not collide. Only one of them can move the head.
-            let moved = sqlx::query(AssertSqlSafe(&*move_head)).bind(&last.pool).bind(last.version);
-            let moved = moved.bind(&last.digest).bind(&first.parent_digest).bind(is_restore);
-            if !follows || moved.execute(&mut *connection).await?.rows_affected() == 0 {
+            if !follows || !move_head!(self, connection, first, last) {
                 // What is committed below is then an empty transaction.
                 sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
                 return Ok(Commit::Overtaken);
@@ -124,6 +132,27 @@ impl Store {
         })?;
         if commit == Commit::Stored {
             self.mark_commit(last).await;
+        }
+        Ok(commit)
+    }
+
+    /// Stores the restores of some pools, all or none. They must be sorted by pool, so that two
+    /// replicas cannot deadlock. They wait for no claim, since no other write can succeed first.
+    pub async fn commit_restores(&self, restores: &[Record]) -> Result<Commit, Error> {
+        let Some(last) = restores.last() else { return Ok(Commit::Stored) };
+        let mode = TransactionMode::WRITE.moving(restores.len() * PER_ROW);
+        let commit = transact!(self, Lane::Write, mode, |connection| async {
+            for restore in restores {
+                let follows = append!(connection, restore, fills_gaps: false);
+                if !follows || !move_head!(self, connection, restore.entry, restore.entry) {
+                    sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
+                    return Ok(Commit::Overtaken);
+                }
+            }
+            Ok(Commit::Stored)
+        })?;
+        if commit == Commit::Stored {
+            self.mark_commit(&last.entry).await;
         }
         Ok(commit)
     }
