@@ -1,4 +1,4 @@
-//! The role and both playbooks, on 14 producers and 4 consumers.
+//! The role and both playbooks, on 6 producers and 4 consumers.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -22,11 +22,11 @@ struct Fleet {
 
 impl Fleet {
     fn new(program: &'static str) -> Self {
-        Self {
-            site: Site::new(&[]),
-            program,
-            inventory: fs::read_to_string(shipped("ansible/inventory.ini")).unwrap(),
-        }
+        let inventory = fs::read_to_string(shipped("ansible/inventory.ini")).unwrap();
+        let mut fleet = Self { site: Site::new(&[]), program, inventory };
+        // Every task starts Python once for each host, so the example's fleet would be slow.
+        fleet.edit("web-[01:14]", "web-[01:06]");
+        fleet
     }
 
     fn edit(&mut self, old: &str, new: &str) {
@@ -86,10 +86,10 @@ impl Fleet {
 fn touches_only_what_changed(program: &'static str) {
     let mut fleet = Fleet::new(program);
     let both = |hosts: Hosts| (hosts.clone(), hosts);
-    assert_eq!(fleet.play("site.yml", &["--check"]), (web(1..=14), web([])));
+    assert_eq!(fleet.play("site.yml", &["--check"]), (web(1..=6), web([])));
     fleet.site.api().get(TSDB).problem(404, "pool_not_found");
-    assert_eq!(fleet.play("site.yml", &[]), both(web(1..=14)));
-    fleet.assert_files_match(web(1..=14));
+    assert_eq!(fleet.play("site.yml", &[]), both(web(1..=6)));
+    fleet.assert_files_match(web(1..=6));
     let described = json!({"address": "192.0.2.3:4242", "weight": 2, "zone": "2"});
     assert_eq!(fleet.site.api().get(TSDB).json()["consumers"]["tsdb-3"], described);
 
@@ -101,36 +101,36 @@ fn touches_only_what_changed(program: &'static str) {
     let first = "tsdb-1 allot_address=192.0.2.1:4242 allot_zone=1\n";
     fleet.edit(first, "");
     fleet.edit(
-        "\n[producers]\nweb-[01:14]",
-        &format!("{first}[producers]\nweb-[08:14]\nweb-[01:07]"),
+        "\n[producers]\nweb-[01:06]",
+        &format!("{first}[producers]\nweb-[04:06]\nweb-[01:03]"),
     );
     assert_eq!((fleet.play("site.yml", &[]), fleet.version()), (both(web([])), 1));
 
-    fleet.edit("web-[01:07]", "web-[01:07]\nweb-15");
-    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(web([15])));
+    fleet.edit("web-[01:03]", "web-[01:03]\nweb-07");
+    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=3"]), both(web([7])));
 
     let holders: Hosts =
         names(&fleet.site.api().get(&format!("{TSDB}/consumers/tsdb-1")).json()["producers"])
             .into_iter()
             .collect();
-    assert!((7..=8).contains(&holders.len()));
+    assert!((3..=4).contains(&holders.len()));
     fleet.edit(first, "");
     assert_eq!(
         (fleet.play("site.yml", &["--check"]), fleet.version()),
         ((holders.clone(), web([])), 2)
     );
-    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=6"]), both(holders));
-    fleet.assert_files_match(web(1..=15));
+    assert_eq!(fleet.play("site.yml", &["-e", "batch_size=3"]), both(holders));
+    fleet.assert_files_match(web(1..=7));
 
-    fleet.edit("web-15", "web-15 allot_zone=2 allot_weight=3 allot_producer_weight=2");
+    fleet.edit("web-07", "web-07 allot_zone=2 allot_weight=3 allot_producer_weight=2");
     let failing =
-        r#"{"allot_check_in": true, "allot_on_change": "test {{ inventory_hostname }} != web-15"}"#;
-    fs::remove_file(fleet.site.path("web-15.env")).unwrap();
+        r#"{"allot_check_in": true, "allot_on_change": "test {{ inventory_hostname }} != web-07"}"#;
+    fs::remove_file(fleet.site.path("web-07.env")).unwrap();
     fleet.try_play("site.yml", &["-e", failing]).exits(2);
-    let states = json!({"current": 14, "behind": 0, "failed": 1, "unknown": 0});
+    let states = json!({"current": 6, "behind": 0, "failed": 1, "unknown": 0});
     assert_eq!(fleet.site.api().status()["producers"], states);
     let described = json!({"weight": 2, "zone": "2"});
-    assert_eq!(fleet.site.api().get(TSDB).json()["producers"]["web-15"], described);
+    assert_eq!(fleet.site.api().get(TSDB).json()["producers"]["web-07"], described);
 
     let refused = fleet.try_play("site.yml", &["-e", "allot_fanout=9"]).exits(2);
     assert!(refused.stdout.contains("add consumers or lower the fanout"));
@@ -138,16 +138,16 @@ fn touches_only_what_changed(program: &'static str) {
 
 fn adopts_without_a_restart(program: &'static str) {
     let mut fleet = Fleet::new(program);
-    let formula = r#"{{ [groups.consumers[groups.producers.index(inventory_hostname) // 10], "192.0.2.4:4242"] }}"#;
+    let formula = r#"{{ [groups.consumers[groups.producers.index(inventory_hostname) // 4], "192.0.2.4:4242"] }}"#;
     fleet.edit("allot_fanout=2", &format!("allot_fanout=2\ncurrent_consumers={formula}"));
-    for (index, host) in web(1..=14).iter().enumerate() {
-        let primary = format!("192.0.2.{}:4242", 1 + index / 10);
+    for (index, host) in web(1..=6).iter().enumerate() {
+        let primary = format!("192.0.2.{}:4242", 1 + index / 4);
         let today = format!("ALLOT_CONSUMERS={primary},192.0.2.4:4242\nALLOT_PRIMARY={primary}\n");
         fs::write(fleet.site.path(&format!("{host}.env")), today).unwrap();
     }
     assert_eq!(fleet.play("adopt.yml", &["-e", "allot_mode=u+r"]).1, web([]));
     assert_eq!(fleet.play("site.yml", &["-e", "allot_mode=u+r"]), (web([]), web([])));
-    fleet.assert_files_match(web(1..=14));
+    fleet.assert_files_match(web(1..=6));
 }
 
 #[test]
