@@ -50,7 +50,7 @@ impl<'a> Facts<'a> {
     /// Returns the two machines that run under a producer's name, if there are two.
     pub fn clash(self, producer: &Id) -> Option<[&'a str; 2]> {
         let sighting = self.heard(producer)?.sighting.as_ref()?;
-        let mut machines = [&sighting.machine, sighting.rival_since(self.now - CheckIns::ALIVE)?];
+        let mut machines = [&sighting.machine, sighting.living_rival(self.now)?];
         machines.sort_unstable();
         Some(machines)
     }

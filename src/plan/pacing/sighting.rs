@@ -1,5 +1,6 @@
 //! Tells two machines that run under one name from one that has taken over from another.
 
+use super::CheckIns;
 use crate::plan::state::Millis;
 
 /// The machine that last checked in under a producer's name.
@@ -25,9 +26,9 @@ impl Sighting {
         Self { rival: shown.max(later.rival.clone()), ..later.clone() }
     }
 
-    /// Returns the other machine, if that has been heard since this time.
-    pub fn rival_since(&self, time: Millis) -> Option<&str> {
+    /// Returns the other machine, if that still counts as running.
+    pub fn living_rival(&self, now: Millis) -> Option<&str> {
         let (at, rival) = self.rival.as_ref()?;
-        (*at >= time).then_some(rival)
+        (now - at <= CheckIns::ALIVE).then_some(rival)
     }
 }

@@ -94,8 +94,7 @@ impl CheckInLog {
         let started = at - uptime_ms.unwrap_or(0);
         let sighting = machine.map(|machine| Sighting { machine, started, at, rival: None });
         let sighting = sighting.map(|sighting| self.log(pool).sight(producer, &sighting));
-        let rival = sighting.as_ref().and_then(|it| it.rival_since(at - CheckIns::ALIVE));
-        let rival = rival.map(str::to_owned);
+        let rival = sighting.as_ref().and_then(|it| it.living_rival(at)).map(str::to_owned);
         let said = version.map(|version| Heard::checking_in(CheckIn { at, version, error }));
         self.note(
             pool,

@@ -57,22 +57,36 @@ macro_rules! append {
 
 pub(in crate::store) use append;
 
-/// Moves a pool's head from the parent of one entry to another entry, inside a transaction, and
-/// yields whether it did. Only a restore moves a head that was written in another database.
+/// Appends a run of one pool's records and moves its head to the last, inside a transaction. If
+/// they do not follow the head, it undoes the whole transaction and yields false. Only a restore
+/// moves a head that was written in another database.
 ///
 /// A restore and a write with the same parent have different versions, so their rows do not
 /// collide. Only one of them can move the head.
-macro_rules! move_head {
-    ($store:expr, $connection:expr, $first:expr, $last:expr) => {{
-        let sql = format!(
-            "INSERT INTO pool_heads AS old (pool, version, digest, database_id) VALUES ($1, $2, $3, {})
-             ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3, database_id = excluded.database_id
-             WHERE old.digest = $4 AND ($5 OR old.database_id IS NULL OR old.database_id = excluded.database_id)",
-            $store.database.id()
-        );
-        let query = sqlx::query(AssertSqlSafe(sql)).bind(&$last.pool).bind($last.version);
-        let query = query.bind(&$last.digest).bind(&$first.parent_digest);
-        query.bind($last.is(Action::Restore)).execute(&mut *$connection).await?.rows_affected() == 1
+macro_rules! extend_chain {
+    ($store:expr, $connection:expr, $records:expr) => {{
+        let (records, mut follows): (&[Record], _) = ($records, true);
+        for record in records {
+            follows = follows && append!($connection, record, fills_gaps: false);
+        }
+        if follows && let Some((first, last)) = records.first().zip(records.last()) {
+            let (first, last) = (&first.entry, &last.entry);
+            let move_head = format!(
+                "INSERT INTO pool_heads AS old (pool, version, digest, database_id) VALUES ($1, $2, $3, {})
+                 ON CONFLICT (pool) DO UPDATE SET version = $2, digest = $3, database_id = excluded.database_id
+                 WHERE old.digest = $4 AND ($5 OR old.database_id IS NULL OR old.database_id = excluded.database_id)",
+                $store.database.id()
+            );
+            let query = sqlx::query(AssertSqlSafe(move_head)).bind(&last.pool).bind(last.version);
+            let query = query.bind(&last.digest).bind(&first.parent_digest);
+            let moved = query.bind(last.is(Action::Restore)).execute(&mut *$connection).await?;
+            follows = moved.rows_affected() == 1;
+        }
+        if !follows {
+            // What the caller commits is then an empty transaction.
+            sqlx::raw_sql("ROLLBACK; BEGIN").execute(&mut *$connection).await?;
+        }
+        follows
     }};
 }
 
@@ -85,11 +99,7 @@ const LARGEST_ROW: usize = 999_000_000;
 impl Store {
     /// Stores a run of one pool's generations durably, all or none, and ends our claim on it.
     pub async fn commit(&self, records: &[Record]) -> Result<Commit, Error> {
-        let (Some(Record { entry: first, .. }), Some(Record { entry: last, .. })) =
-            (records.first(), records.last())
-        else {
-            return Ok(Commit::Stored);
-        };
+        let Some(Record { entry: last, .. }) = records.last() else { return Ok(Commit::Stored) };
         if let Some(size) = records.iter().map(Record::size).find(|&size| size > LARGEST_ROW) {
             return Err(Error::TooLarge(format!("its row would take {size} bytes").into()));
         }
@@ -105,13 +115,7 @@ impl Store {
             if claimant.is_some_and(|holder| holder != self.identity) {
                 return Ok(Commit::Claimed);
             }
-            let mut follows = true;
-            for record in records {
-                follows = follows && append!(connection, record, fills_gaps: false);
-            }
-            if !follows || !move_head!(self, connection, first, last) {
-                // What is committed below is then an empty transaction.
-                sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
+            if !extend_chain!(self, connection, records) {
                 return Ok(Commit::Overtaken);
             }
             if claimant.is_some() {
@@ -143,9 +147,7 @@ impl Store {
         let mode = TransactionMode::WRITE.moving(restores.len() * PER_ROW);
         let commit = transact!(self, Lane::Write, mode, |connection| async {
             for restore in restores {
-                let follows = append!(connection, restore, fills_gaps: false);
-                if !follows || !move_head!(self, connection, restore.entry, restore.entry) {
-                    sqlx::raw_sql("ROLLBACK; BEGIN").execute(connection).await?;
+                if !extend_chain!(self, connection, std::slice::from_ref(restore)) {
                     return Ok(Commit::Overtaken);
                 }
             }
