@@ -231,8 +231,13 @@ fn replicas_work_through_pgbouncer_in_transaction_mode() {
 fn a_write_succeeds_though_a_firewall_has_dropped_the_idle_connections() {
     let database = Database::postgres();
     let firewall = Proxy::to(&[database.port.unwrap()]);
-    let server = serve(&format!("postgres://allot@127.0.0.1:{}/postgres", firewall.port)).unwrap();
+    let url = format!("postgres://allot@127.0.0.1:{}/postgres", firewall.port);
+    // To cut a poll off halfway would be an outage. So there is no regular poll, and the one that
+    // the write's own notice sets off gets time to end.
+    let server =
+        Server::launch(&mut allot(&["serve", "--database", &url, "--poll-ms=3600000"])).unwrap();
     server.put(TSDB, pool(5, 3)).ok();
+    std::thread::sleep(Duration::from_millis(500));
     (0..2).for_each(|_| firewall.toggle());
     server.put(TSDB, pool(5, 4)).ok();
     server.get(&format!("{TABLE}?version=1")).ok();
