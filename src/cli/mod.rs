@@ -1,9 +1,10 @@
-//! The command line: four programs in one binary.
+//! The command line: five programs in one binary.
 //!
 //! - `server` runs the service, and looks after its database and its tokens.
 //! - `operator` has the commands with which people inspect and change pools.
 //! - `agent` runs on each host, and keeps a file at that host's list.
 //! - `discovery` keeps a pool's members the same as those of another system.
+//! - `prober` checks a pool's consumers, and reports which are down.
 //!
 //! No program imports another, and what several need is in `shared`. Every command writes its
 //! results to standard output, and all else to standard error.
@@ -11,6 +12,7 @@
 mod agent;
 mod discovery;
 mod operator;
+mod prober;
 mod server;
 mod shared;
 
@@ -37,6 +39,8 @@ enum Command {
     Sync(discovery::Sync),
     /// Get one producer's list, as a service does when it starts
     Fetch(agent::Fetch),
+    /// Check a pool's consumers, and report which are down
+    Probe(prober::Probe),
     /// List the pools, and say how each is
     Pools(operator::Pools),
     /// Say whether a pool is healthy, how far its rollout is, and who is behind
@@ -50,7 +54,7 @@ enum Command {
     /// Take consumers out of every list, for maintenance
     Drain(operator::Drain),
     /// Give drained consumers their places back
-    Undrain(operator::Drain),
+    Undrain(operator::Undrain),
     /// Even a pool out, once
     Rebalance(operator::Rebalance),
     /// Pause, resume or finish a rollout
@@ -96,6 +100,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Serve(serve) => serve.run(),
         Command::Plan(plan) => plan.run(),
         Command::Fetch(fetch) => agent::run(fetch),
+        Command::Probe(probe) => prober::run(probe),
         Command::History(history) => history.run(),
         Command::Diff(diff) => diff.run(),
         Command::Pools(pools) => pools.run(),
@@ -103,8 +108,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Status(status) => return status.run(),
         Command::Apply(apply) => return apply.run(),
         Command::Sync(sync) => return discovery::run(sync),
-        Command::Drain(drain) => return drain.drain(),
-        Command::Undrain(drain) => return drain.undrain(),
+        Command::Drain(drain) => return drain.run(),
+        Command::Undrain(undrain) => return undrain.run(),
         Command::Rebalance(rebalance) => return rebalance.run(),
         Command::Rollout(rollout) => return rollout.run(),
         Command::Rollback(rollback) => return rollback.run(),

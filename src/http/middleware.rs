@@ -14,7 +14,7 @@ use super::app::AppRef;
 use super::page::shared::request::PageRequest;
 use super::request_id::REQUEST_ID;
 use super::respond::problem::Cause;
-use super::route_patterns::CHECK_IN_ROUTE;
+use super::route_patterns::{CHECK_IN_ROUTE, PROBE_ROUTE};
 
 /// Runs [`around`] as a layer of the router, and turns a browser's errors into pages.
 pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) -> Response {
@@ -42,9 +42,9 @@ pub async fn around<F: Future<Output = Response>>(
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let span =
         || tracing::error_span!("request", id = id.to_str().unwrap_or_default(), %method, path);
-    // A fleet reads and checks in all day, so those requests are logged only at `debug`, unless
+    // A fleet reads, checks in and reports all day, so those requests are logged only at `debug`, unless
     // they fail or are refused.
-    let is_routine = method.is_safe() || route == CHECK_IN_ROUTE;
+    let is_routine = method.is_safe() || matches!(route, CHECK_IN_ROUTE | PROBE_ROUTE);
     let is_logged = !is_routine || tracing::enabled!(Level::DEBUG);
     let entered = if is_logged { span() } else { Span::none() };
 

@@ -10,12 +10,15 @@
 //! 6. `pacing` holds lists back for a rollout, and later lets them go.
 //! 7. `report` tells people about a plan.
 //!
+//! `health` decides from reports which consumers go out and come back, and that is then a change.
+//!
 //! Nothing here reads a clock, a random source or the order of a hash map, and every decision is
 //! made in integers.
 
 mod change;
 mod check;
 mod diff;
+pub mod health;
 mod model;
 pub mod pacing;
 mod report;
@@ -23,7 +26,7 @@ mod solver;
 mod state;
 
 pub use change::{
-    Change, KeptCounts, PlanError, Planned, Scope, StandingDrains, Widening, plan,
+    Change, KeptCounts, PlanError, Planned, Scope, StandingDrains, Urgency, Widening, plan,
     set_absent_drained,
 };
 pub use check::{Violation, check_change, check_drains, check_valid};
@@ -34,8 +37,9 @@ pub use report::{
 };
 pub use solver::Interrupt;
 pub use state::{
-    AbsentDrain, Breaks, DrainMemory, Expiry, Millis, Moment, PacingState, Paired, PendingList,
-    Plan, Restore, Rollout, Roster, RowLocation, Timing, Version, Wait, pair_up,
+    AbsentDrain, Breaks, DrainMemory, Expiry, Millis, Moment, Outage, PacingState, Paired,
+    PendingList, Plan, Restore, Rollout, Roster, RowLocation, StandIns, Timing, Version, Wait,
+    pair_up,
 };
 
 /// Each generation records this. Raise it with any change to the lists that `balanced` makes.

@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::member::{Consumer, Described, Producer};
 use super::settings::Settings;
+use super::sorted::find;
 use super::value::{Id, Zone};
 
 /// A document holds a pool's settings and its members, which are sorted by id. It serializes as its
@@ -26,8 +27,9 @@ pub struct Document {
 }
 
 impl Document {
+    /// Tells whether any consumer is drained or down.
     pub fn has_drains(&self) -> bool {
-        self.consumers.iter().any(|(_, consumer)| consumer.is_drained)
+        self.consumers.iter().any(|(_, consumer)| consumer.is_drained_or_down())
     }
 
     /// Returns whether the document lists `producer`. One that has only enrolled is not listed.
@@ -53,6 +55,10 @@ impl Document {
         let of_consumers = self.consumers.iter().map(|(_, consumer)| &consumer.zone);
         let of_producers = self.described.iter().map(|(_, producer)| &producer.zone);
         of_consumers.chain(of_producers).flatten()
+    }
+
+    pub fn consumer(&self, id: &Id) -> Option<&Consumer> {
+        find(&self.consumers, id)
     }
 
     pub fn position_of(&self, consumer: &str) -> Option<usize> {

@@ -12,6 +12,7 @@ pub const DOCUMENT: &[&str] = &[
     "tolerance",
     "rollout",
     "lease",
+    "health",
     "consumers",
     "producers",
     "adopt",
@@ -21,6 +22,8 @@ pub const DOCUMENT: &[&str] = &[
 pub const MEMBER: &[&str] = &["id", "address", "weight", "zone"];
 
 pub const ROLLOUT: &[&str] = &["batch", "interval"];
+
+pub const HEALTH: &[&str] = &["after", "back", "reporters", "max_down"];
 
 /// An enrolment has no `id`, because the request's path names the producer.
 pub const ENROLMENT: &[&str] = &["address", "weight", "zone"];

@@ -4,6 +4,9 @@ pub const POOL_NAME_BYTES: usize = 63;
 pub const ID_BYTES: usize = 253;
 pub const ZONE_BYTES: usize = 128;
 pub const REASON_BYTES: usize = 1024;
+/// A reporter's words about one consumer are cut to this length.
+pub const SYMPTOM_BYTES: usize = 200;
+pub const REPORTERS: usize = 256;
 pub const WEIGHT: u32 = 1_000_000;
 pub const FANOUT: usize = 256;
 pub const CONSUMERS: usize = 200_000;

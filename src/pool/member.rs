@@ -31,6 +31,9 @@ pub struct Consumer {
     /// Only the drain routes drain a consumer, and a drain is no part of the canonical form.
     #[serde(skip)]
     pub is_drained: bool,
+    /// The setting `health` has taken it out. That is no part of the canonical form either.
+    #[serde(skip)]
+    pub is_down: bool,
 }
 
 impl Consumer {
@@ -39,7 +42,16 @@ impl Consumer {
     }
 
     pub fn is_active(&self) -> bool {
+        self.is_in_service() && !self.is_down
+    }
+
+    /// Tells whether people want it in lists, as they do even while it is down.
+    pub fn is_in_service(&self) -> bool {
         self.weight.thousandths() > 0 && !self.is_drained
+    }
+
+    pub fn is_drained_or_down(&self) -> bool {
+        self.is_drained || self.is_down
     }
 
     /// Drops an address that only repeats the id, which is the default.

@@ -22,12 +22,13 @@ pub use document::Document;
 pub use error::{Flaw, Invalid, nearest, quoted};
 pub use member::{Consumer, Producer};
 pub use parse::{
-    Adoption, CheckInBody, Enrolment, Outline, Patch, Submission, decode, read_check_in,
-    read_lookup, read_names, to_json,
+    Adoption, CheckInBody, Enrolment, Outline, Patch, ProbeBody, Submission, decode, read_check_in,
+    read_lookup, read_names, read_probe, to_json,
 };
 pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
 pub use sorted::{find, spliced};
 pub use value::{
-    Address, Batch, Id, Pacing, Percent, Period, PoolName, Weight, Zone, folded, natural_key,
+    Address, Batch, Health, Id, Pacing, Percent, Period, PoolName, Weight, Zone, folded,
+    natural_key,
 };
 pub use warning::{Cases, Warning, counted};

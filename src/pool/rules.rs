@@ -15,7 +15,7 @@ use super::value::{Id, folded};
 impl Document {
     /// Makes a document from members that are sorted by id and have no repeats.
     ///
-    /// No consumer of the result is drained, so the rules hold whichever drains are undone later.
+    /// No consumer of the result is drained or down, so the rules hold whichever comes back later.
     pub fn new(
         settings: Settings,
         consumers: Vec<(Id, Consumer)>,
@@ -52,7 +52,7 @@ impl Document {
     ) -> Result<Self, Invalid> {
         for (id, consumer) in &mut consumers {
             consumer.drop_default_address(id);
-            consumer.is_drained = false;
+            (consumer.is_drained, consumer.is_down) = (false, false);
         }
         let (producers, described) = (self.producers.clone(), self.described.clone());
         let document = Self { settings, consumers, producers, described };
@@ -68,18 +68,18 @@ impl Document {
         Ok(document)
     }
 
-    /// Drains exactly the consumers that `is_drained` picks, if enough stay active to fill a list.
-    pub fn with_drains(
-        mut self,
-        is_drained: impl Fn(&Id, &Consumer) -> bool,
-    ) -> Result<Self, Invalid> {
-        for (id, consumer) in &mut self.consumers {
-            consumer.is_drained = is_drained(id, consumer);
-        }
+    /// Has `mark` say of each consumer whether it is drained and whether it is down. Enough must
+    /// stay active to fill a list.
+    pub fn with_marks(mut self, mark: impl Fn(&Id, &mut Consumer)) -> Result<Self, Invalid> {
+        self.consumers.iter_mut().for_each(|(id, consumer)| mark(id, consumer));
         let (active, fanout) = (self.active().count(), self.settings.fanout);
         if active < fanout {
+            let cause = match self.consumers.iter().any(|(_, consumer)| consumer.is_down) {
+                true => "drains and the consumers that are down",
+                false => "drains",
+            };
             let detail = format!(
-                "fanout is {fanout}, but drains would leave {active} active consumers; \
+                "fanout is {fanout}, but {cause} would leave {active} active consumers; \
                  undo a drain, add consumers or lower the fanout"
             );
             return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));

@@ -7,7 +7,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, VariantNames};
 
 use super::error::{Flaw, Invalid, quoted};
-use super::value::{Pacing, Percent, Period};
+use super::value::{Health, Pacing, Percent, Period};
 
 /// Defines an enum that is written as one of a fixed set of words, in any letter case.
 macro_rules! keyword_enum {
@@ -70,6 +70,12 @@ pub struct Settings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>, example = "15m"))]
     pub lease: Option<Period>,
+    /// A consumer that reporters see down is taken out, and comes back by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<Object>, example = json!({
+        "after": "10s", "back": "1m", "reporters": 1, "max_down": "35%"
+    })))]
+    pub health: Option<Health>,
 }
 
 impl Settings {
@@ -79,6 +85,11 @@ impl Settings {
     /// Returns whether check-ins and the clock decide anything, as they do in a rollout or a lease.
     pub fn is_live(self) -> bool {
         self.rollout.is_some() || self.lease.is_some()
+    }
+
+    /// Returns whether the pool has a setting under which servers make writes of their own.
+    pub fn changes_by_itself(self) -> bool {
+        self.is_live() || self.health.is_some()
     }
 
     /// Returns whether a producer outside the roster gets a hashed list.
@@ -99,6 +110,7 @@ impl Default for Settings {
             tolerance: None,
             rollout: None,
             lease: None,
+            health: None,
         }
     }
 }

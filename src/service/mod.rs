@@ -20,7 +20,9 @@ mod writer;
 
 pub use error::Error;
 pub use history::{Excerpt, Generation, ListShift, Search, Timelines};
-pub use live::{CheckInLog, FleetView, Holders, Inspector, ProducerState, Status};
+pub use live::{
+    CheckInLog, DownConsumer, FleetView, Holders, Inspector, ProbeLog, ProducerState, Status,
+};
 pub use pools::{At, Found, Freshness, HeldPool, PoolSettings, Pools, Watcher, When};
 pub use preview::Preview;
 pub use scheduler::Scheduler;

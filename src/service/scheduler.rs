@@ -10,13 +10,15 @@ use tokio::time::sleep;
 
 use super::Inspector;
 use crate::plan::Plan;
+use crate::plan::health::{Decision, Votes};
 use crate::plan::pacing::{self, Facts, Leases, ListeningWindow};
 use crate::pool::PoolName;
-use crate::service::{Edit, Error, Pools, Snapshot, VitalTasks, WriteRequest, Writer};
+use crate::service::{Cost, Edit, Error, Pools, Snapshot, VitalTasks, WriteRequest, Writer};
 use crate::store::Origin;
 
 const TICK: Duration = Duration::from_millis(100);
-/// The pause between two readings of the database's clock, and of the pools that have check-ins.
+/// The pause between two readings of the database's clock, and of the pools that have check-ins or
+/// reports.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(2);
 /// A step waits for these extra milliseconds. The row of a rollout's first write gets its time a
 /// little after its first batch does, and should be a whole interval before the next.
@@ -26,7 +28,7 @@ pub struct Scheduler {
     pools: &'static Pools,
     writer: &'static Writer,
     inspector: &'static Inspector,
-    with_check_ins: Mutex<HashSet<PoolName>>,
+    heard_of: Mutex<HashSet<PoolName>>,
     schedule: Mutex<HashMap<(PoolName, Job), JobState>>,
 }
 
@@ -37,6 +39,8 @@ enum Job {
     /// like an outage.
     Listen,
     Sweep,
+    /// This job takes out the consumers that are down, and brings back those that are up again.
+    Heal,
     /// This job takes the status for the metrics, and forgets producers that have left.
     Review,
 }
@@ -55,9 +59,9 @@ impl Scheduler {
         inspector: &'static Inspector,
         tasks: &mut VitalTasks,
     ) {
-        let (with_check_ins, schedule) = Default::default();
+        let (heard_of, schedule) = Default::default();
         let scheduler: &Self =
-            Box::leak(Box::new(Self { pools, writer, inspector, with_check_ins, schedule }));
+            Box::leak(Box::new(Self { pools, writer, inspector, heard_of, schedule }));
         tasks.spawn(scheduler.refresh_forever());
         tasks.spawn(scheduler.run_jobs_forever());
     }
@@ -65,8 +69,8 @@ impl Scheduler {
     /// A failure here is an outage, which the poller reports.
     async fn refresh_forever(&self) -> Infallible {
         loop {
-            if let Ok(pools) = self.pools.store.pools_with_check_ins().await {
-                self.with_check_ins.lock().extend(pools);
+            if let Ok(pools) = self.pools.store.pools_heard_of().await {
+                self.heard_of.lock().extend(pools);
             }
             self.writer.forget_outdated_counts();
             sleep(REFRESH_INTERVAL).await;
@@ -77,13 +81,17 @@ impl Scheduler {
     async fn run_jobs_forever(&'static self) -> Infallible {
         loop {
             sleep(TICK).await;
-            let with_check_ins = self.with_check_ins.lock();
+            let heard_of = self.heard_of.lock();
             let is_wanted = |snapshot: &Snapshot| {
-                snapshot.state.plan.as_ref().is_some_and(|plan| plan.document().settings.is_live())
-                    || with_check_ins.contains(&snapshot.pool)
+                snapshot
+                    .state
+                    .plan
+                    .as_ref()
+                    .is_some_and(|plan| plan.document().settings.changes_by_itself())
+                    || heard_of.contains(&snapshot.pool)
             };
             for snapshot in self.pools.fresh_snapshots(is_wanted) {
-                for job in [Job::Step, Job::Listen, Job::Sweep, Job::Review] {
+                for job in [Job::Step, Job::Listen, Job::Sweep, Job::Heal, Job::Review] {
                     self.start_if_due(job, &snapshot);
                 }
             }
@@ -104,6 +112,7 @@ impl Scheduler {
                     ListeningWindow::longest_break(plan?.document().settings.lease?);
                 Some(Duration::from_millis(longest_break as u64 / 5))
             }
+            Job::Heal => plan?.document().settings.health.and(Some(2 * TICK)),
             Job::Review => Some(Duration::from_secs(2) + Duration::from_micros(100) * producers),
         }
     }
@@ -157,6 +166,7 @@ impl Scheduler {
                 })
                 .await
             }
+            Job::Heal => self.heal(&snapshot).await,
             Job::Review if snapshot.plan().is_ok() => {
                 self.inspector.status(pool).await?;
                 check_in_log.forget_leavers(pool).await
@@ -166,6 +176,30 @@ impl Scheduler {
                 check_in_log.forget_leavers(pool).await
             }
         }
+    }
+
+    async fn heal(&self, snapshot: &Snapshot) -> Result<(), Error> {
+        let Inspector { probe_log, check_in_log, .. } = self.inspector;
+        let (plan, reports) = (snapshot.plan()?.clone(), probe_log.reports(snapshot).await?);
+        let named: usize = reports.values().map(|report| report.down.len()).sum();
+        if named == 0 && plan.outages().next().is_none() {
+            // Nothing can be due before `after` has passed, so the database is asked less often.
+            let after = plan.document().settings.health.unwrap_or_default().after;
+            sleep(REFRESH_INTERVAL.min(Duration::from_millis(after.millis() as u64 / 2))).await;
+            return Ok(());
+        }
+        let cost = Cost::of_ids(named + plan.document().consumers.len());
+        let (now, began_listening) = (check_in_log.clock.now(), probe_log.began_listening());
+        let decide = move |_: &_| {
+            Ok::<_, Error>(Decision::of(&Votes::of(&plan, &reports, now), began_listening))
+        };
+        let Some(decision) = self.pools.workers.run(cost, decide).await? else { return Ok(()) };
+        self.write(if decision.urgency.is_some() { Edit::Down } else { Edit::Up }, snapshot).await
+    }
+
+    async fn write(&self, edit: Edit, snapshot: &Snapshot) -> Result<(), Error> {
+        let request = WriteRequest::new(snapshot.pool.clone(), edit, Origin::allot());
+        self.writer.write(request, ()).await.map(drop)
     }
 
     /// Makes a write if it seems due. The write decides again, from what the database has by then.
@@ -189,8 +223,7 @@ impl Scheduler {
             Ok::<_, Error>(is_due(&plan, facts))
         };
         if self.pools.workers.run(snapshot.cost(), decide).await? {
-            let request = WriteRequest::new(snapshot.pool.clone(), edit, Origin::allot());
-            self.writer.write(request, ()).await?;
+            self.write(edit, snapshot).await?;
         }
         Ok(())
     }

@@ -170,7 +170,9 @@ impl Snapshot {
         let consumers =
             plan.document().consumers.iter().map(|(id, _)| PER_CONSUMER + 2 * id.as_str().len());
         let notes = plan.description_count() * size_of::<(Id, Producer)>()
-            + (plan.drains().former_lists.len() + plan.remaining())
+            + (plan.drains().former_lists.len()
+                + plan.drains().stand_ins.extended_lists.len()
+                + plan.remaining())
                 * size_of::<Id>()
                 * (2 + plan.document().settings.fanout);
         FIXED + notes + producers.chain(consumers).sum::<usize>()

@@ -106,11 +106,12 @@ impl Store {
         })
     }
 
-    /// Returns the pools that have had a check-in or a lease.
-    pub async fn pools_with_check_ins(&self) -> Result<Vec<PoolName>, Error> {
+    /// Returns the pools that have had a check-in, a lease or a report.
+    pub async fn pools_heard_of(&self) -> Result<Vec<PoolName>, Error> {
+        let sql = "SELECT pool FROM pool_vigils UNION SELECT pool FROM pool_probes";
         let names: Vec<String> =
             transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
-                Ok(sqlx::query_scalar("SELECT pool FROM pool_vigils").fetch_all(connection).await?)
+                Ok(sqlx::query_scalar(sql).fetch_all(connection).await?)
             })?;
         Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
     }

@@ -30,6 +30,8 @@ pub enum Action {
     Finish,
     Expire,
     Restore,
+    Down,
+    Up,
 }
 
 impl Action {

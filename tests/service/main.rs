@@ -24,6 +24,7 @@ macro_rules! on_both_databases {
 
 mod api;
 mod commands;
+mod health;
 mod live;
 mod running;
 #[path = "../support/mod.rs"]

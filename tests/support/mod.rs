@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each suite uses a part")]
 
+mod consumer;
 mod database;
 mod http;
 mod postgres;
@@ -11,6 +12,7 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub use consumer::{BlackHole, Consumer};
 pub use database::{Database, Session};
 pub use http::{Answer, Api, read_answer};
 pub use process::{Background, Ran, allot, free_port, run};

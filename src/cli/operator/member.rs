@@ -17,7 +17,7 @@ use crate::cli::shared::terminal::one_line;
 use crate::cli::shared::time::format_local;
 use crate::http::encoded;
 use crate::pool::{Id, counted};
-use crate::service::{Generation, Holders};
+use crate::service::{DownConsumer, Generation, Holders, Status};
 use crate::store::PastList;
 
 /// Asks the server about one id in both roles, and joins the answers.
@@ -51,6 +51,8 @@ struct Consumer {
     failover: Option<Failover>,
     #[serde(flatten)]
     holders: Option<Holders>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outage: Option<DownConsumer>,
 }
 
 impl MemberQuery<'_> {
@@ -95,8 +97,12 @@ impl MemberQuery<'_> {
         let detail = get("").json_unless(ABSENT)?;
         let failover = get("/failover").json_unless(ABSENT)?;
         let holders = self.get_live(&self.path("consumers", "/holders"), ABSENT)?;
-        let is_known = detail.is_some() || holders.is_some();
-        Ok(is_known.then_some(Consumer { detail, failover, holders }))
+        if detail.is_none() && holders.is_none() {
+            return Ok(None);
+        }
+        let status = self.get_live::<Status>("/status", "pool_not_found")?;
+        let outage = status.into_iter().flat_map(|it| it.down).find(|it| it.consumer == *self.id);
+        Ok(Some(Consumer { detail, failover, holders, outage }))
     }
 
     fn producer(&self) -> Result<Option<Producer>> {
@@ -176,6 +182,11 @@ impl Consumer {
             Some(detail) => detail_lines(detail),
             None => vec![("state", "removed from the pool".to_owned())],
         };
+        if let Some(outage) = &self.outage {
+            lines.push(("down", outage.in_words(format_local)));
+            let reports = outage.reports.iter();
+            lines.extend(reports.map(|(reporter, symptom)| ("", format!("{reporter}: {symptom}"))));
+        }
         if let Some(Failover { heirs }) = &self.failover
             && !heirs.is_empty()
         {
@@ -224,8 +235,9 @@ fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Line
     let mut lines = vec![("address", address.clone())];
     lines.extend(report.zone.as_ref().map(|zone| ("zone", zone.to_string())));
     let drained = if report.drained { ", drained" } else { "" };
+    let down = if report.down { ", down" } else { "" };
     lines.extend([
-        ("weight", format!("{}{drained}", report.weight)),
+        ("weight", format!("{}{drained}{down}", report.weight)),
         ("load", format!("{} for a share of {}", report.carries(), report.share)),
         ("primaries", format!("{} for a share of {}", report.leads(), report.primary_share)),
     ]);

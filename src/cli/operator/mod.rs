@@ -18,4 +18,4 @@ pub use plan::Plan;
 pub use pools::Pools;
 pub use show::Show;
 pub use status::Status;
-pub use writes::{Apply, Drain, Rebalance, Rollback, Rollout};
+pub use writes::{Apply, Drain, Rebalance, Rollback, Rollout, Undrain};

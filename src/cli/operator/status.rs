@@ -1,4 +1,5 @@
-//! `allot status` says whether a pool is healthy, how far its rollout is, and who is behind.
+//! `allot status` says whether a pool is healthy, which consumers are down, how far its rollout is,
+//! and who is behind.
 
 use std::fmt::Write;
 use std::process::ExitCode;
@@ -41,8 +42,9 @@ impl Status {
     }
 
     fn in_words(&self, client: &Client, status: &service::Status) -> Result<String> {
-        let service::Status { pool, version, verdict, producers, overdue, rollout, restored } =
-            status;
+        let service::Status {
+            pool, version, verdict, producers, overdue, rollout, restored, ..
+        } = status;
         let mut text = match verdict.problems.len() {
             0 => format!("{pool} is {GREEN}healthy{GREEN:#} at version {version}.\n"),
             count => format!(
@@ -54,6 +56,7 @@ impl Status {
             let (detail, cure) = (one_line(&problem.detail), one_line(&problem.cure));
             writeln!(text, "  {RED}{}{RED:#}: {detail}\n    cure: {cure}", problem.code)?;
         }
+        self.write_down_consumers(&mut text, status)?;
         if let Some(restored) = restored {
             let [time, to_time] = [&restored.time, &restored.to_time].map(|it| format_local(it));
             writeln!(
@@ -91,6 +94,23 @@ impl Status {
             }
         }
         Ok(text)
+    }
+
+    fn write_down_consumers(&self, text: &mut String, status: &service::Status) -> Result<()> {
+        let service::Status { down, reporters, .. } = status;
+        for down in down.iter().take(self.display.rows()) {
+            writeln!(text, "{} is {}.", down.consumer, down.in_words(format_local))?;
+            for (reporter, symptom) in &down.reports {
+                writeln!(text, "  {reporter}: {}", one_line(symptom))?;
+            }
+        }
+        if let Some(hidden @ 1..) = down.len().checked_sub(self.display.rows()) {
+            writeln!(text, "{hidden} more are down; --all shows them.")?;
+        }
+        if !reporters.is_empty() {
+            writeln!(text, "Reporters: {}.", self.display.names(reporters))?;
+        }
+        Ok(())
     }
 }
 

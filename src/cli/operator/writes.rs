@@ -95,6 +95,46 @@ impl Rollout {
 
 #[derive(Args)]
 pub struct Drain {
+    #[command(flatten)]
+    target: DrainTarget,
+    /// Change only the lists that hold them, and at once, whatever a rollout does
+    #[arg(long)]
+    urgent: bool,
+    #[command(flatten)]
+    write: WriteOptions,
+}
+
+impl Drain {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.pool_client(&self.target.pool)?;
+        let request = self.target.request(&client, Method::PUT);
+        let receipt =
+            self.write.send(&client, request.with("urgent", self.urgent.then_some(true)))?;
+        if self.write.waiting.is_requested() {
+            let consumers = self.target.consumers_at(&client, receipt.version)?;
+            self.write.waiting.until_idle(&client, &consumers)?;
+        }
+        Ok(self.write.exit_code(&receipt))
+    }
+}
+
+#[derive(Args)]
+pub struct Undrain {
+    #[command(flatten)]
+    target: DrainTarget,
+    #[command(flatten)]
+    write: WriteOptions,
+}
+
+impl Undrain {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.pool_client(&self.target.pool)?;
+        self.write.run(&client, self.target.request(&client, Method::DELETE))
+    }
+}
+
+#[derive(Args)]
+struct DrainTarget {
     /// The pool's name
     pool: PoolName,
     /// The consumers
@@ -103,26 +143,9 @@ pub struct Drain {
     /// Instead of ids: every consumer in this zone
     #[arg(long, conflicts_with = "consumers")]
     zone: Option<Zone>,
-    #[command(flatten)]
-    write: WriteOptions,
 }
 
-impl Drain {
-    pub fn drain(self) -> Result<ExitCode> {
-        let client = self.write.connection.pool_client(&self.pool)?;
-        let receipt = self.write.send(&client, self.request(&client, Method::PUT))?;
-        if self.write.waiting.is_requested() {
-            let consumers = self.consumers_at(&client, receipt.version)?;
-            self.write.waiting.until_idle(&client, &consumers)?;
-        }
-        Ok(self.write.exit_code(&receipt))
-    }
-
-    pub fn undrain(self) -> Result<ExitCode> {
-        let client = self.write.connection.pool_client(&self.pool)?;
-        self.write.run(&client, self.request(&client, Method::DELETE))
-    }
-
+impl DrainTarget {
     fn request<'a>(&self, client: &'a Client, method: Method) -> Request<'a> {
         match &self.zone {
             Some(zone) => {

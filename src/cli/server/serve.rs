@@ -22,8 +22,8 @@ use crate::cli::shared::signals;
 use crate::http::{self, Access, Capacity};
 use crate::pool::{PoolName, Submission};
 use crate::service::{
-    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, Scheduler, Timelines, VitalTasks,
-    WriteRequest, Writer,
+    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, ProbeLog, Scheduler, Timelines,
+    VitalTasks, WriteRequest, Writer,
 };
 use crate::store::{Opening, Origin};
 
@@ -114,8 +114,9 @@ impl Serve {
         let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
         let timelines = Timelines::new(pools);
         let check_ins = CheckInLog::start(pools, timelines, &mut tasks).await?;
-        let writer = Writer::new(pools, check_ins, timelines);
-        let inspector = Inspector::new(pools, check_ins, timelines);
+        let probes = ProbeLog::new(pools, timelines, &check_ins.clock);
+        let writer = Writer::new(pools, check_ins, probes, timelines);
+        let inspector = Inspector::new(pools, check_ins, probes, timelines);
         for (pool, submission) in seeds {
             create_if_new(writer, pool, submission).await?;
         }

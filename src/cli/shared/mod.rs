@@ -7,6 +7,7 @@ pub mod environment;
 pub mod exit_code;
 pub mod pool_file;
 pub mod runtime;
+pub mod shell;
 pub mod signals;
 pub mod terminal;
 pub mod time;

@@ -6,7 +6,9 @@ use percent_encoding::percent_decode_str;
 
 use super::tokens::{Grant, Role};
 use crate::http::respond::problem::{Code, Problem};
-use crate::http::route_patterns::{CHECK_IN_ROUTE, ENROLMENT_ROUTE, LOOKUP_ROUTE, PLAN_ROUTE};
+use crate::http::route_patterns::{
+    CHECK_IN_ROUTE, ENROLMENT_ROUTE, LOOKUP_ROUTE, PLAN_ROUTE, PROBE_ROUTE,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Requirement {
@@ -32,6 +34,7 @@ impl Requirement {
             "/v1/plan" | PLAN_ROUTE if method == Method::POST => Self::Role(Role::Read),
             ENROLMENT_ROUTE | CHECK_IN_ROUTE if method == Method::PUT => Self::AsProducer,
             ENROLMENT_ROUTE if method == Method::DELETE => Self::AsNamedProducer,
+            PROBE_ROUTE if method == Method::PUT => Self::Role(Role::Probe),
             "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/docs/{file}" => Self::Nothing,
             "/metrics" => Self::ReadAll,
             _ if reads => Self::Role(Role::Read),
@@ -58,7 +61,7 @@ pub fn authorize(
     let covers_producer =
         || id.is_some_and(|id| grant.covers_producer(&percent_decode_str(id).decode_utf8_lossy()));
     let refusal = match requirement {
-        _ if grant.role < role => {
+        _ if !grant.role.includes(role) => {
             format!("token `{name}` has the role `{}`; use one with `{role}`", grant.role)
         }
         Requirement::AsProducer | Requirement::AsNamedProducer if !covers_producer() => {

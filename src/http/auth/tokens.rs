@@ -15,16 +15,13 @@ use wildmatch::WildMatch;
 
 use crate::pool::{Id, PoolName, decode};
 
-/// Each role may do all that those before it may. The command line shows the comments on the
-/// variants as its help.
+/// The command line shows the comments on the variants as its help.
 #[derive(
     Clone,
     Copy,
     Debug,
     PartialEq,
     Eq,
-    PartialOrd,
-    Ord,
     strum::Display,
     strum::EnumString,
     strum::EnumMessage,
@@ -35,10 +32,18 @@ use crate::pool::{Id, PoolName, decode};
 pub enum Role {
     /// Every GET, `lookup` and `plan`
     Read,
-    /// Also enrol a producer, and check in for one
+    /// Read, enrol a producer, and check in for one
     Enroll,
+    /// Read, and report which consumers are down
+    Probe,
     /// Everything
     Write,
+}
+
+impl Role {
+    pub fn includes(self, other: Self) -> bool {
+        self == other || self == Self::Write || other == Self::Read
+    }
 }
 
 /// The name and the rights that a token has.
@@ -171,7 +176,7 @@ fn parse_line(line: &str) -> Result<(TokenHash, Grant)> {
     };
     let grant = Grant {
         name: name.parse().map_err(|_| anyhow!("the name must be like an id"))?,
-        role: role.parse().map_err(|_| anyhow!("the role must be read, enroll or write"))?,
+        role: role.parse().map_err(|_| anyhow!("the role must be read, enroll, probe or write"))?,
         producers: (scopes.iter().filter_map(|word| word.strip_prefix(PRODUCER_PREFIX)))
             .map(str::parse)
             .collect::<Result<_>>()?,

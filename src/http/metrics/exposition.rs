@@ -9,6 +9,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::{Metric, Registry};
 
 use crate::http::app::AppRef;
+use crate::plan::health::ReporterState;
 use crate::plan::pacing::RolloutState;
 use crate::service::{HeldPool, Inspector, Status};
 
@@ -56,6 +57,7 @@ struct PoolGauges {
     version: FloatGauges,
     producers: FloatGauges,
     consumers: FloatGauges,
+    consumers_out: FloatGauges,
     worst_load_ratio: FloatGauges,
     pileup: FloatGauges,
     unreadable: FloatGauges,
@@ -72,6 +74,10 @@ impl PoolGauges {
             version: gauge("pool_version", "The newest version that this replica holds"),
             producers: gauge("pool_producers", "Listed and enrolled producers"),
             consumers: gauge("pool_consumers", "Active consumers"),
+            consumers_out: gauge(
+                "pool_consumers_out",
+                "Consumers that are taken out for being down",
+            ),
             worst_load_ratio: gauge(
                 "pool_worst_load_ratio",
                 "The highest ratio of a consumer's load to its share, rounded up",
@@ -116,6 +122,9 @@ impl PoolGauges {
         set(&self.version, snapshot.version() as f64);
         set(&self.producers, plan.roster().len() as f64);
         set(&self.consumers, plan.document().active().count() as f64);
+        if plan.document().settings.health.is_some() {
+            set(&self.consumers_out, plan.outages().count() as f64);
+        }
         set(&self.worst_load_ratio, report.worst_load_ratio());
         set(&self.pileup, report.pileup as f64);
         if let Some(status) = inspector.last_status(&held.pool) {
@@ -124,13 +133,15 @@ impl PoolGauges {
     }
 }
 
-/// The gauges that come from a pool's status. Only a pool with check-ins, a rollout or a lease has
-/// them.
+/// The gauges that come from a pool's status. Only a pool with check-ins or reports, or with a
+/// setting that needs them, has these.
 struct FleetGauges {
     producer_states: IntegerGauges,
     overdue: IntegerGauges,
     rollout_remaining: IntegerGauges,
     rollout_state: IntegerGauges,
+    consumers_down: IntegerGauges,
+    reporters: IntegerGauges,
 }
 
 impl FleetGauges {
@@ -150,10 +161,15 @@ impl FleetGauges {
                 "Lists that the rollout has still to change",
             ),
             rollout_state: gauge("pool_rollout_state", "Whether a rollout is in this state"),
+            consumers_down: gauge(
+                "pool_consumers_down",
+                "Consumers that are out, or reported down",
+            ),
+            reporters: gauge("pool_reporters", "Reporters by whether their reports count"),
         }
     }
 
-    fn set(&self, Status { pool, producers, overdue, rollout, .. }: &Status) {
+    fn set(&self, Status { pool, producers, overdue, rollout, down, reporters, .. }: &Status) {
         let set = |gauges: &IntegerGauges, state: Option<String>, value: usize| {
             let mut labels = vec![("pool", pool.to_string())];
             labels.extend(state.map(|state| ("state", state)));
@@ -167,6 +183,11 @@ impl FleetGauges {
         for state in [RolloutState::Running, RolloutState::Paused, RolloutState::Halted] {
             let is_current = rollout.as_ref().is_some_and(|rollout| rollout.state == state);
             set(&self.rollout_state, Some(state.to_string()), is_current.into());
+        }
+        set(&self.consumers_down, None, down.len());
+        for state in [ReporterState::Counting, ReporterState::CutOff, ReporterState::Silent] {
+            let count = reporters.iter().filter(|reporter| reporter.state == state).count();
+            set(&self.reporters, Some(state.to_string()), count);
         }
     }
 }

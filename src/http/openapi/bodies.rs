@@ -33,6 +33,7 @@ pub struct Submission {
     rollout: Option<Rollout>,
     #[schema(example = "15m")]
     lease: Option<String>,
+    health: Option<Health>,
     consumers: Consumers,
     producers: Option<Producers>,
     /// The lists that new producers start from, by producer. A list names consumers by id or by
@@ -84,6 +85,7 @@ pub struct Patch {
     rollout: Option<Rollout>,
     #[schema(example = "15m")]
     lease: Option<String>,
+    health: Option<Health>,
     consumers: Option<BTreeMap<String, Removable<Consumer>>>,
     producers: Option<BTreeMap<String, Removable<Producer>>>,
     /// The lists that new producers start from, by producer. A list names consumers by id or by
@@ -105,6 +107,43 @@ struct Rollout {
 enum Batch {
     Lists(u32),
     OfRoster(String),
+}
+
+/// With this setting, a consumer that reporters see down is taken out, and comes back by itself.
+/// `true` gives the defaults.
+#[derive(ToSchema)]
+#[serde(untagged)]
+enum Health {
+    Switch(bool),
+    Rules(HealthRules),
+}
+
+#[derive(ToSchema)]
+struct HealthRules {
+    /// A consumer is taken out once it has been down for this long.
+    #[schema(default = "10s")]
+    after: Option<String>,
+    /// It comes back once it has been up for this long.
+    #[schema(default = "1m")]
+    back: Option<String>,
+    /// At least this many reporters must see it down.
+    #[schema(minimum = 1, maximum = 256, default = 1)]
+    reporters: Option<u16>,
+    /// At most this part of the pool's weight may be out.
+    #[schema(default = "35%")]
+    max_down: Option<String>,
+}
+
+/// A reporter says that, of one version's consumers, these are down and the others are up.
+#[derive(ToSchema)]
+#[schema(example = json!({"version": 1, "down": {"tsdb-3": "connection refused"}}))]
+pub struct ProbeReport {
+    #[schema(minimum = 1)]
+    version: i64,
+    /// What was seen of each consumer that is down. The first 200 bytes are kept.
+    down: Option<BTreeMap<String, String>>,
+    /// The reporter cannot tell whether these are up.
+    unchecked: Option<Vec<String>>,
 }
 
 /// A producer reports that it runs the list that `version` gives it. With an `error`, it reports

@@ -11,7 +11,7 @@ use utoipa::openapi::{ContentBuilder, OpenApi, Ref, RefOr, Required, ResponseBui
 use crate::http::auth::policy::Requirement;
 use crate::http::extract::query_values::value::{QueryValue, string};
 use crate::http::respond::problem::{CONTENT_TYPE_PROBLEM, Code, ProblemDocument};
-use crate::http::route_patterns::CHECK_IN_ROUTE;
+use crate::http::route_patterns::{CHECK_IN_ROUTE, PROBE_ROUTE};
 use crate::http::routes;
 use crate::service::At;
 
@@ -63,9 +63,9 @@ fn complete(operation: &mut Operation, method: &Method, route: &str) {
     let needs_token = Requirement::of(method, route) != Requirement::Nothing;
     let in_pool = route.contains("{pool}");
     let reads_pool = in_pool && method.is_safe();
-    // A bulk look-up and a check-in have a body, but they make no generation.
-    let writes_pool =
-        in_pool && !method.is_safe() && !route.ends_with("/lookup") && route != CHECK_IN_ROUTE;
+    // A bulk look-up, a check-in and a report have a body, but they make no generation.
+    let only_has_body = route.ends_with("/lookup") || matches!(route, CHECK_IN_ROUTE | PROBE_ROUTE);
+    let writes_pool = in_pool && !method.is_safe() && !only_has_body;
 
     if needs_token {
         // The empty requirement stands for a server that runs without tokens.
@@ -150,6 +150,7 @@ fn path_parameter(segment: &str, route: &str) -> Option<RefOr<Parameter>> {
         "pool" => ("The pool's name.", "tsdb", string().pattern(Some(POOL_PATTERN))),
         "version" => ("A version number, or `latest`.", "1", At::schema()),
         "zone" => ("The zone, percent-encoded.", "a", not_empty),
+        "name" => ("The reporter's name, which is like an id.", "monitor-1", not_empty),
         _ if route.contains("/consumers/") => (CONSUMER, "tsdb-01", not_empty),
         // A check-in has no dry run, so its example must not name a producer that exists.
         _ if route == CHECK_IN_ROUTE => (PRODUCER, "web.example", not_empty),

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::pool::{Enrolment, Invalid, Patch, Submission, read_check_in, read_lookup};
+use crate::pool::{Enrolment, Invalid, Patch, Submission, read_check_in, read_lookup, read_probe};
 
 /// This resembles no field and no word, so an error lists them all and does not suggest just one.
 const NONSENSE: &str = "0000";
@@ -80,10 +80,12 @@ fn documents_and_patches_have_the_fields_that_the_parser_knows() {
 }
 
 #[test]
-fn a_rollout_has_the_fields_that_the_parser_knows() {
+fn rollout_and_health_have_the_fields_that_the_parser_knows() {
     for (name, parse) in DOCUMENT_PARSERS {
         let described = described_fields(resolved(&schema(name)["properties"]["rollout"]));
         assert_eq!(described, parsed_fields(|map| parse(json!({"rollout": map}))), "{name}");
+        let described = described_fields(schema("HealthRules"));
+        assert_eq!(described, parsed_fields(|map| parse(json!({"health": map}))), "{name}");
     }
 }
 
@@ -113,7 +115,8 @@ fn settings_have_the_words_that_the_parser_knows() {
 
 #[test]
 fn the_other_bodies_have_the_fields_that_their_parsers_know() {
-    let parsers: [(&str, Parser); 3] = [
+    let parsers: [(&str, Parser); 4] = [
+        ("ProbeReport", |body| read_probe(body.to_string().as_bytes()).map(drop)),
         ("Enrolment", |body| Enrolment::read(body.to_string().as_bytes()).map(drop)),
         ("CheckIn", |body| read_check_in(body.to_string().as_bytes()).map(drop)),
         ("Lookup", |body| read_lookup(body.to_string().as_bytes()).map(drop)),

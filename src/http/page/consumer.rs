@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
-use super::shared::widgets::{facts, in_natural_order, sentence, table, tenths, utc};
+use super::shared::widgets::{facts, in_natural_order, sentence, table, tenths, utc, witnesses};
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
@@ -31,7 +31,11 @@ pub async fn show(
             Err(_) => html! { p { "This version of the pool does not have it." } },
         };
         let history = view.links().history(format_args!("consumer={}", encoded(id.as_str())));
+        let down = fleet.iter().flat_map(FleetView::down_consumers).find(|it| it.consumer == id);
         let content = html! {
+            @if let Some(down) = down {
+                section.verdict { strong { (sentence(&down.in_words(utc))) } (witnesses(&down)) }
+            }
             @if let Some(safety_verdict) = safety_verdict { (safety_verdict) }
             @else if view.at == At::Latest { p.warning { "Whether it is safe to switch off cannot be told now." } }
             nav.pager { a href=(history) { "Its changes" } }
@@ -46,7 +50,8 @@ fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup,
     let (holders, links) = (Holders::of(fleet, id)?, view.links());
     let Holders { idle: is_idle, holders, silent, drained_until } = holders;
     let consumers = &fleet.plan.document().consumers;
-    let is_active = fleet.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_active());
+    let is_active =
+        fleet.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_in_service());
     Ok(html! {
         section.verdict.healthy[is_idle && !is_active].plain[is_active] {
             @if is_idle && is_active {
@@ -97,6 +102,7 @@ fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
             ("Primaries / share", &format!("{} / {}", tenths(row.leads()), tenths(row.primary_share))),
         ]))
         @if row.drained { p.warning { "It is drained." } }
+        @if row.down && view.at != At::Latest { p.warning { "It is out for being down." } }
         h2 { "If it dies" }
         (failover(view, plan, report, &heirs(plan, position, view.snapshot.holders(position)?)))
         @if !producers.is_empty() {

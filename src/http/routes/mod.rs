@@ -2,6 +2,7 @@
 
 mod probes;
 pub mod reads;
+mod server;
 pub mod status;
 mod writes;
 
@@ -43,10 +44,11 @@ pub fn all() -> OpenApiRouter<AppRef> {
         .routes(routes!(status::get_status))
         .routes(routes!(status::check_in, status::get_producer_status))
         .routes(routes!(status::get_holders))
+        .routes(routes!(probes::report))
         .routes(routes!(history::list_generations))
         .routes(routes!(history::get_generation))
         .routes(routes!(diff::get_diff))
-        .routes(routes!(probes::healthz))
-        .routes(routes!(probes::readyz))
-        .routes(routes!(probes::metrics))
+        .routes(routes!(server::healthz))
+        .routes(routes!(server::readyz))
+        .routes(routes!(server::metrics))
 }

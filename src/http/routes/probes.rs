@@ -1,46 +1,49 @@
-//! The routes that an orchestrator probes, and the one that Prometheus scrapes.
+//! The route that takes reports of which consumers are down.
 
+use axum::body::Body;
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::http::app::AppRef;
+use crate::http::extract::path::InPool;
 use crate::http::extract::query::NoQuery;
-use crate::http::metrics::exposition::render;
+use crate::http::openapi::bodies;
+use crate::http::respond::plain::success;
 use crate::http::respond::problem::Problem;
-use crate::service::Error;
+use crate::http::respond::representation::Media;
+use crate::http::route_patterns::PROBE_ROUTE;
+use crate::pool::{Id, read_probe};
+use crate::service::Cost;
 
-/// Check that the server is alive
-///
-/// This never touches the database.
-#[utoipa::path(get, path = "/healthz", tag = "operations", responses(
-    (status = 200, description = "The process answers.", body = String, example = "ok\n"),
-))]
-pub async fn healthz(_: NoQuery) -> &'static str {
-    "ok\n"
+#[derive(Serialize, ToSchema)]
+struct Reported {
+    /// Consumers have come, gone or got another address since the report's version. It says nothing
+    /// about those, so the reporter should read the pool again.
+    outdated: bool,
+    /// The report counts for nothing, because it has more than half of the consumers down, or all
+    /// of them unchecked.
+    cut_off: bool,
 }
 
-/// Check that the server is ready
+/// Report which consumers are down
 ///
-/// A server listens only once it has loaded every pool. It then stays ready through an outage of
-/// the database, because it still answers reads.
-#[utoipa::path(get, path = "/readyz", tag = "operations", responses(
-    (status = 200, description = "The server can answer reads.", body = String, example = "ready\n"),
-))]
-pub async fn readyz(State(app): State<AppRef>, _: NoQuery) -> &'static str {
-    if app.pools.is_database_away() { "ready, but the database is away\n" } else { "ready\n" }
-}
-
-/// Get the Prometheus metrics
-///
-/// A token that is limited to some pools is refused.
-#[utoipa::path(get, path = "/metrics", tag = "operations", responses(
-    (status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text"),
-))]
-pub async fn metrics(State(app): State<AppRef>, _: NoQuery) -> Result<Response, Problem> {
-    // This bypasses the workers, because metrics matter most when those are all busy.
-    let text = tokio::task::spawn_blocking(move || render(app)).await.map_err(Error::from)?;
-    let text = text.map_err(|error| Error::Bug(error.to_string()))?;
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
-        .into_response())
+/// The report replaces the last one under this name, and counts for 15 seconds. It makes no
+/// generation. With the setting `health`, a consumer that most reporters see down is taken out.
+#[utoipa::path(put, path = PROBE_ROUTE, tag = "fleet", request_body = bodies::ProbeReport,
+    responses((status = 200, description = "The report is stored.", body = Reported)),
+)]
+pub async fn report(
+    State(app): State<AppRef>,
+    InPool(pool, reporter): InPool<Id>,
+    _: NoQuery,
+    body: Body,
+) -> Result<Response, Problem> {
+    let (bytes, _permit) = app.limiter.read_large(body).await?;
+    let said = app.render(Cost::of_bytes(bytes.len()), move |_| Ok(read_probe(&bytes)?)).await?;
+    let receipt = app.inspector.probe_log.report(&pool, &reporter, said).await?;
+    let reported = Reported { outdated: receipt.is_outdated, cut_off: receipt.is_cut_off };
+    let body = app.render(Cost::default(), move |renderer| renderer.json(&reported)).await?;
+    Ok(success(body, Media::Json, receipt.version))
 }

@@ -5,19 +5,21 @@ use itertools::Either;
 use super::request::{Change, Kind};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{DrainMemory, Plan, Roster, pair_up};
+use crate::plan::state::{DrainMemory, Plan, Roster, StandIns, pair_up};
 use crate::pool::{Id, Strategy, spliced};
 
 /// Returns what the next plan must remember. Its lists must be in place.
-pub fn memory_after(change: &Change) -> DrainMemory {
-    let (next, absent) = (change.next(), change.absent_drains.clone());
+pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
+    let (next, absent, outages) =
+        (change.next(), change.absent_drains.clone(), change.outages.clone());
+    let memory = DrainMemory { absent, stand_ins, outages, ..DrainMemory::default() };
     // Hashed lists come back by themselves.
     if !next.has_drains() || change.settings().strategy == Strategy::Hash {
-        return DrainMemory { absent, ..DrainMemory::default() };
+        return memory;
     }
     // A pool that starts with drains has never had lists without them.
     let Some(previous) = change.previous() else {
-        return DrainMemory { absent, is_outdated: true, ..DrainMemory::default() };
+        return DrainMemory { is_outdated: true, ..memory };
     };
     // A rollback also brings back what was remembered of the lists that it leaves as they are.
     let lists = match change.kind {
@@ -32,7 +34,7 @@ pub fn memory_after(change: &Change) -> DrainMemory {
     DrainMemory {
         former_lists: spliced(&previous.drains.former_lists, edits),
         is_outdated: previous.drains.is_outdated || outdates_former_lists(change, previous),
-        absent,
+        ..memory
     }
 }
 
@@ -48,7 +50,7 @@ fn former_list(change: &Change, previous: &Plan, list: ListChange) -> Option<Vec
                 None => target.consumer_ids(then).cloned().collect(),
             }
         }
-        Kind::Drain | Kind::Undrain => match remembered {
+        Kind::Drain | Kind::UrgentDrain(_) | Kind::Undrain => match remembered {
             Some(former) => former.to_vec(),
             None => before?.cloned().collect(),
         },
@@ -73,9 +75,9 @@ fn with_the_same_swaps<'a>(
 }
 
 /// Tells whether the former lists may no longer be even after this change.
-fn outdates_former_lists(change: &Change, previous: &Plan) -> bool {
+pub fn outdates_former_lists(change: &Change, previous: &Plan) -> bool {
     match change.kind {
-        Kind::Drain | Kind::Undrain => false,
+        Kind::Drain | Kind::UrgentDrain(_) | Kind::Undrain => false,
         Kind::Rollback(_) => {
             previous.document != change.next().document || changes_a_place(&change.diff)
         }

@@ -2,7 +2,8 @@
 //!
 //! `request` says what is to be different. `pipeline` solves the lists in the narrowest `scope`
 //! that fits, widens the scope if its result cannot be accepted, and finishes the plan. `drains`
-//! keeps the memory that lets a drain be undone, and `standing_drains` says who stays drained.
+//! keeps the memory that lets a drain be undone, and `stand_ins` that of urgent drains.
+//! `standing_drains` says who stays drained or down.
 
 mod drains;
 mod error;
@@ -10,12 +11,13 @@ mod library;
 mod pipeline;
 mod request;
 mod scope;
+mod stand_ins;
 mod standing_drains;
 #[cfg(test)]
 pub(in crate::plan) mod tests;
 
 pub use error::PlanError;
 pub use pipeline::{Planned, plan};
-pub use request::Change;
+pub use request::{Change, Urgency};
 pub use scope::{KeptCounts, Scope, Widening};
 pub use standing_drains::{StandingDrains, set_absent_drained};

@@ -2,12 +2,13 @@
 
 use super::request::Change;
 use super::scope::{self, KeptCounts, Lists, Scope, Solution, Widening};
-use super::{PlanError, drains};
+use super::{PlanError, drains, stand_ins};
 use crate::plan::check::{check_change, check_valid};
 use crate::plan::diff::Diff;
 use crate::plan::report::warnings;
 use crate::plan::solver::Interrupt;
-use crate::pool::{Cases, Strategy, Warning};
+use crate::plan::state::StandIns;
+use crate::pool::{Cases, Consumer, Strategy, Warning};
 
 pub struct Planned {
     /// The diff leads to the new plan. In mid-rollout it starts at the rollout's destination, until
@@ -52,13 +53,18 @@ pub(super) fn finish(
         Some(previous) if solution.scope != Scope::All => check_change(previous, change.next())?,
         _ => check_valid(change.next())?,
     }
-    let memory = drains::memory_after(&change);
+    let stand_ins = match solution.is_rebalanced {
+        true => StandIns::default(),
+        false => stand_ins::memory_after(&change, solution.scope),
+    };
+    let memory = drains::memory_after(&change, stand_ins);
     change.diff.set_drains(memory);
 
     let mut all_warnings = std::mem::take(&mut change.lints);
     all_warnings.extend(warnings::about_members(change.next(), &solution.producer_zones));
     all_warnings.extend(about_ignored_adoption(&change));
     all_warnings.extend(about_drained_newcomers(&change));
+    all_warnings.extend(about_outages(&change));
     all_warnings.extend(solution.drift.map(|drift| warnings::about_drift(change.next(), drift)));
     all_warnings.extend(solution.warnings);
     Ok((change.diff, all_warnings))
@@ -78,4 +84,25 @@ fn about_drained_newcomers(change: &Change) -> Option<Warning> {
     let drained = newcomers.filter(|consumer| consumer.after.is_some_and(|it| it.is_drained));
     let what = "these come back drained, and get no list until they are undrained";
     Cases::of_names(drained.map(|consumer| consumer.id)).warning("still_drained", what)
+}
+
+fn about_outages(change: &Change) -> impl Iterator<Item = Warning> {
+    let (mut kept_out, mut brought_back) = (Vec::new(), Vec::new());
+    for consumer in change.diff.consumers() {
+        let Some(after) = consumer.after else { continue };
+        if after.is_down && after.is_in_service() {
+            let was_in_service = consumer.before.is_some_and(Consumer::is_in_service);
+            kept_out.extend((!was_in_service).then_some(consumer.id));
+        } else if change.settings().health.is_none() && consumer.before.is_some_and(|it| it.is_down)
+        {
+            brought_back.push(consumer.id);
+        }
+    }
+    let still_down = "these are down, and get no list until reporters have seen them up";
+    let removed = "the setting `health` is gone, so it no longer keeps out these, which were down";
+    let warnings = [
+        Cases::of_names(kept_out).warning("still_down", still_down),
+        Cases::of_names(brought_back).warning("health_removed", removed),
+    ];
+    warnings.into_iter().flatten()
 }

@@ -5,12 +5,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::StandingDrains;
+use super::standing_drains::{StandingDrains, outages_that_matter};
 use crate::plan::diff::Diff;
 use crate::plan::model::{Model, Position};
-use crate::plan::state::{AbsentDrain, Plan, Roster};
+use crate::plan::state::{AbsentDrain, Millis, Outage, Plan, Roster};
 use crate::pool::{
-    Adoption, Consumer, Document, Flaw, Id, Invalid, Producer, Settings, Submission, Warning,
+    Adoption, Consumer, Document, Flaw, Id, Invalid, Producer, Rebalance, Settings, Submission,
+    Warning, find, spliced,
 };
 
 /// A change to a pool, ready to be [planned](super::plan).
@@ -26,6 +27,7 @@ pub struct Change {
     pub(super) adopt: Vec<(Id, Adoption)>,
     /// The drained consumers that the next document lacks.
     pub(super) absent_drains: Vec<(Id, AbsentDrain)>,
+    pub(super) outages: Vec<(Id, Outage)>,
     /// What was noticed as the document was read.
     pub(super) lints: Vec<Warning>,
     model: OnceCell<Model>,
@@ -41,8 +43,20 @@ pub(super) enum Kind {
     /// The lists of this older plan win over the previous ones, and stay as they are.
     Rollback(Arc<Plan>),
     Drain,
+    /// Stand-ins take the places of the consumers that leave, and no other list changes.
+    UrgentDrain(Urgency),
+    /// Drains or outages end.
     Undrain,
     Rebalance,
+}
+
+/// Who must leave every list at once.
+#[derive(Clone, Default)]
+pub struct Urgency {
+    /// These leave, even those that a rollout is taking out already. They are sorted.
+    pub leavers: Vec<Id>,
+    /// These seem to be down too, so they stand in only where no other consumer can.
+    pub suspects: Vec<Id>,
 }
 
 impl Change {
@@ -54,9 +68,10 @@ impl Change {
     ) -> Result<Self, Invalid> {
         let Submission { document, adopt, lints } = submission;
         let document = drains.applied_to(document)?;
-        let absent_drains = drains.absent_from(&document);
+        let only_ends_outages = current.is_some_and(|plan| only_ends_outages(plan, &document));
+        let kind = if only_ends_outages { Kind::Undrain } else { Kind::Document };
         let draft = draft_under(current, document.into())?;
-        Ok(Self { adopt, lints, absent_drains, ..Self::new(current, Kind::Document, draft) })
+        Ok(Self { adopt, lints, ..Self::new(current, kind, draft).keeping(drains) })
     }
 
     /// Enrols some producers, or describes them anew. They must be sorted, and valid in the pool.
@@ -91,7 +106,6 @@ impl Change {
         drains: &StandingDrains,
     ) -> Result<Self, Invalid> {
         let document = drains.applied_to(Document::clone(&target.document))?;
-        let absent_drains = drains.absent_from(&document);
         // A producer that was enrolled then and is listed now has never left.
         let is_listed_now = |id: &Id| current.is_some_and(|plan| plan.document.lists(id));
         let enrolled_then = target.enrolled().filter(|id| is_listed_now(id));
@@ -101,10 +115,8 @@ impl Change {
             current.into_iter().flat_map(|plan| plan.enrolled()).chain(enrolled_then),
             current.into_iter().flat_map(|plan| plan.enrolled_descriptions()).chain(described_then),
         )?;
-        Ok(Self {
-            absent_drains,
-            ..Self::new(current, Kind::Rollback(target.destination()), draft)
-        })
+        let kind = Kind::Rollback(target.destination().without_stand_ins());
+        Ok(Self::new(current, kind, draft).keeping(drains))
     }
 
     /// Drains the consumers that are `chosen`, or undoes their drains. Returns `None` if they all
@@ -114,8 +126,10 @@ impl Change {
         is_drained: bool,
         chosen: impl Fn(&Id, &Consumer) -> bool,
     ) -> Result<Option<Self>, Invalid> {
-        let document = Document::clone(&current.document).with_drains(|id, consumer| {
-            if chosen(id, consumer) { is_drained } else { consumer.is_drained }
+        let document = Document::clone(&current.document).with_marks(|id, consumer| {
+            if chosen(id, consumer) {
+                consumer.is_drained = is_drained;
+            }
         })?;
         if document == *current.document {
             return Ok(None);
@@ -124,10 +138,41 @@ impl Change {
         Ok(Some(Self::new(Some(current), kind, draft_under(Some(current), document.into())?)))
     }
 
+    /// Begins or ends some outages, which must be sorted.
+    pub(in crate::plan) fn set_outages(
+        current: &Arc<Plan>,
+        edits: &[(Id, Outage)],
+        now: Millis,
+    ) -> Result<Self, Invalid> {
+        let document = Document::clone(&current.document).with_marks(|id, consumer| {
+            if let Some(outage) = find(edits, id) {
+                consumer.is_down = outage.ended.is_none();
+            }
+        })?;
+        let begins = edits.iter().any(|(_, outage)| outage.ended.is_none());
+        let kind = if begins { Kind::Drain } else { Kind::Undrain };
+        let edits = edits.iter().cloned().map(|(id, outage)| (id, Some(outage)));
+        let outages = spliced(&outages_that_matter(current, now), edits);
+        let draft = draft_under(Some(current), document.into())?;
+        Ok(Self { outages, ..Self::new(Some(current), kind, draft) })
+    }
+
+    /// Makes a drain urgent.
+    pub fn urgently(self, urgency: &Urgency) -> Self {
+        Self { kind: Kind::UrgentDrain(urgency.clone()), ..self }
+    }
+
     /// Evens the pool out once, whatever its setting `rebalance` says.
     pub fn rebalance(current: &Arc<Plan>) -> Result<Self, Invalid> {
         let draft = draft_under(Some(current), current.document.clone())?;
         Ok(Self::new(Some(current), Kind::Rebalance, draft))
+    }
+
+    fn keeping(self, drains: &StandingDrains) -> Self {
+        let document = &self.next().document;
+        let (absent_drains, outages) =
+            (drains.absent_from(document), drains.outages_under(document).to_vec());
+        Self { absent_drains, outages, ..self }
     }
 
     fn new(current: Option<&Arc<Plan>>, kind: Kind, draft: Plan) -> Self {
@@ -146,6 +191,7 @@ impl Change {
             mid_rollout: current.filter(|plan| plan.remaining() > 0).cloned(),
             adopt: Vec::new(),
             absent_drains: current.map(|plan| plan.drains.absent.clone()).unwrap_or_default(),
+            outages: current.map(|plan| plan.drains.outages.clone()).unwrap_or_default(),
             lints: Vec::new(),
             model: OnceCell::new(),
         }
@@ -164,6 +210,27 @@ impl Change {
 
     pub(super) fn settings(&self) -> Settings {
         self.next().document.settings
+    }
+
+    /// Returns the consumers that had stand-ins before, and are still drained or down.
+    pub(super) fn still_replaced(&self) -> impl Iterator<Item = &Id> {
+        let replaced = self.previous().into_iter().flat_map(|plan| &plan.drains.stand_ins.replaced);
+        let is_out =
+            |id: &&Id| self.next().document.consumer(id).is_some_and(Consumer::is_drained_or_down);
+        replaced.map(|(id, ())| id).filter(is_out)
+    }
+
+    /// Tells whether the loads are uneven on purpose, so that drift is no reason to rebalance.
+    pub(super) fn keeps_stand_ins(&self) -> bool {
+        self.still_replaced().next().is_some()
+    }
+
+    /// Returns the setting `rebalance`, but `always` rests while there are stand-ins.
+    pub(super) fn rebalance_setting(&self) -> Rebalance {
+        match self.settings().rebalance {
+            Rebalance::Always if self.keeps_stand_ins() => Rebalance::OnConsumerChange,
+            setting => setting,
+        }
     }
 
     /// Returns what is fair in the next plan. The first call takes a pass over all members.
@@ -205,6 +272,19 @@ impl Change {
         let redescribed = self.diff.redescribed();
         redescribed.filter(|(_, old, new)| (old.weight, &old.zone) != (new.weight, &new.zone))
     }
+}
+
+/// Tells whether a document differs only in that it lacks the setting `health`, which brings back
+/// some consumers.
+fn only_ends_outages(current: &Plan, document: &Document) -> bool {
+    let current = &current.document;
+    if document.settings.health.is_some() || !current.consumers.iter().any(|(_, it)| it.is_down) {
+        return false;
+    }
+    let settings = Settings { health: None, ..current.settings };
+    let all_up = Document { settings, ..Document::clone(current) }
+        .with_marks(|_, consumer| consumer.is_down = false);
+    all_up.is_ok_and(|all_up| all_up == *document)
 }
 
 /// Drafts a plan that has a new document and the enrolments of the `current` plan.

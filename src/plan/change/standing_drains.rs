@@ -1,16 +1,21 @@
-//! Carries drains from one document to the next, even while their consumers are out of the pool.
+//! Carries drains and outages from one document to the next, even while their consumers are out of
+//! the pool.
 
 use crate::plan::diff::Diff;
-use crate::plan::state::{AbsentDrain, DrainMemory, Millis, Plan};
+use crate::plan::state::{AbsentDrain, DrainMemory, Millis, Outage, Plan};
 use crate::pool::{Document, Id, Invalid, Zone, find, spliced};
 
 /// A drain outlives its consumer's removal by this long.
 const AFTER_REMOVAL: Millis = 30 * DAY;
 const DAY: Millis = 24 * 3_600_000;
 
-/// Every drain that holds, sorted by id, and as it will be remembered if its consumer is removed.
+/// What keeps consumers out of the lists, whatever a document says. Both fields are sorted by id.
 #[derive(Default)]
-pub struct StandingDrains(Vec<(Id, AbsentDrain)>);
+pub struct StandingDrains {
+    /// Each drain is here as it will be remembered if its consumer is removed.
+    drains: Vec<(Id, AbsentDrain)>,
+    outages: Vec<(Id, Outage)>,
+}
 
 impl StandingDrains {
     pub fn of(plan: &Plan, now: Millis) -> Self {
@@ -21,20 +26,39 @@ impl StandingDrains {
     pub fn of_retired(plan: &Plan, retired: Millis, now: Millis) -> Self {
         let drained = plan.document.consumers.iter().filter(|(_, consumer)| consumer.is_drained);
         let drained = drained.map(|(id, it)| (id.clone(), Some(from(retired, it.zone.clone()))));
-        let mut all = spliced(&plan.drains.absent, drained);
-        all.retain(|(_, drain)| now < drain.until);
-        Self(all)
+        let mut drains = spliced(&plan.drains.absent, drained);
+        drains.retain(|(_, drain)| now < drain.until);
+        Self { drains, outages: outages_that_matter(plan, now) }
     }
 
-    /// Drains exactly those of a document's consumers that have a drain here.
+    /// Marks exactly those of a document's consumers that are drained or down here.
     pub fn applied_to(&self, document: Document) -> Result<Document, Invalid> {
-        document.with_drains(|id, _| find(&self.0, id).is_some())
+        let outages = self.outages_under(&document);
+        document.with_marks(|id, consumer| {
+            consumer.is_drained = find(&self.drains, id).is_some();
+            consumer.is_down = find(outages, id).is_some_and(|outage| outage.ended.is_none());
+        })
+    }
+
+    /// A document without the setting `health` ends every outage.
+    pub(super) fn outages_under(&self, document: &Document) -> &[(Id, Outage)] {
+        if document.settings.health.is_some() { &self.outages } else { &[] }
     }
 
     pub(super) fn absent_from(&self, document: &Document) -> Vec<(Id, AbsentDrain)> {
         let is_absent = |(id, _): &&(Id, _)| document.position_of(id.as_str()).is_none();
-        self.0.iter().filter(is_absent).cloned().collect()
+        self.drains.iter().filter(is_absent).cloned().collect()
     }
+}
+
+/// Leaves out the outages that no relapse can follow any more, and the old ones of consumers that
+/// have left the pool.
+pub(super) fn outages_that_matter(plan: &Plan, now: Millis) -> Vec<(Id, Outage)> {
+    let matters = |(id, outage): &&(Id, Outage)| match outage.ended {
+        Some(ended) => now < ended + Outage::RELAPSE_WITHIN,
+        None => plan.document.consumer(id).is_some() || now < outage.began + AFTER_REMOVAL,
+    };
+    plan.drains.outages.iter().filter(matters).cloned().collect()
 }
 
 fn from(removal: Millis, zone: Option<Zone>) -> AbsentDrain {

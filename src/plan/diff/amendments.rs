@@ -47,6 +47,9 @@ pub struct Fields {
     /// Only a consumer has this field.
     #[serde(skip_serializing_if = "Option::is_none")]
     drained: Option<Box<Shift>>,
+    /// Only a consumer has this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    down: Option<Box<Shift>>,
     /// Only a producer has this field, which is `listed` or `enrolled`.
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<Box<Shift>>,
@@ -100,6 +103,7 @@ impl Amendments {
             fields.weight = shift(old.weight, new.weight);
             fields.zone = shift(&old.zone, &new.zone);
             fields.drained = shift(old.is_drained, new.is_drained);
+            fields.down = shift(old.is_down, new.is_down);
         }
     }
 
@@ -119,6 +123,11 @@ impl Amendments {
     pub fn note_new_source(&mut self, id: &Id, is_enrolled: bool) {
         let [old, new] = if is_enrolled { ["listed", "enrolled"] } else { ["enrolled", "listed"] };
         self.producers.entry(id.clone()).or_default().source = shift(old, new);
+    }
+
+    /// Returns the consumers that have another address.
+    pub fn readdressed(&self) -> impl Iterator<Item = &Id> {
+        self.consumers.iter().filter(|(_, fields)| fields.address.is_some()).map(|(id, _)| id)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -150,11 +159,13 @@ impl Amendments {
 
 impl Fields {
     fn of<'a>(&'a self, member: (&'static str, &'a Id)) -> impl Iterator<Item = Amendment<'a>> {
-        let Self { address, weight, zone, drained, source } = self;
-        let names = ["address", "weight", "zone", "drained", "source"].into_iter();
-        names.zip([address, weight, zone, drained, source]).filter_map(move |(field, shift)| {
-            Some(Amendment { member: Some(member), field, shift: shift.as_ref()? })
-        })
+        let Self { address, weight, zone, drained, down, source } = self;
+        let names = ["address", "weight", "zone", "drained", "down", "source"].into_iter();
+        names.zip([address, weight, zone, drained, down, source]).filter_map(
+            move |(field, shift)| {
+                Some(Amendment { member: Some(member), field, shift: shift.as_ref()? })
+            },
+        )
     }
 }
 

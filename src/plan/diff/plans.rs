@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::ConsumerDiff;
 use crate::plan::model::Position;
 use crate::plan::state::{
-    AbsentDrain, DrainMemory, PacingState, Paired, PendingList, Plan, Roster, Row, RowLocation,
-    Rows, Wait, by_id, pair_up,
+    AbsentDrain, DrainMemory, Outage, PacingState, Paired, PendingList, Plan, Roster, Row,
+    RowLocation, Rows, Wait, by_id, pair_up,
 };
 use crate::pool::{Consumer, Id, Producer};
 
@@ -32,6 +32,16 @@ pub struct Diff {
 /// A producer that came, went or gets another answer. Each list is in the positions of its own
 /// plan, and is `None` if that plan lacks the producer.
 pub type ListChange<'a> = Paired<'a, &'a [Position], &'a [Position]>;
+
+impl Paired<'_, &Consumer, &Consumer> {
+    pub fn stops_being_active(&self) -> bool {
+        self.before.is_some_and(Consumer::is_active) && !self.after.is_some_and(Consumer::is_active)
+    }
+
+    pub fn becomes_active(&self) -> bool {
+        !self.before.is_some_and(Consumer::is_active) && self.after.is_some_and(Consumer::is_active)
+    }
+}
 
 /// A [`ListChange`] in few bytes, since there can be a million.
 #[derive(Clone, Copy)]
@@ -159,6 +169,18 @@ impl Diff {
 
     pub fn absent_drains(&self) -> impl Iterator<Item = Paired<'_, &AbsentDrain, &AbsentDrain>> {
         self.changed_entries(|plan| &plan.drains.absent)
+    }
+
+    pub fn replaced_consumers(&self) -> impl Iterator<Item = Paired<'_, &(), &()>> {
+        self.changed_entries(|plan| &plan.drains.stand_ins.replaced)
+    }
+
+    pub fn extended_lists(&self) -> impl Iterator<Item = Paired<'_, &Vec<Id>, &Vec<Id>>> {
+        self.changed_entries(|plan| &plan.drains.stand_ins.extended_lists)
+    }
+
+    pub fn outages(&self) -> impl Iterator<Item = Paired<'_, &Outage, &Outage>> {
+        self.changed_entries(|plan| &plan.drains.outages)
     }
 
     /// Returns the consumers that neither plan has and whose drain began or ended, each with

@@ -2,7 +2,7 @@
 //!
 //! Each decision is a pure function of the plan and the [`Facts`], which are the check-ins and the
 //! time. `first_step` holds back the lists of a new plan that can wait, `order` ranks them, and
-//! `steps` lets them go as `blockers` allows.
+//! `steps` lets them go as `blockers` allows. `urgent` takes a consumer out past all that.
 
 mod blockers;
 mod check_ins;
@@ -14,6 +14,7 @@ mod sighting;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod urgent;
 
 pub use blockers::{Blockers, RolloutState, Standstill};
 pub use check_ins::{CheckIn, CheckIns, Heard, ListeningWindow};
@@ -22,3 +23,4 @@ pub use first_step::{RolloutMode, pace};
 pub use leases::{Leases, note_expiry, restart_leases};
 pub use sighting::Sighting;
 pub use steps::{advance, finish, lists_due, next_step, pause, resume};
+pub use urgent::pace_urgently;

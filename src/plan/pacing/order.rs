@@ -1,5 +1,6 @@
-//! The order in which a rollout changes lists: drained consumers are left first, and no load on the
-//! way is more than one list above the higher of its start and its end.
+//! The order in which a rollout changes lists: drained primaries are left first, then other
+//! drained consumers, and no load on the way is more than one list above the higher of its start and
+//! its end.
 //!
 //! Where each list swaps one member, some swap always fits. Otherwise the consumers above that mark
 //! would hand places only to each other, and could never come down to their final loads.
@@ -41,26 +42,36 @@ pub fn rank(destination: &Plan, lists: &[DeferredList]) -> Vec<u32> {
     // Neighbouring ids often share a rack or a service, which should not restart all at once.
     waiting.sort_by_cached_key(|&list| scramble(lists[list].roster_index as u64));
     let is_inactive = |member: &Position| !consumers[member.index()].1.is_active();
-    let (mut draining, mut others): (Vec<_>, Vec<_>) =
-        waiting.into_iter().partition(|&list| lists[list].served.iter().any(is_inactive));
+    let mut tiers: [Vec<usize>; 3] = Default::default();
+    for list in waiting {
+        let tier = lists[list].served.iter().position(is_inactive).map_or(2, |place| place.min(1));
+        tiers[tier].push(list);
+    }
 
     let mut order = Vec::with_capacity(lists.len());
     for _ in 0..MOST_ROUNDS {
-        let ranked = order.len();
-        order.extend(draining.extract_if(.., |&mut list| headroom.try_change(&lists[list])));
-        let needs = headroom.needed_by(draining.iter().map(|&list| &lists[list]));
-        order.extend(others.extract_if(.., |&mut list| {
-            headroom.is_freed_by(&lists[list], &needs) && headroom.try_change(&lists[list])
-        }));
-        if order.len() == ranked {
-            order.extend(others.extract_if(.., |&mut list| headroom.try_change(&lists[list])));
+        let mut unfinished = tiers.iter_mut().filter(|tier| !tier.is_empty());
+        let Some(first) = unfinished.next() else { break };
+        let (mut later, ranked) = (Vec::from_iter(unfinished), order.len());
+        order.extend(first.extract_if(.., |&mut list| headroom.try_change(&lists[list])));
+        // A later list goes now only to make room for the first tier, or if nothing else can.
+        let needs = headroom.needed_by(first.iter().map(|&list| &lists[list]));
+        for tier in &mut later {
+            order.extend(tier.extract_if(.., |&mut list| {
+                headroom.is_freed_by(&lists[list], &needs) && headroom.try_change(&lists[list])
+            }));
+        }
+        for tier in later {
+            if order.len() == ranked {
+                order.extend(tier.extract_if(.., |&mut list| headroom.try_change(&lists[list])));
+            }
         }
         if order.len() == ranked {
             break;
         }
     }
     let mut ranks = vec![0; lists.len()];
-    for (list, rank) in order.into_iter().chain(draining).chain(others).zip(0..) {
+    for (list, rank) in order.into_iter().chain(tiers.into_iter().flatten()).zip(0..) {
         ranks[list] = rank;
     }
     ranks

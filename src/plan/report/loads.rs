@@ -61,6 +61,9 @@ pub struct ConsumerReport {
     /// It is `true` while the consumer is drained through a drain route, and otherwise left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drained: bool,
+    /// It is `true` while the setting `health` holds the consumer out, and otherwise left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub down: bool,
 }
 
 impl ConsumerReport {
@@ -91,6 +94,7 @@ impl Report {
                 weight: consumer.weight,
                 zone: consumer.zone.clone(),
                 drained: consumer.is_drained,
+                down: consumer.is_down,
             })
             .collect();
         let (mut pairs, mut zones) =

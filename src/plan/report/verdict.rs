@@ -23,7 +23,7 @@ pub struct Verdict {
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Trouble {
     /// `uneven_load`, `uneven_primaries`, `zone_capped`, `rollout_halted`, `producers_failed`,
-    /// `name_clash` or `pool_unreadable`.
+    /// `name_clash`, `consumers_down`, `too_many_down`, `probes_silent` or `pool_unreadable`.
     pub code: String,
     /// What is wrong.
     pub detail: String,
@@ -44,8 +44,11 @@ impl Trouble {
     }
 
     /// Finds what is wrong with a plan's lists. Loads are uneven on purpose while a rollout runs,
-    /// so then the plan is judged by where it will end.
+    /// so then the plan is judged by where it will end. They are too while it has stand-ins.
     pub fn in_lists(pool: &impl Display, plan: &Arc<Plan>, report: &Report) -> Vec<Self> {
+        if plan.has_stand_ins() {
+            return Vec::new();
+        }
         if plan.remaining() > 0 {
             let destination = plan.destination();
             return Self::in_lists(pool, &destination, &Report::of(&destination));

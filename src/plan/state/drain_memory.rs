@@ -1,9 +1,11 @@
-//! What a plan remembers during drains, so that undoing them gives the places back.
+//! What a plan remembers while consumers are drained or down, so that they get their places back.
+
+use std::sync::Arc;
 
 use super::Millis;
 use crate::pool::{Id, Zone, find};
 
-/// The memory is empty while no consumer is drained.
+/// The memory is empty in a pool that has had neither drains nor outages of late.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DrainMemory {
     /// Each producer whose list a drain has changed has the list here that it had before. They are
@@ -13,6 +15,37 @@ pub struct DrainMemory {
     pub is_outdated: bool,
     /// The drained consumers that the document lacks, sorted by id.
     pub absent: Vec<(Id, AbsentDrain)>,
+    pub stand_ins: StandIns,
+    /// The consumers that are down or lately were, sorted by id. The document may lack some.
+    pub outages: Vec<(Id, Outage)>,
+}
+
+/// What urgent drains have done to the lists. It is forgotten once the pool is rebalanced.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StandIns {
+    /// Stand-ins have taken the places of these consumers, which are sorted by id.
+    pub replaced: Vec<(Id, ())>,
+    /// Each producer that has a stand-in is here, sorted, with the list that it had and then its
+    /// stand-ins in the order in which they came. Its list is the first of those that are active.
+    pub extended_lists: Vec<(Id, Vec<Id>)>,
+    /// The pool has changed in other ways since, so giving the places back may not make it even.
+    pub is_outdated: bool,
+}
+
+/// A time for which the setting `health` holds a consumer out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outage {
+    pub began: Millis,
+    pub ended: Option<Millis>,
+    /// This many outages in a row have each begun soon after the one before.
+    pub relapses: u32,
+    /// The first few reporters that saw it down, each with what it saw.
+    pub witnesses: Arc<[(Id, String)]>,
+}
+
+impl Outage {
+    /// An outage that begins this soon after the end of another is a relapse.
+    pub const RELAPSE_WITHIN: Millis = 3_600_000;
 }
 
 /// The drain of a consumer that has left the pool. If it comes back in time, it is still drained.
@@ -28,7 +61,22 @@ impl DrainMemory {
         find(&self.absent, consumer).filter(|drain| now < drain.until)
     }
 
+    /// Returns a consumer's outage, unless that has ended.
+    pub fn outage(&self, consumer: &Id) -> Option<&Outage> {
+        find(&self.outages, consumer).filter(|outage| outage.ended.is_none())
+    }
+
     pub fn former_list(&self, producer: &Id) -> Option<&[Id]> {
         find(&self.former_lists, producer).map(Vec::as_slice)
+    }
+}
+
+impl StandIns {
+    pub fn have_replaced(&self, consumer: &Id) -> bool {
+        find(&self.replaced, consumer).is_some()
+    }
+
+    pub fn extended_list(&self, producer: &Id) -> Option<&[Id]> {
+        find(&self.extended_lists, producer).map(Vec::as_slice)
     }
 }

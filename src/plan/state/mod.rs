@@ -9,7 +9,7 @@ mod plan;
 mod rows;
 
 pub use breaks::{Breaks, Moment, Restore};
-pub use drain_memory::{AbsentDrain, DrainMemory};
+pub use drain_memory::{AbsentDrain, DrainMemory, Outage, StandIns};
 pub use merge_join::{Paired, by_id, pair_up};
 pub use pacing_state::{Expiry, Millis, PacingState, PendingList, Rollout, Timing, Version, Wait};
 pub use plan::{Plan, Roster};

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 
 use super::derived::Derived;
-use super::{DrainMemory, PacingState, PendingList, Rollout, Rows, by_id};
-use crate::plan::model::{Census, ConsumerModel, Groups, Model, Position, Topology};
+use super::{DrainMemory, Outage, PacingState, PendingList, Rollout, Rows, by_id};
+use crate::plan::model::{Active, Census, ConsumerModel, Groups, Model, Position, Topology};
 use crate::plan::solver::hash::Rendezvous;
 use crate::pool::{Document, Id, Producer, find, folded};
 
@@ -215,6 +215,22 @@ impl Plan {
         self.derived.has_drains()
     }
 
+    /// Returns the numbers of those of these consumers that are active.
+    pub(in crate::plan) fn numbers(&self, ids: &[Id]) -> Vec<Active> {
+        self.positions(ids).into_iter().filter_map(|it| self.topology().number_of(it)).collect()
+    }
+
+    /// Returns those of the document's consumers that are out for being down, sorted.
+    pub(crate) fn outages(&self) -> impl Iterator<Item = (&Id, &Outage)> {
+        let ongoing = by_id(&self.drains.outages).filter(|(_, outage)| outage.ended.is_none());
+        ongoing.filter(|(id, _)| self.document.consumer(id).is_some())
+    }
+
+    /// Tells whether an urgent drain has left the loads uneven on purpose.
+    pub(crate) fn has_stand_ins(&self) -> bool {
+        !self.drains.stand_ins.replaced.is_empty()
+    }
+
     /// Returns what answers for producers outside the roster, if the pool answers them.
     pub(crate) fn rendezvous(&self) -> Option<&Rendezvous> {
         self.document.settings.answers_any_id().then(|| self.hasher())
@@ -293,6 +309,19 @@ impl Plan {
             destination.set_list(producer, &self.positions(list));
         }
         destination.into()
+    }
+
+    /// Returns the plan with the lists that it would have without its urgent drains. Those lists
+    /// are not valid under its document.
+    pub(in crate::plan) fn without_stand_ins(mut self: Arc<Self>) -> Arc<Self> {
+        let (original, fanout) = (self.clone(), self.document.settings.fanout);
+        for (producer, extended) in &original.drains.stand_ins.extended_lists {
+            let list = original.positions(extended.get(..fanout).unwrap_or_default());
+            if list.len() == fanout && !list.contains(&Position::UNKNOWN) {
+                Arc::make_mut(&mut self).set_list(producer, &list);
+            }
+        }
+        self
     }
 
     /// Gives a producer a list of `fanout` consumers, and adds it to the roster if it is new.

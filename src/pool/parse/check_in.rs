@@ -23,8 +23,8 @@ pub fn read_check_in(bytes: &[u8]) -> Result<CheckInBody, Invalid> {
             match field {
                 _ if value.is_empty() => {}
                 "version" => body.version = Some(read_number(value, "a version number")?),
-                "error" => body.error = Some(read_text(value)?),
-                "machine" => body.machine = Some(read_text(value)?),
+                "error" => body.error = Some(read_text(value, limits::REASON_BYTES)?),
+                "machine" => body.machine = Some(read_text(value, limits::REASON_BYTES)?),
                 _ => body.uptime_ms = Some(read_number(value, "a number of milliseconds")?.max(0)),
             }
             Ok(())
@@ -38,15 +38,15 @@ pub fn read_check_in(bytes: &[u8]) -> Result<CheckInBody, Invalid> {
     Ok(body)
 }
 
-fn read_number(value: Node, what: &str) -> Result<i64, Invalid> {
+pub(super) fn read_number(value: Node, what: &str) -> Result<i64, Invalid> {
     let text = value.text()?;
     let digits = text.strip_suffix(".0").unwrap_or(&text);
     digits.parse().map_err(|_| value.expected(what))
 }
 
 /// An error is often a command's raw output, so it is shortened and cleaned rather than refused.
-fn read_text(value: Node) -> Result<String, Invalid> {
+pub(super) fn read_text(value: Node, most_bytes: usize) -> Result<String, Invalid> {
     let text = value.text()?;
-    let kept = &text[..text.floor_char_boundary(limits::REASON_BYTES)];
+    let kept = &text[..text.floor_char_boundary(most_bytes)];
     Ok(kept.replace(char::is_control, " "))
 }

@@ -2,7 +2,8 @@
 //! result.
 //!
 //! `syntax` hides the difference between JSON and YAML. On top of it, each kind of body has a file:
-//! `submission`, `patch`, `enrolment`, `check_in` and `lookup`. The other files read their parts.
+//! `submission`, `patch`, `enrolment`, `check_in`, `probe` and `lookup`. The other files read
+//! their parts.
 
 mod adoption;
 mod check_in;
@@ -12,6 +13,7 @@ mod foreign;
 mod lookup;
 mod members;
 mod patch;
+mod probe;
 mod settings;
 mod submission;
 mod syntax;
@@ -24,5 +26,6 @@ pub use enrolment::Enrolment;
 pub use lookup::read_lookup;
 pub use members::read_names;
 pub use patch::Patch;
+pub use probe::{ProbeBody, read_probe};
 pub use submission::{Outline, Submission};
 pub use syntax::{decode, to_json};

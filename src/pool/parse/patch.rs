@@ -60,8 +60,8 @@ impl Patch {
         let (mut consumers, mut producers, mut adopt) = (None, None, Vec::new());
         Node::from_json(&self.json)?.fields(fields::DOCUMENT, |field, value| {
             refuse_blank(value)?;
-            if field == "rollout" {
-                value.fields(fields::ROLLOUT, |_, value| refuse_blank(value))?;
+            if matches!(field, "rollout" | "health") && value.shape() == Shape::Map {
+                value.entries(|_, value| refuse_blank(value))?;
             }
             match field {
                 "consumers" => {

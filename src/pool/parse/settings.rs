@@ -3,10 +3,11 @@
 use super::syntax::{Node, Shape};
 use crate::pool::error::{Flaw, Invalid};
 use crate::pool::settings::Settings;
-use crate::pool::value::{Pacing, Period};
+use crate::pool::value::{Health, Pacing, Period};
 use crate::pool::{fields, limits};
 
-/// Sets one setting. An empty `value` resets it, except that `{}` leaves `rollout` as it is.
+/// Sets one setting. An empty `value` resets it, except that `{}` leaves `rollout` and `health`
+/// as they are.
 pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Invalid> {
     match field {
         "fanout" => settings.fanout = read_fanout(value)?,
@@ -21,21 +22,26 @@ pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Inva
         "tolerance" => settings.tolerance = value.parse()?,
         "rollout" => settings.rollout = read_pacing(settings.rollout, value)?,
         "lease" => settings.lease = read_lease(value)?,
+        "health" => settings.health = read_health(settings.health, value)?,
         _ => return Err(Flaw::UnknownField.because("this is no setting")),
     }
     Ok(())
 }
 
 pub fn read_fanout(value: Node) -> Result<usize, Invalid> {
+    Ok(read_count(value, limits::FANOUT)?.unwrap_or(Settings::default().fanout))
+}
+
+fn read_count(value: Node, most: usize) -> Result<Option<usize>, Invalid> {
     if value.is_empty() {
-        return Ok(Settings::default().fanout);
+        return Ok(None);
     }
     let number = value.text()?.parse::<f64>().ok().filter(|number| number.fract() == 0.0);
     let number = number.ok_or_else(|| value.expected("a whole number"))?;
-    if !(1.0..=limits::FANOUT as f64).contains(&number) {
-        return Err(Flaw::LimitExceeded.because(format_args!("goes from 1 to {}", limits::FANOUT)));
+    if !(1.0..=most as f64).contains(&number) {
+        return Err(Flaw::LimitExceeded.because(format_args!("goes from 1 to {most}")));
     }
-    Ok(number as usize)
+    Ok(Some(number as usize))
 }
 
 /// Reads the setting `rollout`. A map changes only the fields that it has, as a merge patch must.
@@ -68,4 +74,32 @@ fn read_lease(value: Node) -> Result<Option<Period>, Invalid> {
         }
         lease => Ok(lease),
     }
+}
+
+/// Reads the setting `health`, which is a boolean or a map. A map changes only the fields that it
+/// has.
+fn read_health(before: Option<Health>, value: Node) -> Result<Option<Health>, Invalid> {
+    if value.is_empty() {
+        return Ok(before.filter(|_| value.shape() == Shape::Map));
+    }
+    let (mut health, usual) = (before.unwrap_or_default(), Health::default());
+    if value.shape() == Shape::Scalar {
+        return match value.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(Some(usual)),
+            "false" | "no" | "off" => Ok(None),
+            _ => Err(value.expected("true, false, or a map such as {after: 10s}")),
+        };
+    }
+    value.fields(fields::HEALTH, |field, value| {
+        match field {
+            "after" => health.after = value.parse()?.unwrap_or(usual.after),
+            "back" => health.back = value.parse()?.unwrap_or(usual.back),
+            "max_down" => health.max_down = value.parse()?.unwrap_or(usual.max_down),
+            _ => {
+                health.reporters = read_count(value, limits::REPORTERS)?.unwrap_or(usual.reporters)
+            }
+        }
+        Ok(())
+    })?;
+    Ok(Some(health))
 }

@@ -1,5 +1,6 @@
 //! These are the small values that a document is made of. Each is validated as it is parsed.
 
+mod health;
 mod name;
 mod pacing;
 mod percent;
@@ -7,6 +8,7 @@ mod period;
 mod ranges;
 mod weight;
 
+pub use health::Health;
 pub use name::{Address, Id, PoolName, Zone, folded, natural_key};
 pub use pacing::{Batch, Pacing};
 pub use percent::Percent;

@@ -17,11 +17,11 @@ pub struct Generation {
     #[schema(format = DateTime)]
     pub created_at: String,
     /// The name of the token that wrote it. It is `anonymous` without tokens, `serve` for `serve
-    /// --pool`, and `allot` for a step, a sweep or a restore.
+    /// --pool`, and `allot` for a step, a sweep, a restore, and a consumer that goes down or comes up.
     pub actor: String,
     pub reason: Option<String>,
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,
-    /// `step`, `pause`, `resume`, `finish`, `expire` or `restore`.
+    /// `step`, `pause`, `resume`, `finish`, `expire`, `restore`, `down` or `up`.
     pub action: String,
     /// The version that a rollback returned to.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
+use super::probe_status::{DownConsumer, Reporter};
 use super::status::{Counts, ProducerState, Restored, RolloutStatus, Status};
+use crate::plan::health::{self, Reports, Votes};
 use crate::plan::pacing::{Blockers, CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
 use crate::service::Snapshot;
 use crate::store::Timeline;
 
-/// A pool that is not retired, with its past and its check-ins, at one moment.
+/// A pool that is not retired, with its past, its check-ins and its reports, at one moment.
 pub struct FleetView {
     pub snapshot: Arc<Snapshot>,
     pub plan: Arc<Plan>,
     pub timeline: Arc<Timeline>,
     pub check_ins: Arc<CheckIns>,
+    pub(super) reports: Reports,
     pub(super) now: Millis,
     pub(super) could_hear_everyone: bool,
 }
@@ -41,9 +44,19 @@ impl FleetView {
         self.facts().last_check_in(producer)?.error.as_deref()
     }
 
-    /// Returns the problems that only check-ins can show.
+    /// Returns the problems that only check-ins and reports can show.
     pub(super) fn troubles(&self) -> Vec<Trouble> {
-        [self.halt(), self.failures(), self.clashes()].into_iter().flatten().collect()
+        let mut troubles = health::troubles(&self.snapshot.pool, &self.votes());
+        troubles.extend([self.halt(), self.failures(), self.clashes()].into_iter().flatten());
+        troubles
+    }
+
+    pub fn down_consumers(&self) -> Vec<DownConsumer> {
+        DownConsumer::all(&self.plan, &self.votes())
+    }
+
+    fn votes(&self) -> Votes<'_> {
+        Votes::of(&self.plan, &self.reports, self.now)
     }
 
     fn halt(&self) -> Option<Trouble> {
@@ -91,8 +104,8 @@ impl FleetView {
         found.into_iter().min_by_key(|&(id, _)| id).map(|(id, first)| (count, id, first))
     }
 
-    /// Sums the view up. `from_check_ins` must be its [`Self::troubles`].
-    pub(super) fn status(&self, from_check_ins: &[Trouble]) -> Status {
+    /// Sums the view up. `from_the_fleet` must be its [`Self::troubles`].
+    pub(super) fn status(&self, from_the_fleet: &[Trouble]) -> Status {
         let (plan, facts) = (&self.plan, self.facts());
         let mut producers = Counts::default();
         for producer in plan.roster().iter() {
@@ -110,8 +123,10 @@ impl FleetView {
             waiting_for: blockers.all().into_iter().cloned().collect(),
         });
         let (pool, overdue) = (self.snapshot.pool.clone(), Leases::of(plan, facts).overdue().len());
-        let verdict = self.snapshot.troubles().iter().chain(from_check_ins).cloned().collect();
+        let verdict = self.snapshot.troubles().iter().chain(from_the_fleet).cloned().collect();
         let restored = Restored::last_of(facts.breaks);
-        Status { pool, version: facts.version, verdict, producers, overdue, rollout, restored }
+        let (down, reporters) = (self.down_consumers(), Reporter::all(&self.reports, self.now));
+        let version = facts.version;
+        Status { pool, version, verdict, producers, overdue, rollout, restored, down, reporters }
     }
 }

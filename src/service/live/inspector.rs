@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::status::Counts;
-use super::{CheckInLog, FleetView, Status};
+use super::{CheckInLog, FleetView, ProbeLog, Status};
 use crate::plan::pacing::CheckIns;
 use crate::plan::{Trouble, Verdict};
 use crate::pool::PoolName;
@@ -18,24 +18,32 @@ use crate::store::Advice;
 pub struct Inspector {
     pools: &'static Pools,
     pub check_in_log: &'static CheckInLog,
+    pub probe_log: &'static ProbeLog,
     pub timelines: &'static Timelines,
-    /// The last finding about each pool that has check-ins, a rollout or a lease. The scheduler
-    /// keeps it at most seconds old.
+    /// The last finding about each pool that has check-ins or reports, or a setting that needs
+    /// them. The scheduler keeps it at most seconds old.
     last: Mutex<HashMap<PoolName, Finding>>,
 }
 
 struct Finding {
     status: Arc<Status>,
-    from_check_ins: Vec<Trouble>,
+    from_the_fleet: Vec<Trouble>,
 }
 
 impl Inspector {
     pub fn new(
         pools: &'static Pools,
         check_in_log: &'static CheckInLog,
+        probe_log: &'static ProbeLog,
         timelines: &'static Timelines,
     ) -> &'static Self {
-        Box::leak(Box::new(Self { pools, check_in_log, timelines, last: Mutex::default() }))
+        Box::leak(Box::new(Self {
+            pools,
+            check_in_log,
+            probe_log,
+            timelines,
+            last: Mutex::default(),
+        }))
     }
 
     pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
@@ -57,9 +65,10 @@ impl Inspector {
             let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
             (newest.snapshot, Arc::default())
         };
+        let reports = self.probe_log.reports(&snapshot).await?;
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
         let could_hear_everyone = self.check_in_log.could_hear_everyone();
-        Ok(FleetView { snapshot, plan, timeline, check_ins, now, could_hear_everyone })
+        Ok(FleetView { snapshot, plan, timeline, check_ins, reports, now, could_hear_everyone })
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
@@ -70,12 +79,14 @@ impl Inspector {
             }
             view => view?,
         };
-        let is_kept = has_check_ins(&view.check_ins) || view.plan.document().settings.is_live();
+        let is_kept = has_check_ins(&view.check_ins)
+            || !view.reports.is_empty()
+            || view.plan.document().settings.changes_by_itself();
         let cost = view.snapshot.cost();
         let judge = move |_: &_| {
-            let from_check_ins = view.troubles();
-            let status = view.status(&from_check_ins).into();
-            Ok::<_, Error>(Finding { status, from_check_ins })
+            let from_the_fleet = view.troubles();
+            let status = view.status(&from_the_fleet).into();
+            Ok::<_, Error>(Finding { status, from_the_fleet })
         };
         let finding = self.pools.workers.run(cost, judge).await?;
         let status = finding.status.clone();
@@ -99,6 +110,8 @@ impl Inspector {
             overdue: 0,
             rollout: None,
             restored: None,
+            down: Vec::new(),
+            reporters: Vec::new(),
         }
     }
 
@@ -106,7 +119,8 @@ impl Inspector {
         Some(self.last.lock().get(pool)?.status.clone())
     }
 
-    /// Brings [`Self::verdict`] up to date with the check-ins, as far as the database allows.
+    /// Brings [`Self::verdict`] up to date with the check-ins and the reports, as far as the
+    /// database allows.
     pub async fn review(&'static self, pools: &[HeldPool]) {
         const AT_ONCE: usize = 8;
         let is_due = |it: &&HeldPool| !it.stale && self.check_in_log.has_heard_of(&it.pool);
@@ -122,8 +136,8 @@ impl Inspector {
         let (Some(snapshot), None) = (snapshot, fault) else {
             return fault.iter().map(unreadable).collect();
         };
-        let from_check_ins = self.last.lock().get(pool).map(|last| last.from_check_ins.clone());
-        snapshot.troubles().iter().cloned().chain(from_check_ins.into_iter().flatten()).collect()
+        let from_the_fleet = self.last.lock().get(pool).map(|last| last.from_the_fleet.clone());
+        snapshot.troubles().iter().cloned().chain(from_the_fleet.into_iter().flatten()).collect()
     }
 }
 

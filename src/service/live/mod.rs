@@ -1,7 +1,8 @@
 //! What a replica knows of the running fleet.
 //!
 //! `check_ins` keeps what producers say, `fleet_view` sets that beside what their lists have been,
-//! `holders` says who may still use a consumer, and `inspector` gives each pool's status.
+//! and `holders` says who may still use a consumer. `probes` keeps what reporters say about
+//! consumers. `inspector` gives each pool's status.
 
 mod check_ins;
 mod clock;
@@ -9,6 +10,8 @@ mod fleet_view;
 mod holders;
 mod inspector;
 mod leavers;
+mod probe_status;
+mod probes;
 mod status;
 
 pub use check_ins::CheckInLog;
@@ -16,4 +19,6 @@ pub use clock::Clock;
 pub use fleet_view::FleetView;
 pub use holders::Holders;
 pub use inspector::Inspector;
+pub use probe_status::DownConsumer;
+pub use probes::ProbeLog;
 pub use status::{ProducerState, Status};

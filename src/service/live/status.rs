@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::probe_status::{DownConsumer, Reporter};
 use crate::plan::pacing::RolloutState;
 use crate::plan::{Breaks, Verdict};
 use crate::pool::{Id, PoolName};
@@ -49,6 +50,12 @@ pub struct Status {
     /// It is left out unless the pool has ever been restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Restored>,
+    /// It is left out while no consumer is down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub down: Vec<DownConsumer>,
+    /// It is left out while there is no reporter.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reporters: Vec<Reporter>,
 }
 
 /// The last time that the pool went on from an earlier state of its database.

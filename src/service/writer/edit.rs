@@ -12,6 +12,7 @@ pub enum Edit {
     Rollback(Version),
     Retire,
     Drain(DrainTarget),
+    UrgentDrain(DrainTarget),
     Undrain(DrainTarget),
     Rebalance,
     Rollout(Control),
@@ -21,6 +22,10 @@ pub enum Edit {
     Step,
     /// Ends as many of the overdue enrolments as may end without a person.
     Sweep,
+    /// Takes out the consumers that are due to go for being down.
+    Down,
+    /// Brings back the consumers that have been up for long enough.
+    Up,
 }
 
 /// A producer that asks to be enrolled.
@@ -49,7 +54,7 @@ impl Edit {
             Self::Unenroll(_) => Action::Unenroll,
             Self::Rollback(_) => Action::Rollback,
             Self::Retire => Action::Retire,
-            Self::Drain(_) => Action::Drain,
+            Self::Drain(_) | Self::UrgentDrain(_) => Action::Drain,
             Self::Undrain(_) => Action::Undrain,
             Self::Rebalance => Action::Rebalance,
             Self::Rollout(Control::Pause) => Action::Pause,
@@ -57,6 +62,8 @@ impl Edit {
             Self::Rollout(Control::Finish) => Action::Finish,
             Self::Step => Action::Step,
             Self::Expire | Self::Sweep => Action::Expire,
+            Self::Down => Action::Down,
+            Self::Up => Action::Up,
         }
     }
 }

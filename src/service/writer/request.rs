@@ -49,7 +49,11 @@ impl WriteRequest {
     }
 
     pub(super) fn skips_pacing(&self) -> bool {
-        self.at_once || matches!(self.edit, Edit::Rollout(Control::Finish))
+        self.at_once
+            || matches!(
+                self.edit,
+                Edit::Rollout(Control::Finish) | Edit::UrgentDrain(_) | Edit::Down
+            )
     }
 
     pub(super) fn expected_versions(&self) -> impl Iterator<Item = Version> {

@@ -13,12 +13,13 @@ use super::{DrainTarget, Edit, Outcome, WriteRequest};
 use crate::plan::{Interrupt, KeptCounts, Plan};
 use crate::pool::PoolName;
 use crate::service::stats::{Stats, WriteResult};
-use crate::service::{At, CheckInLog, Error, Pools, Snapshot, Timelines};
+use crate::service::{At, CheckInLog, Error, Pools, ProbeLog, Snapshot, Timelines};
 use crate::store::{self, Commit, Record, Version};
 
 pub struct Writer {
     pub(super) pools: &'static Pools,
     pub(super) check_in_log: &'static CheckInLog,
+    probe_log: &'static ProbeLog,
     timelines: &'static Timelines,
     pub(super) queues: Queues,
     counts: CountsByPool,
@@ -32,11 +33,13 @@ impl Writer {
     pub fn new(
         pools: &'static Pools,
         check_in_log: &'static CheckInLog,
+        probe_log: &'static ProbeLog,
         timelines: &'static Timelines,
     ) -> &'static Self {
         Box::leak(Box::new(Self {
             pools,
             check_in_log,
+            probe_log,
             timelines,
             counts: CountsByPool::default(),
             queues: Queues::default(),
@@ -178,9 +181,14 @@ impl Writer {
             }
             (
                 Edit::Drain(DrainTarget::Consumers(ids))
+                | Edit::UrgentDrain(DrainTarget::Consumers(ids))
                 | Edit::Undrain(DrainTarget::Consumers(ids)),
                 Some(current),
             ) => basis.former_consumers = self.timelines.former_consumers(current, ids).await?,
+            (Edit::Down | Edit::Up, Some(current)) => {
+                basis.reports = self.probe_log.reports(current).await?;
+                basis.began_listening = self.probe_log.began_listening();
+            }
             _ => {}
         }
         if basis.needs_check_ins(&request.edit) {

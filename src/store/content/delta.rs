@@ -1,7 +1,7 @@
 //! The content of one row: what differs from the plan before, or a whole plan in a checkpoint.
 
 use hashbrown::HashMap;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::{Edits, StateDelta};
 use crate::plan::{Diff, Plan, Position};
@@ -186,12 +186,14 @@ pub fn checkpoint_size(plan: &Plan) -> usize {
     let descriptions = plan.described_id_bytes() + 24 * plan.description_count();
 
     let entry = |id: &Id, bytes| id.as_str().len() + bytes;
-    let former = plan.drains().former_lists.iter().map(|(id, _)| entry(id, per_list));
+    let former = chain(&plan.drains().former_lists, &plan.drains().stand_ins.extended_lists);
+    let former = former.map(|(id, _)| entry(id, per_list));
     let pending = plan.rollout().pending.iter().map(|(id, _)| entry(id, per_list + 8));
     let waits = plan.rollout().waits.iter().map(|(id, _)| entry(id, 24));
     let absent = plan.drains().absent.iter().map(|(id, _)| entry(id, 32));
+    let outages = plan.drains().outages.iter().map(|(id, _)| 2 * entry(id, 64));
     lists
         + consumers
         + descriptions
-        + former.chain(pending).chain(waits).chain(absent).sum::<usize>()
+        + chain!(former, pending, waits, absent, outages).sum::<usize>()
 }

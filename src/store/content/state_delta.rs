@@ -1,10 +1,10 @@
-//! The part of a delta that tells what a plan remembers of drains, rollouts and leases.
+//! The part of a delta that tells what a plan remembers of drains, outages, rollouts and leases.
 
 use std::collections::BTreeMap;
 
 use crate::plan::{
-    AbsentDrain, Diff, DrainMemory, Expiry, Millis, PacingState, Paired, PendingList, Plan,
-    Rollout, Timing, Wait,
+    AbsentDrain, Diff, DrainMemory, Expiry, Millis, Outage, PacingState, Paired, PendingList, Plan,
+    Rollout, StandIns, Timing, Wait,
 };
 use crate::pool::{Id, spliced};
 
@@ -19,10 +19,14 @@ pub fn map_edits<A, B>(edits: Edits<A>, mut convert: impl FnMut(A) -> B) -> Edit
 pub struct StateDelta {
     pub former_lists: Edits<Vec<Id>>,
     pub absent_drains: Edits<AbsentDrain>,
+    pub replaced_consumers: Edits<()>,
+    pub extended_lists: Edits<Vec<Id>>,
+    pub outages: Edits<Outage>,
     pub pending: Edits<PendingList>,
     pub waits: Edits<Wait>,
     // The other fields are small, so every delta has them whole.
     pub are_former_lists_outdated: bool,
+    pub are_stand_ins_outdated: bool,
     pub timing: Timing,
     pub expiries: Vec<Expiry>,
     pub leases_began: Millis,
@@ -32,6 +36,7 @@ impl StateDelta {
     pub fn without_edits(plan: &Plan) -> Self {
         Self {
             are_former_lists_outdated: plan.drains().is_outdated,
+            are_stand_ins_outdated: plan.drains().stand_ins.is_outdated,
             timing: plan.rollout().timing,
             expiries: plan.pacing().expiries.clone(),
             leases_began: plan.pacing().leases_began,
@@ -46,6 +51,9 @@ impl StateDelta {
         Self {
             former_lists: all(&plan.drains().former_lists),
             absent_drains: all(&plan.drains().absent),
+            replaced_consumers: all(&plan.drains().stand_ins.replaced),
+            extended_lists: all(&plan.drains().stand_ins.extended_lists),
+            outages: all(&plan.drains().outages),
             pending: all(&plan.rollout().pending),
             waits: all(&plan.rollout().waits),
             ..Self::without_edits(plan)
@@ -59,6 +67,9 @@ impl StateDelta {
         Self {
             former_lists: diff.former_lists().map(edit).collect(),
             absent_drains: diff.absent_drains().map(edit).collect(),
+            replaced_consumers: diff.replaced_consumers().map(edit).collect(),
+            extended_lists: diff.extended_lists().map(edit).collect(),
+            outages: diff.outages().map(edit).collect(),
             pending: diff.pending_lists().map(edit).collect(),
             waits: diff.waits().map(edit).collect(),
             ..Self::without_edits(diff.after())
@@ -75,10 +86,18 @@ pub fn memories_after<'a>(
     let drains = base.map_or(&no_drains, Plan::drains);
     let rollout = base.map_or(&no_rollout, Plan::rollout);
     let last = deltas.clone().last().unwrap_or(&no_delta);
+    let StandIns { replaced, extended_lists, .. } = &drains.stand_ins;
+    let stand_ins = StandIns {
+        replaced: edited(replaced, deltas.clone().map(|delta| &delta.replaced_consumers)),
+        extended_lists: edited(extended_lists, deltas.clone().map(|delta| &delta.extended_lists)),
+        is_outdated: last.are_stand_ins_outdated,
+    };
     let drains = DrainMemory {
         former_lists: edited(&drains.former_lists, deltas.clone().map(|it| &it.former_lists)),
         is_outdated: last.are_former_lists_outdated,
         absent: edited(&drains.absent, deltas.clone().map(|delta| &delta.absent_drains)),
+        stand_ins,
+        outages: edited(&drains.outages, deltas.clone().map(|delta| &delta.outages)),
     };
     let rollout = Rollout {
         pending: edited(&rollout.pending, deltas.clone().map(|delta| &delta.pending)),

@@ -55,6 +55,7 @@ impl From<Content> for Delta {
                 weight,
                 zone,
                 is_drained: false,
+                is_down: false,
             }),
             names,
             listed: content::Producers { ids: listed.ids, lists: listed.lists },

@@ -3,13 +3,14 @@
 //! The conversions take today's types apart field by field, so a new field stops the build here.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
 use super::words::{Rebalance, Spread, Strategy, Unlisted};
-use crate::plan::{AbsentDrain, Expiry, PendingList, Timing, Wait};
+use crate::plan::{self, AbsentDrain, Expiry, PendingList, Timing, Wait};
 use crate::pool::{self, Address, Id, Percent, Period, Weight, Zone};
 use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
 
@@ -35,6 +36,15 @@ pub struct Content {
     outdated: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     absent_drains: Edits<Drain>,
+    /// Each value is `true`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    replaced: Edits<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    extended_lists: Edits<Vec<u32>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    stand_ins_outdated: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    outages: Edits<Outage>,
     /// Each producer has its rank in the rollout, and its final list.
     #[serde(default, skip_serializing_if = "is_default")]
     pending: Edits<(u32, Vec<u32>)>,
@@ -66,6 +76,16 @@ struct Settings {
     rollout: Option<Pacing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lease: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    health: Option<Health>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Health {
+    after: i64,
+    back: i64,
+    reporters: usize,
+    max_down: Percent,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +111,8 @@ struct Consumer {
     zone: Option<Zone>,
     #[serde(default, skip_serializing_if = "is_default")]
     drained: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    down: bool,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -108,6 +130,17 @@ struct Drain {
     until: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<Zone>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Outage {
+    began: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ended: Option<i64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    relapses: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    witnesses: Arc<[(Id, String)]>,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -134,6 +167,10 @@ impl From<Delta> for Content {
         let StateDelta {
             former_lists,
             absent_drains,
+            replaced_consumers,
+            extended_lists,
+            are_stand_ins_outdated,
+            outages,
             leases_began,
             pending,
             waits,
@@ -147,11 +184,12 @@ impl From<Delta> for Content {
             settings: settings.into(),
             consumers: map_edits(
                 consumers,
-                |pool::Consumer { address, weight, zone, is_drained }| Consumer {
+                |pool::Consumer { address, weight, zone, is_drained, is_down }| Consumer {
                     address,
                     weight,
                     zone,
                     drained: is_drained,
+                    down: is_down,
                 },
             ),
             listed: Producers { ids: listed.ids, lists: listed.lists },
@@ -162,6 +200,12 @@ impl From<Delta> for Content {
             }),
             former_lists: map_edits(former_lists, |list| names.number(list)),
             outdated: are_former_lists_outdated,
+            replaced: map_edits(replaced_consumers, |()| true),
+            extended_lists: map_edits(extended_lists, |list| names.number(list)),
+            stand_ins_outdated: are_stand_ins_outdated,
+            outages: map_edits(outages, |plan::Outage { began, ended, relapses, witnesses }| {
+                Outage { began, ended, relapses, witnesses }
+            }),
             pending: map_edits(pending, |PendingList { rank, list }| (rank, names.number(list))),
             absent_drains: map_edits(absent_drains, |AbsentDrain { until, zone }| Drain {
                 until,
@@ -182,7 +226,8 @@ impl TryFrom<Content> for Delta {
     fn try_from(content: Content) -> serde_json::Result<Self> {
         let Content { names, listed, enrolled, former_lists, pending, rollout, .. } = content;
         let pending_lists = pending.values().flatten().map(|(_, list)| list);
-        let mut numbers = former_lists.values().flatten().chain(pending_lists).flatten();
+        let remembered = former_lists.values().chain(content.extended_lists.values()).flatten();
+        let mut numbers = remembered.chain(pending_lists).flatten();
         if numbers.any(|&number| number as usize >= names.len()) {
             return Err(serde_json::Error::custom("a list has a number that `names` lacks"));
         }
@@ -190,6 +235,12 @@ impl TryFrom<Content> for Delta {
         let state = StateDelta {
             former_lists: map_edits(former_lists, named),
             are_former_lists_outdated: content.outdated,
+            replaced_consumers: map_edits(content.replaced, drop),
+            extended_lists: map_edits(content.extended_lists, named),
+            are_stand_ins_outdated: content.stand_ins_outdated,
+            outages: map_edits(content.outages, |Outage { began, ended, relapses, witnesses }| {
+                plan::Outage { began, ended, relapses, witnesses }
+            }),
             pending: map_edits(pending, |(rank, list)| PendingList { rank, list: named(list) }),
             absent_drains: map_edits(content.absent_drains, |Drain { until, zone }| AbsentDrain {
                 until,
@@ -212,11 +263,12 @@ impl TryFrom<Content> for Delta {
             settings: content.settings.into(),
             consumers: map_edits(
                 content.consumers,
-                |Consumer { address, weight, zone, drained }| pool::Consumer {
+                |Consumer { address, weight, zone, drained, down }| pool::Consumer {
                     address,
                     weight,
                     zone,
                     is_drained: drained,
+                    is_down: down,
                 },
             ),
             names,
@@ -265,6 +317,7 @@ impl From<pool::Settings> for Settings {
             tolerance,
             rollout,
             lease,
+            health,
         } = settings;
         let rollout = rollout.map(|pool::Pacing { batch, interval }| Pacing {
             batch: match batch {
@@ -283,6 +336,12 @@ impl From<pool::Settings> for Settings {
             tolerance,
             rollout,
             lease: lease.map(Period::millis),
+            health: health.map(|pool::Health { after, back, reporters, max_down }| Health {
+                after: after.millis(),
+                back: back.millis(),
+                reporters,
+                max_down,
+            }),
         }
     }
 }
@@ -306,6 +365,10 @@ impl From<Settings> for pool::Settings {
             tolerance: settings.tolerance,
             rollout,
             lease: settings.lease.map(Period::from_millis),
+            health: settings.health.map(|Health { after, back, reporters, max_down }| {
+                let [after, back] = [after, back].map(Period::from_millis);
+                pool::Health { after, back, reporters, max_down }
+            }),
         }
     }
 }

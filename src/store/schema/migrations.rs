@@ -101,6 +101,13 @@ pub const MIGRATIONS: &[Migration] = &[
             SchemaObject::column("pool_check_ins", "sighting"),
         ],
     },
+    Migration {
+        version: 7,
+        name: "probes",
+        sqlite: include_str!("../../../migrations/sqlite/0007_probes.sql"),
+        postgres: include_str!("../../../migrations/postgres/0007_probes.sql"),
+        creates: &[SchemaObject::table_or_index("pool_probes")],
+    },
 ];
 
 impl Migration {

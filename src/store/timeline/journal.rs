@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
+use itertools::chain;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,6 +21,8 @@ pub struct Journal {
     amendments: HashMap<Version, Arc<Amendments>>,
     /// The versions that added, changed or removed each consumer.
     consumers: HashMap<Id, Vec<Version>>,
+    /// Each time that a consumer came, went or got another address, oldest first.
+    relocations: Vec<(Version, Id)>,
     causes: Vec<Cause>,
     /// The producers that the rollout has still to reach.
     pending: HashSet<Id>,
@@ -56,6 +59,9 @@ impl Journal {
         let (version, action) = (entry.version, entry.action.parse().ok());
         self.lines.push((action, changes.into()));
         entry.add_to(&mut self.breaks);
+        let relocated =
+            chain!(&changes.consumers_added, &changes.consumers_removed, amendments.readdressed());
+        self.relocations.extend(relocated.map(|id| (version, id.clone())));
         if !amendments.is_empty() {
             self.amendments.insert(version, amendments.into());
         }
@@ -65,10 +71,16 @@ impl Journal {
             self.consumers.entry(id.clone()).or_default().push(version);
         }
 
-        let is_in_pool = |id| delta.is_some_and(|delta| delta.consumers.contains_key(id));
+        // An urgent drain leaves a rollout as it is.
+        let is_planned_for = |id| {
+            delta.is_some_and(|Delta { consumers, state, .. }| {
+                let leaves_urgently = matches!(state.replaced_consumers.get(id), Some(Some(())));
+                consumers.contains_key(id) && !leaves_urgently && action != Some(Action::Down)
+            })
+        };
         let plans_anew = self.pending.is_empty()
             || !changes.consumers_removed.is_empty()
-            || touched.into_iter().flatten().any(is_in_pool)
+            || touched.into_iter().flatten().any(is_planned_for)
             || matches!(action, Some(Action::Rollback | Action::Rebalance));
         if entry.checkpoint {
             self.pending.clear();
@@ -95,6 +107,12 @@ impl Journal {
 
     pub(super) fn versions_of(&self, consumer: &Id) -> &[Version] {
         self.consumers.get(consumer).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the consumers that came, went or got another address after a version.
+    pub fn relocated_after(&self, version: Version) -> impl Iterator<Item = &Id> {
+        let first = self.relocations.partition_point(|&(at, _)| at <= version);
+        self.relocations[first..].iter().map(|(_, id)| id)
     }
 
     pub fn amendments(&self, version: Version) -> Arc<Amendments> {

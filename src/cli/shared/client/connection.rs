@@ -43,12 +43,16 @@ impl Connection {
         Ok(Client::new(servers, self.credentials.clone(), true))
     }
 
+    pub fn tls_config(&self) -> Result<TlsConfig> {
+        tls_config(self.ca_cert.as_deref())
+    }
+
     pub fn index_client(&self) -> Result<Client> {
         Ok(Client::new(self.servers("/v1/pools")?, self.credentials.clone(), false))
     }
 
     fn servers(&self, path: &str) -> Result<Vec<Server>> {
-        let tls = tls_config(self.ca_cert.as_deref())?;
+        let tls = self.tls_config()?;
         // Only a comma before `http` separates two URLs. Any other may be part of a password.
         let urls = self.url.join(" ").replace(",http", " http");
         let servers = urls

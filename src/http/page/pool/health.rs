@@ -1,13 +1,15 @@
-//! The parts of a pool's page that show its verdict, its rollout, and what its producers run.
+//! The parts of a pool's page that show its verdict, who is down, its rollout, and what its producers run.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
+use crate::http::page::shared::pager::SHORT_PAGE;
 use crate::http::page::shared::view::PoolView;
-use crate::http::page::shared::widgets::{in_natural_order, sentence, utc};
+use crate::http::page::shared::widgets::{in_natural_order, sentence, table, utc, witnesses};
 use crate::plan::pacing::RolloutState;
 use crate::plan::{Plan, Verdict};
 use crate::pool::counted;
-use crate::service::{At, Status};
+use crate::service::{At, DownConsumer, Status};
 
 /// Shows the verdict. If there is no `status`, check-ins had no part in that verdict, so it speaks
 /// only of the lists.
@@ -21,6 +23,9 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
                         li { (sentence(&problem.detail)) " " span.cure { (sentence(&problem.cure)) } }
                     }
                 }
+            } @else if view.snapshot.plan().is_ok_and(|plan| plan.has_stand_ins()) {
+                @if status.is_some() { strong { "This pool is healthy." } " " }
+                "Its loads are uneven on purpose, because stand-ins have the places of consumers that were taken out urgently."
             } @else if view.at != At::Latest {
                 strong { "The lists of this version were even." }
             } @else if status.is_none() {
@@ -30,6 +35,30 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
             } @else {
                 strong { "This pool is healthy." } " Each consumer is close to its share."
             }
+        }
+    }
+}
+
+pub fn down(view: &PoolView, status: &Status) -> Markup {
+    let show = |consumers: &[DownConsumer]| {
+        let rows = html! {
+            @for down in consumers {
+                tr {
+                    td { (view.links().consumer(&down.consumer)) }
+                    td { (sentence(&down.in_words(utc))) }
+                    td { (witnesses(down)) }
+                }
+            }
+        };
+        table("stacked", &["Consumer", "State", "Seen by"], rows)
+    };
+    html! {
+        @if !status.down.is_empty() {
+            h2 { "Down" }
+            (view.request.paged("down", SHORT_PAGE, &status.down, show))
+        }
+        @if !status.reporters.is_empty() {
+            p.quiet { "Reporters: " (status.reporters.iter().join(", ")) "." }
         }
     }
 }

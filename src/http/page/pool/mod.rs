@@ -38,6 +38,7 @@ pub async fn show(
         let loads = Loads::new(&view, plan, report);
         let content = html! {
             (health::verdict(&view, &verdict, status))
+            @if let Some(status) = status { (health::down(&view, status)) }
             (search::section(&view, plan))
             (loads.furthest_from_share())
             (health::rollout(&view, plan, status))

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use maud::{Markup, html};
 
 use crate::pool::{Id, natural_key};
+use crate::service::DownConsumer;
 
 /// Shows a message of the API, with whatever it has in backticks set as code.
 pub fn prose(text: &str) -> Markup {
@@ -32,6 +33,11 @@ pub fn table(class: &str, header: &[&str], rows: Markup) -> Markup {
     html! {
         div.scroll { table class=(class) { thead { tr { @for title in header { th { (title) } } } } tbody { (rows) } } }
     }
+}
+
+/// Shows who saw a consumer down, and what each saw.
+pub fn witnesses(down: &DownConsumer) -> Markup {
+    html! { @for (reporter, symptom) in &down.reports { div { code { (reporter) } ": " (symptom) } } }
 }
 
 /// Formats an RFC 3339 time in UTC for people, to the second.

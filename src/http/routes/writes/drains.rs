@@ -5,25 +5,40 @@ use axum::response::Response;
 use super::answer::Written;
 use super::execute::BodilessWrite;
 use crate::http::extract::path::InPool;
-use crate::http::extract::query_values::MemberIds;
+use crate::http::extract::query_values::{Flag, MemberIds};
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, Zone};
 use crate::service::{DrainTarget, Edit};
+
+write_query!(DrainQuery {
+    /// If true, only the lists that hold a drained consumer change, and at once, whatever a rollout
+    /// does. Their other members keep their order, and the stand-in goes last.
+    #[param(inline)]
+    urgent: Option<Flag>,
+});
+
+fn drain_of(target: DrainTarget, urgent: Option<Flag>) -> Edit {
+    match urgent {
+        Some(Flag(true)) => Edit::UrgentDrain(target),
+        _ => Edit::Drain(target),
+    }
+}
 
 /// Drain a consumer
 ///
 /// The consumer leaves every list, and keeps its weight. No `PUT` or `PATCH` of the pool undoes a
 /// drain, and neither does a rollback. It outlives the consumer's removal by 30 days, and a
 /// consumer that has left the pool can be drained too.
-#[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(WriteQuery),
+#[utoipa::path(put, path = "/v1/pools/{pool}/consumers/{id}/drain", tag = "pools", params(DrainQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn drain(
     InPool(pool, id): InPool<Id>,
-    write: BodilessWrite,
+    write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Drain(DrainTarget::Consumers([id].into()))).await
+    let edit = drain_of(DrainTarget::Consumers([id].into()), write.query.urgent);
+    write.carry_out(pool, edit).await
 }
 
 /// Bring a drained consumer back
@@ -39,7 +54,16 @@ pub async fn undrain(
     write.carry_out(pool, Edit::Undrain(DrainTarget::Consumers([id].into()))).await
 }
 
-write_query!(DrainQuery {
+write_query!(DrainSeveralQuery {
+    /// The consumers' ids, separated by commas. This parameter is required.
+    #[param(inline)]
+    consumers: Option<MemberIds>,
+    /// If true, the drain is urgent, as for one consumer.
+    #[param(inline)]
+    urgent: Option<Flag>,
+});
+
+write_query!(UndrainSeveralQuery {
     /// The consumers' ids, separated by commas. This parameter is required.
     #[param(inline)]
     consumers: Option<MemberIds>,
@@ -49,48 +73,47 @@ write_query!(DrainQuery {
 ///
 /// They are drained in one generation, so no list moves to a consumer that is about to be drained
 /// too.
-#[utoipa::path(put, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainQuery),
+#[utoipa::path(put, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainSeveralQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn drain_several(
     InPool(pool, ()): InPool,
-    mut write: BodilessWrite<DrainQuery>,
+    mut write: BodilessWrite<DrainSeveralQuery>,
 ) -> Result<Response, Problem> {
-    let target = write.query.take_target()?;
-    write.carry_out(pool, Edit::Drain(target)).await
+    let edit = drain_of(required(write.query.consumers.take())?, write.query.urgent);
+    write.carry_out(pool, edit).await
 }
 
 /// Bring several drained consumers back
-#[utoipa::path(delete, path = "/v1/pools/{pool}/drain", tag = "pools", params(DrainQuery),
+#[utoipa::path(delete, path = "/v1/pools/{pool}/drain", tag = "pools", params(UndrainSeveralQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn undrain_several(
     InPool(pool, ()): InPool,
-    mut write: BodilessWrite<DrainQuery>,
+    mut write: BodilessWrite<UndrainSeveralQuery>,
 ) -> Result<Response, Problem> {
-    let target = write.query.take_target()?;
+    let target = required(write.query.consumers.take())?;
     write.carry_out(pool, Edit::Undrain(target)).await
 }
 
-impl DrainQuery {
-    fn take_target(&mut self) -> Result<DrainTarget, Problem> {
-        let missing = "`consumers` is missing; name them, separated by commas";
-        let target = self.consumers.take().map(|MemberIds(ids)| DrainTarget::Consumers(ids));
-        target.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
-    }
+fn required(consumers: Option<MemberIds>) -> Result<DrainTarget, Problem> {
+    let missing = "`consumers` is missing; name them, separated by commas";
+    let target = consumers.map(|MemberIds(ids)| DrainTarget::Consumers(ids));
+    target.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
 }
 
 /// Drain a zone
 ///
 /// The consumers that are in the zone now are drained, in one generation.
-#[utoipa::path(put, path = "/v1/pools/{pool}/zones/{zone}/drain", tag = "pools", params(WriteQuery),
+#[utoipa::path(put, path = "/v1/pools/{pool}/zones/{zone}/drain", tag = "pools", params(DrainQuery),
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn drain_zone(
     InPool(pool, zone): InPool<Zone>,
-    write: BodilessWrite,
+    write: BodilessWrite<DrainQuery>,
 ) -> Result<Response, Problem> {
-    write.carry_out(pool, Edit::Drain(DrainTarget::Zone(zone))).await
+    let edit = drain_of(DrainTarget::Zone(zone), write.query.urgent);
+    write.carry_out(pool, edit).await
 }
 
 /// Bring a zone's drained consumers back

@@ -10,6 +10,7 @@ mod all;
 mod newcomers;
 mod region;
 mod solution;
+mod stand_ins;
 
 pub use all::solve as solve_all;
 pub use newcomers::KeptCounts;
@@ -25,6 +26,8 @@ pub enum Widening {
     Newcomers(newcomers::Obstacle),
     #[strum(to_string = "region:{0}")]
     Region(region::Obstacle),
+    #[strum(to_string = "stand_ins:{0}")]
+    StandIns(stand_ins::Obstacle),
 }
 
 /// Tries the narrow scope for this kind of change. Returns `None` if there is none.
@@ -42,6 +45,9 @@ pub fn solve_narrowly(
         Kind::Document | Kind::Drain => {
             Some(region::solve(change, previous, interrupt).map_err(Widening::Region))
         }
-        Kind::Rollback(_) | Kind::Undrain | Kind::Rebalance => None,
+        Kind::UrgentDrain(_) | Kind::Undrain => {
+            Some(stand_ins::solve(change, previous).map_err(Widening::StandIns))
+        }
+        Kind::Rollback(_) | Kind::Rebalance => None,
     }
 }

@@ -11,12 +11,16 @@ pub enum Scope {
     Newcomers,
     /// The lists near a few consumers that changed are planned as a pool of their own.
     Region,
+    /// Only the lists that consumers leave in an urgent drain, or come back to, are planned.
+    StandIns,
     All,
 }
 
 pub struct Solution {
     pub scope: Scope,
     pub lists: Lists,
+    /// Valid lists may have changed too, so that the lists owe nothing to stand-ins any more.
+    pub is_rebalanced: bool,
     /// The lists leave this consumer so far from its share that the user should know.
     pub drift: Option<Drift>,
     /// The zones that the producers are in. The newcomers' scope takes them from its counts, and so
@@ -34,6 +38,13 @@ pub enum Lists {
 
 impl Solution {
     pub fn new(scope: Scope, lists: Lists, producer_zones: Vec<Zone>) -> Self {
-        Self { scope, lists, drift: None, producer_zones, warnings: Vec::new() }
+        Self {
+            scope,
+            lists,
+            is_rebalanced: false,
+            drift: None,
+            producer_zones,
+            warnings: Vec::new(),
+        }
     }
 }

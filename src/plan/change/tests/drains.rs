@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{changes, planned, submit};
 use crate::plan::{Change, Plan, Report, Trouble};
 
-fn random_pool(rng: &mut Rng) -> Value {
+pub fn random_pool(rng: &mut Rng) -> Value {
     let (has_zones, has_homes, has_weights) = (rng.bool(), rng.bool(), rng.u8(..3) == 0);
     let consumers = (0..rng.usize(6..12)).map(|n| {
         json!({"id": format!("c{n}"), "weight": rng.u8(1..3), "zone": has_zones.then(|| rng.u8(..3))})
@@ -27,7 +27,7 @@ fn submitted(previous: Option<&Arc<Plan>>, pool: &Value) -> Arc<Plan> {
     planned(submit(previous, pool))
 }
 
-fn with_drain(plan: Arc<Plan>, consumer: usize, drains: bool) -> Arc<Plan> {
+pub fn with_drain(plan: Arc<Plan>, consumer: usize, drains: bool) -> Arc<Plan> {
     let name = format!("c{consumer}");
     let change = Change::set_drained(&plan, drains, |id, _| id.as_str() == name).unwrap();
     change.map_or(plan, planned)

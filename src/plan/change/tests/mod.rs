@@ -2,6 +2,7 @@
 
 mod diffs;
 mod drains;
+mod urgent;
 
 use std::sync::Arc;
 

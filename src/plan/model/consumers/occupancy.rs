@@ -34,6 +34,18 @@ impl<'a> Occupancy<'a> {
             .for_each(|&member| self.add(member));
     }
 
+    /// Starts over with the first `candidates` that make a valid list, and returns those. There may
+    /// be too few.
+    pub fn first_to_fit(&mut self, candidates: impl IntoIterator<Item = Active>) -> Vec<Active> {
+        self.clear();
+        for consumer in candidates.into_iter().filter(|consumer| !consumer.is_vacant()) {
+            if self.members.len() < self.topology.fanout && self.admits(consumer) {
+                self.add(consumer);
+            }
+        }
+        self.members.clone()
+    }
+
     pub fn add(&mut self, consumer: Active) {
         self.members.push(consumer);
         self.held[consumer] = true;

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use crate::plan::change::tests::{planned, roll_back, run, seeds, submit};
 use crate::plan::pacing::{
     Blockers, CheckIn, CheckIns, Facts, Heard, Leases, RolloutMode, RolloutState, advance, finish,
-    lists_due, pace, pause, resume,
+    lists_due, pace, pace_urgently, pause, resume,
 };
 use crate::plan::{
-    Breaks, Change, Diff, Millis, Moment, Plan, Restore, StandingDrains, Version, check_drains,
-    check_valid, set_absent_drained,
+    Breaks, Change, Diff, Millis, Moment, Plan, Restore, StandingDrains, Urgency, Version,
+    check_drains, check_valid, set_absent_drained,
 };
 use crate::pool::{Id, Submission};
 
@@ -92,7 +92,7 @@ impl World {
 
     fn write(&mut self) {
         let Generation { plan, version, mut drained } = self.head().clone();
-        let diff = match self.rng.u8(..12) {
+        let diff = match self.rng.u8(..13) {
             0 | 1 => {
                 let pool = random_pool(&mut self.rng, self.has_zones);
                 self.paced(submit(Some(&plan), &pool), RolloutMode::InSteps)
@@ -116,11 +116,45 @@ impl World {
             }
             6 if self.rng.bool() => pause(&plan),
             6 => finish(Diff::unchanged(&plan), self.facts()),
+            12 => {
+                let id = plan.document.consumers[self.rng.usize(..4)].0.clone();
+                if id.as_str() >= "c4" {
+                    return;
+                }
+                drained.insert(id.clone());
+                self.drain_urgently(id)
+            }
             7 => resume(&plan, self.facts()),
             _ => advance(Diff::unchanged(&plan), lists_due(&plan, self.facts()), self.facts()),
         };
         self.changed_at.extend(diff.lists().map(|list| (list.id.clone(), self.now)));
         self.history.push(Generation { version: version + 1, plan: diff.into_plan(), drained });
+    }
+
+    fn drain_urgently(&self, leaver: Id) -> Diff {
+        let served = &self.head().plan;
+        let urgency = Urgency { leavers: vec![leaver.clone()], suspects: Vec::new() };
+        let diff = match Change::set_drained(served, true, |id, _| *id == leaver).unwrap() {
+            Some(change) => run(change.urgently(&urgency)).diff,
+            None => Diff::unchanged(&served.destination()),
+        };
+        let diff = pace_urgently(diff, served, &urgency, self.facts());
+
+        let plan = diff.after();
+        for producer in plan.producers() {
+            let [mut old, new] = [served, plan].map(|plan| plan.consumers_of(producer).unwrap());
+            old.retain(|&member| member != leaver.as_str());
+            assert!(new.starts_with(&old) && !new.contains(&leaver.as_str()), "{old:?} {new:?}");
+        }
+        let (before, after) = (served.rollout(), plan.rollout());
+        for (producer, pending) in &after.pending {
+            assert!(!pending.list.contains(&leaver));
+            assert_eq!(before.pending_list(producer).unwrap().rank, pending.rank);
+        }
+        assert!(
+            plan.remaining() == 0 || (before.timing, &before.waits) == (after.timing, &after.waits)
+        );
+        diff
     }
 
     fn restore(&mut self) {

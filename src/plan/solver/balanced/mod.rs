@@ -11,6 +11,7 @@ mod loads;
 mod mend;
 mod mixed;
 mod primaries;
+pub mod stand_ins;
 mod unpile;
 
 use attempts::best_of;

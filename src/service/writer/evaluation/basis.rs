@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::plan::health::Reports;
 use crate::plan::pacing::{CheckIns, Facts};
-use crate::plan::{Breaks, Plan, StandingDrains, Version};
+use crate::plan::{Breaks, Millis, Plan, StandingDrains, Version};
 use crate::pool::{Id, Submission};
 use crate::service::live::Clock;
 use crate::service::writer::Edit;
@@ -23,15 +24,27 @@ pub struct Basis {
     pub former_consumers: Vec<Id>,
     /// The check-ins are empty unless the write [needs them](Self::needs_check_ins).
     pub check_ins: Arc<CheckIns>,
+    /// Only a write that begins or ends outages has the reports, and the time since which this
+    /// replica could take them.
+    pub reports: Reports,
+    pub began_listening: Millis,
     pub clock: &'static Clock,
 }
 
 impl Basis {
     /// Starts with what every write needs.
     pub fn on(current: Option<Arc<Snapshot>>, clock: &'static Clock) -> Self {
-        let (lost_up_to, target, before_retirement, former_consumers, check_ins) =
-            Default::default();
-        Self { current, lost_up_to, target, before_retirement, former_consumers, check_ins, clock }
+        Self {
+            current,
+            lost_up_to: None,
+            target: None,
+            before_retirement: None,
+            former_consumers: Vec::new(),
+            check_ins: Arc::default(),
+            reports: Reports::new(),
+            began_listening: 0,
+            clock,
+        }
     }
 
     pub fn facts(&self) -> Facts<'_> {

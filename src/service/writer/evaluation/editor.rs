@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::admission::Admission;
 use super::{Basis, guards};
+use crate::plan::health::{Decision, Votes};
 use crate::plan::pacing::{self, Leases, RolloutMode};
 use crate::plan::{
-    self, Change, Diff, Expiry, Interrupt, KeptCounts, Plan, Planned, Scope, Widening,
+    self, Change, Diff, Expiry, Interrupt, KeptCounts, Plan, Planned, Scope, Urgency, Widening,
 };
 use crate::pool::{Adoption, Cases, Id, Patch, Submission, Warning};
 use crate::service::writer::{Applicant, Control, DrainTarget, Edit, WriteRequest};
@@ -21,6 +22,8 @@ pub struct Edited {
     pub admission: Admission,
     /// The document offered these lists in `adopt`.
     pub offers: Vec<(Id, Adoption)>,
+    /// A write of allot's own finds its reason as it is planned.
+    pub reason: Option<String>,
     pub scope: Option<Scope>,
     pub widening: Option<Widening>,
 }
@@ -56,13 +59,14 @@ impl<'a> Editor<'a> {
             Edit::Unenroll(producer) => self.unenrol(producer),
             Edit::Rollback(_) => self.roll_back(),
             Edit::Retire => self.retire(),
-            Edit::Drain(target) => self.set_drained(target, true),
+            Edit::Drain(target) | Edit::UrgentDrain(target) => self.set_drained(target, true),
             Edit::Undrain(target) => self.set_drained(target, false),
             Edit::Rebalance => self.plan_and_pace(Change::rebalance(self.served()?)?),
             Edit::Rollout(control) => self.steer(*control),
             Edit::Step => self.step(),
             Edit::Expire => self.expire(),
             Edit::Sweep => self.end_leases(self.leases()?.expiring()),
+            Edit::Down | Edit::Up => self.heal(),
         }
     }
 
@@ -79,6 +83,27 @@ impl<'a> Editor<'a> {
             plan::plan(change, self.counts, self.interrupt)?;
         let paced = self.pace(diff)?;
         Ok(Edited { warnings, scope: Some(scope), widening, ..paced.into() })
+    }
+
+    /// Without a `change`, the leavers are inactive already, and yet a rollout may still have them
+    /// in lists.
+    fn take_out_now(&mut self, change: Option<Change>, urgency: &Urgency) -> Result<Edited, Error> {
+        let (served, facts) = (self.served()?, self.basis.facts());
+        let mut edited = Edited::default();
+        let diff = match change {
+            Some(change) => {
+                let planned = plan::plan(change, self.counts, self.interrupt)?;
+                (edited.warnings, edited.widening) = (planned.warnings, planned.widening);
+                edited.scope = Some(planned.scope);
+                planned.diff
+            }
+            None => Diff::unchanged(&served.destination()),
+        };
+        let mut paced = pacing::pace_urgently(diff, served, urgency, facts);
+        if self.request.at_once && served.remaining() > 0 {
+            paced = pacing::finish(paced, facts);
+        }
+        Ok(Edited { diff: Some(paced), ..edited })
     }
 
     fn pace(&self, diff: Diff) -> Result<Diff, Error> {
@@ -201,6 +226,13 @@ impl<'a> Editor<'a> {
         let (served, is_chosen) =
             (self.served()?, |id: &_, consumer: &_| target.includes(id, consumer));
         let mut edited = match Change::set_drained(served, is_drained, is_chosen)? {
+            change if matches!(self.request.edit, Edit::UrgentDrain(_)) => {
+                let chosen =
+                    served.document().consumers.iter().filter(|(id, it)| is_chosen(id, it));
+                let leavers = chosen.map(|(id, _)| id.clone()).collect();
+                let urgency = Urgency { leavers, suspects: Vec::new() };
+                self.take_out_now(change.map(|change| change.urgently(&urgency)), &urgency)?
+            }
             Some(change) => self.plan_and_pace(change)?,
             None => self.unchanged(None)?,
         };
@@ -210,6 +242,23 @@ impl<'a> Editor<'a> {
         let what = "these have left the pool, so this takes effect if they come back";
         edited.warnings.extend(Cases::of_names(&absent).warning("consumer_absent", what));
         Ok(edited)
+    }
+
+    /// Decides anew, because another replica may have been quicker. If something else is due than
+    /// this write is for, that is left to the next.
+    fn heal(&mut self) -> Result<Edited, Error> {
+        let (served, Basis { reports, began_listening, .. }) = (self.served()?, self.basis);
+        let votes = Votes::of(served, reports, self.basis.facts().now);
+        let Some(decision) = Decision::of(&votes, *began_listening) else {
+            return self.unchanged(None);
+        };
+        let change = decision.change(served)?;
+        let edited = match (&self.request.edit, &decision.urgency) {
+            (Edit::Down, Some(urgency)) => self.take_out_now(Some(change), urgency)?,
+            (Edit::Up, None) => self.plan_and_pace(change)?,
+            _ => return self.unchanged(None),
+        };
+        Ok(Edited { reason: Some(decision.reason), ..edited })
     }
 
     fn steer(&self, control: Control) -> Result<Edited, Error> {

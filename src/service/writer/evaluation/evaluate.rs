@@ -9,7 +9,7 @@ use crate::plan::{
 use crate::pool::Warning;
 use crate::service::writer::{Edit, WriteRequest};
 use crate::service::{Error, Snapshot};
-use crate::store::{Record, RecordBatch};
+use crate::store::{Origin, Record, RecordBatch};
 
 pub struct Evaluated {
     pub outcome: Outcome,
@@ -24,7 +24,7 @@ pub fn evaluate(
     interrupt: &Interrupt,
 ) -> Result<Evaluated, Error> {
     check_preconditions(request, basis)?;
-    let Edited { diff, warnings, admission, offers, scope, widening } =
+    let Edited { diff, warnings, admission, offers, reason, scope, widening } =
         Editor::new(request, basis, counts, interrupt).apply()?;
     let plan = diff.as_ref().map(|diff| diff.after().clone());
     // Without a rollout, the pipeline has found every list free of inactive consumers.
@@ -42,6 +42,7 @@ pub fn evaluate(
         rollout: plan.as_deref().and_then(Remainder::of),
         plan,
         admission,
+        reason,
         scope,
         widening,
         ..Outcome::default()
@@ -108,7 +109,8 @@ impl Evaluated {
         let parent_state = parent.map(|it| &it.state).or(restored.as_ref());
         let mut batch = RecordBatch::new(pool, request.edit.action(), parent_state, now);
         batch.rollback_to = basis.target.as_ref().map(|target| target.version());
-        let mut origin = &request.origin;
+        let reason = self.outcome.reason.clone().or_else(|| request.origin.reason.clone());
+        let mut origin = &Origin { reason, ..request.origin.clone() };
         if let Some(diff) = diff
             && let Some((last, others)) = self.outcome.admission.cohorts.split_last()
         {

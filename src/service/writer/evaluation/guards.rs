@@ -3,7 +3,7 @@
 use super::Outcome;
 use crate::plan::pacing::{Facts, Standstill};
 use crate::plan::{Diff, Plan};
-use crate::pool::{Consumer, Warning};
+use crate::pool::Warning;
 use crate::service::Error;
 use crate::service::writer::{Edit, WriteRequest};
 
@@ -15,7 +15,9 @@ pub fn apply(
     facts: Facts,
     outcome: &mut Outcome,
 ) -> Result<(), Error> {
+    // The setting `health` has a limit of its own.
     if !request.origin.mass_removal
+        && !matches!(request.edit, Edit::Down)
         && let Some(removal) = diff.map_or(Some("retires the pool".into()), mass_removal)
     {
         outcome.warnings.push(refuse(request, "mass_removal", Error::MassRemoval(removal))?);
@@ -53,8 +55,7 @@ pub fn refuse(request: &WriteRequest, code: &str, refusal: Error) -> Result<Warn
 /// cause.
 fn mass_removal(diff: &Diff) -> Option<String> {
     let before = diff.before()?;
-    let is_active = |consumer: Option<&Consumer>| consumer.is_some_and(Consumer::is_active);
-    let consumers = diff.consumers().filter(|it| is_active(it.before) && !is_active(it.after));
+    let consumers = diff.consumers().filter(|consumer| consumer.stops_being_active());
     let (consumers, active) = (consumers.count(), before.active_consumers());
     if 2 * consumers > active {
         return Some(format!("removes or drains {consumers} of the {active} active consumers"));

@@ -25,6 +25,8 @@ pub struct Outcome {
     /// Only a pool with the setting `rollout` has this.
     pub rollout: Option<Remainder>,
     pub(super) admission: Admission,
+    /// Only a write that allot has decided on has a reason here.
+    pub(super) reason: Option<String>,
     pub(super) scope: Option<Scope>,
     pub(super) widening: Option<Widening>,
 }
@@ -74,6 +76,7 @@ impl Outcome {
                 moves = self.changes.moves,
                 action = %request.edit.action(),
                 actor = origin.actor,
+                reason = self.reason,
                 scope = self.scope.map(tracing::field::display),
                 widened_from = self.widening.map(tracing::field::display),
                 "recorded"

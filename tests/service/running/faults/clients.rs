@@ -15,6 +15,8 @@ use crate::support::{Answer, Api, Background, Proxy, allot, eventually};
 use crate::{TABLE, TSDB};
 
 pub const UNDER_REPAIR: &str = "db-7";
+/// This consumer dies and recovers by turns. All others are always up.
+pub const FAILING: &str = "db-8";
 
 pub struct Clients {
     pub replicas: [Api; 2],
@@ -93,6 +95,19 @@ impl Clients {
                 3 => self.send(&mut rng, "PATCH", TSDB, &member(json!(null))),
                 _ => self.send(&mut rng, "PATCH", TSDB, &member(json!({}))),
             };
+        }
+    }
+
+    /// Reports the failing consumer as down until it is out, and then as up until it is back.
+    pub fn report(&self, seed: u64) {
+        let mut rng = Rng::with_seed(seed);
+        while !self.done.load(SeqCst) {
+            let path = format!("{TSDB}/consumers/{FAILING}");
+            let Some(answer) = self.send(&mut rng, "GET", &path, "") else { continue };
+            let version = answer.version();
+            let down = if answer.json()["down"] == true { vec![] } else { vec![FAILING] };
+            let report = json!({"version": version, "down": down}).to_string();
+            self.send(&mut rng, "PUT", &format!("{TSDB}/probes/only"), &report);
         }
     }
 

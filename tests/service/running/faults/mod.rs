@@ -1,4 +1,4 @@
-//! Writers, readers and real watchers on two replicas, while everything around them fails.
+//! Writers, readers, a reporter and real watchers on two replicas, while everything around them fails.
 //!
 //! What the clients saw is then checked against the history that survived. `ALLOT_TEST_FAULTS` sets
 //! the number of faults; many are dealt in rounds, several at once, each on a database of its own.
@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::Duration;
 
-use clients::{Clients, Sighting, UNDER_REPAIR, Watcher};
+use clients::{Clients, FAILING, Sighting, UNDER_REPAIR, Watcher};
 use fastrand::Rng;
 use fleet::{Fault, Fleet};
 use past::Past;
@@ -60,9 +60,10 @@ fn deal_faults(databases: fn() -> Vec<Database>, kinds: &[Fault]) {
     println!("{count} faults of {} kinds: {:?}", kinds.len(), tally.into_inner().unwrap());
 }
 
-fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize); 7] {
+fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize); 8] {
     let clients = &Clients::of(fleet.ports);
-    let mut document = pool(20, 7);
+    let mut document = pool(20, 8);
+    document["health"] = json!({"after": "300ms", "back": "10ms"});
     (document["rollout"], document["lease"]) =
         (json!({"batch": 2, "interval": "200ms"}), "5s".into());
     clients.replicas[0].put(TSDB, document).ok();
@@ -74,17 +75,21 @@ fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize
         let writers = [1, 2, 3].map(|seed| scope.spawn(move || clients.write(seed)));
         let readers = [4, 5].map(|seed| scope.spawn(move || clients.read(seed)));
         scope.spawn(|| clients.repair(6));
+        scope.spawn(|| clients.report(7));
         let mut rng = Rng::with_seed(seed);
         for &fault in faults {
             fleet.suffer(fault, &mut rng);
             let before = clients.newest();
             eventually(&format!("a write succeeds after {fault:?}"), || clients.newest() > before);
         }
-        eventually("a step is taken, and an enrolment expires", || {
-            sleep(Duration::from_millis(200));
-            let actions = "SELECT COUNT(DISTINCT action) FROM pool_generations WHERE action IN ('step', 'expire')";
-            fleet.database().sql(actions).unwrap() == [2]
-        });
+        eventually(
+            "a step is taken, an enrolment expires, and a consumer goes and comes back",
+            || {
+                sleep(Duration::from_millis(200));
+                let actions = "SELECT COUNT(DISTINCT action) FROM pool_generations WHERE action IN ('step', 'expire', 'down', 'up')";
+                fleet.database().sql(actions).unwrap() == [4]
+            },
+        );
         drop(finish);
         (
             writers.map(|writer| writer.join().unwrap()).concat(),
@@ -95,12 +100,14 @@ fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize
     let database = fleet.database();
     run(&mut database.command("verify")).ok();
     let survivor = Server::on(database);
-    // No step or sweep may come between the reads below.
-    survivor.patch(&format!("{TSDB}?rollout=now"), json!({"rollout": null, "lease": null})).ok();
+    // No write of allot's own may come between the reads below.
+    let at_rest = json!({"rollout": null, "lease": null, "health": {"after": "1h", "back": "1h"}});
+    survivor.patch(&format!("{TSDB}?rollout=now"), at_rest).ok();
     let past = Past::of(survivor, &database.export(), &fleet.lost_histories);
     let [steps, sweeps] = ["step", "expire"].map(|action| generations_of(&past.rows, action));
     assert_none_is_lost(&past, &writes, &assert_none_expired_early(&past.rows, &sweeps));
     assert_only_undrain_ends_a_drain(&past);
+    let outages = assert_only_reports_decide_who_is_down(&past);
     assert!(
         past.rows
             .array_windows()
@@ -121,6 +128,7 @@ fn round(mut fleet: Fleet, faults: &[Fault], seed: u64) -> [(&'static str, usize
         ("versions that restores lost", past.versions().count() - past.rows.len()),
         ("steps", steps.len()),
         ("sweeps", sweeps.len()),
+        ("outages", outages),
         ("reads", reads.len()),
         ("lists that watchers got", followed.iter().sum()),
     ]
@@ -174,6 +182,29 @@ fn assert_only_undrain_ends_a_drain(past: &Past) {
         assert!(!is_drained || now.iter().all(|id| users.contains(id)), "{}", row["version"]);
         users = now;
     }
+}
+
+/// Gives the number of outages.
+fn assert_only_reports_decide_who_is_down(past: &Past) -> usize {
+    let (mut is_down, mut holders, mut outages) = (false, Value::Null, 0);
+    for row in &past.rows {
+        let version = row["version"].as_u64().unwrap();
+        let changes: Value = serde_json::from_str(row["changes"].as_str().unwrap()).unwrap();
+        if row["action"] == "down" || row["action"] == "up" {
+            is_down = !is_down;
+            assert_eq!(row["action"] == "down", is_down, "{version}");
+            assert_eq!(changes["consumers_changed"], json!([FAILING]), "{version}");
+        }
+        if row["action"] == "down" {
+            assert_eq!(changes["producers_changed"], holders, "{version}");
+            outages += 1;
+        }
+        let consumer = past.get(&format!("{TSDB}/consumers/{FAILING}"), version).json();
+        assert_eq!(consumer["down"] == true, is_down, "{version}");
+        assert!(!is_down || consumer["load"] == 0, "{version}");
+        holders = consumer["producers"].clone();
+    }
+    outages
 }
 
 fn assert_each_version_has_one_answer(past: &Past, reads: &[Sighting]) {

@@ -164,6 +164,22 @@ pub struct CheckInReceipt {
     pub clash: Option<String>,
 }
 
+/// A pool's canonical document without its producers, of which there may be a million.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(utoipa::ToSchema))]
+pub struct Consumers {
+    #[cfg_attr(test, schema(value_type = BTreeMap<Id, Member>))]
+    pub consumers: Members,
+}
+
+/// The answer to a report.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(utoipa::ToSchema))]
+pub struct ReportReceipt {
+    pub outdated: bool,
+    pub cut_off: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(utoipa::ToSchema))]
 pub struct ConsumerDetail {

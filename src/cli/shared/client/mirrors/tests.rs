@@ -31,6 +31,8 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
     api.check_route::<Roster>("get", "/producers")?;
     api.check_route::<ProducerStatus>("get", "/producers/{id}/status")?;
     api.check_route::<CheckInReceipt>("put", "/producers/{id}/status")?;
+    api.check_route::<Consumers>("get", "")?;
+    api.check_route::<ReportReceipt>("put", "/probes/{name}")?;
     api.check_route::<Report>("get", "/report")?;
     api.check_route::<Status>("get", "/status")?;
     for (method, route) in [

@@ -14,6 +14,7 @@ use crate::pool::{Rebalance, Strategy, Warning};
 pub struct Solved {
     /// The lists stand end to end.
     pub lists: Vec<Active>,
+    pub is_rebalanced: bool,
     pub drift: Option<Drift>,
     pub warnings: Vec<Warning>,
 }
@@ -37,7 +38,8 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
 
     let mut goal = goal_of(change, &before);
     let (mut lists, mut drift) = (solve_for(&goal)?, None);
-    if matches!(goal, Goal::Mend { .. }) && settings.strategy == Strategy::Balanced {
+    let minds_drift = settings.strategy == Strategy::Balanced && !change.keeps_stand_ins();
+    if matches!(goal, Goal::Mend { .. }) && minds_drift {
         let tolerance = settings.tolerance.filter(|_| !restores_lists(change));
         drift = model.drift(&lists, tolerance.unwrap_or(NOTEWORTHY_DRIFT));
         if drift.is_some() && tolerance.is_some() {
@@ -46,7 +48,8 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
         }
     }
     let warnings = adopted.into_warnings(change.next(), &lists, &goal);
-    Ok(Solved { lists, drift, warnings })
+    let is_rebalanced = matches!(goal, Goal::Balance(_)) && !lists.is_empty();
+    Ok(Solved { lists, is_rebalanced, drift, warnings })
 }
 
 fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
@@ -54,7 +57,7 @@ fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
     if has_no_lists || matches!(change.kind, Kind::Rebalance) {
         return Goal::Balance(Precision::Least);
     }
-    let precision = match change.settings().rebalance {
+    let precision = match change.rebalance_setting() {
         _ if restores_lists(change) => None,
         Rebalance::Always => Some(Precision::Usual),
         Rebalance::Never => None,
@@ -71,7 +74,7 @@ fn restores_lists(change: &Change) -> bool {
             let is_memory_exact = change.previous().is_some_and(|plan| !plan.drains.is_outdated);
             is_memory_exact && !change.next().has_drains()
         }
-        Kind::Document | Kind::Enrolment { .. } | Kind::Drain | Kind::Rebalance => false,
+        _ => false,
     }
 }
 

@@ -24,17 +24,32 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solution, PlanErr
     };
     match change.settings().strategy {
         Strategy::Hash => Ok(solution(hashed(change, interrupt)?)),
-        // A rollback gives the old lists back, whatever the formula says of today's roster.
-        Strategy::Rotation if !matches!(change.kind, Kind::Rollback(_)) => {
+        Strategy::Rotation if follows_the_formula(change) => {
             let producers = Vec::from_iter(next.roster.iter());
             let lists = rotation::plan(&next.document, topology, &producers);
-            Ok(solution(topology.to_positions(lists)))
+            Ok(Solution { is_rebalanced: true, ..solution(topology.to_positions(lists)) })
         }
         Strategy::Balanced | Strategy::Rotation => {
-            let balanced::Solved { lists, drift, warnings } = balanced::solve(change, interrupt)?;
-            Ok(Solution { drift, warnings, ..solution(topology.to_positions(lists)) })
+            let balanced::Solved { lists, is_rebalanced, drift, warnings } =
+                balanced::solve(change, interrupt)?;
+            Ok(Solution {
+                is_rebalanced,
+                drift,
+                warnings,
+                ..solution(topology.to_positions(lists))
+            })
         }
     }
+}
+
+/// A rollback gives the old lists back, whatever the formula says of today's roster. And stand-ins
+/// stay for as long as the formula has nothing new to work on.
+fn follows_the_formula(change: &Change) -> bool {
+    let keeps_stand_ins = matches!(change.kind, Kind::Document | Kind::Drain)
+        && change.keeps_stand_ins()
+        && change.keeps_active_consumers()
+        && change.diff.lists_the_same_producers();
+    !keeps_stand_ins && !matches!(change.kind, Kind::Rollback(_))
 }
 
 fn hashed(change: &Change, interrupt: &Interrupt) -> Result<Vec<Position>, PlanError> {

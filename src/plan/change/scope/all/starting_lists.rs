@@ -4,6 +4,7 @@ use super::adopt::Adopted;
 use super::renumbering::Renumbering;
 use crate::plan::change::drains::given_back;
 use crate::plan::change::request::{Change, Kind};
+use crate::plan::change::stand_ins::kept_in_rollback;
 use crate::plan::model::{Active, Groups};
 use crate::plan::state::{Plan, Roster, pair_up};
 
@@ -23,9 +24,11 @@ pub fn starting_lists<'a>(change: &'a Change, adopted: &Adopted) -> Groups<Activ
     let previous = change.previous().map(|previous| &**previous);
     let restored;
     let sources = match (&change.kind, previous) {
-        (Kind::Rollback(target), _) => {
-            previous.into_iter().chain([&**target]).map(source).collect()
+        (Kind::Rollback(target), Some(previous)) => {
+            restored = kept_in_rollback(previous, target, next);
+            vec![source(previous), source(target), Source { lists: &restored, ..source(previous) }]
         }
+        (Kind::Rollback(target), None) => vec![source(target)],
         (_, None) => Vec::new(),
         (Kind::Undrain, Some(previous)) => {
             restored = given_back(previous, next);

@@ -45,14 +45,13 @@ pub fn solve(
     if previous.roster.len() <= leavers.len() {
         return Err(Obstacle::NobodyStays);
     }
-    let settings = change.settings();
-    match settings.strategy {
+    match change.settings().strategy {
         Strategy::Rotation => Err(Obstacle::Rotation),
         Strategy::Hash => Ok(hashed(previous, newcomers)),
-        Strategy::Balanced if settings.rebalance == Rebalance::Always => {
+        Strategy::Balanced if change.rebalance_setting() == Rebalance::Always => {
             Err(Obstacle::RebalanceAlways)
         }
-        Strategy::Balanced => mended(change.next(), newcomers, leavers, counts.for_plan(previous)),
+        Strategy::Balanced => mended(change, newcomers, leavers, counts.for_plan(previous)),
     }
 }
 
@@ -63,12 +62,12 @@ fn hashed(plan: &Plan, newcomers: &[Id]) -> Solution {
 }
 
 fn mended(
-    next: &Plan,
+    change: &Change,
     newcomers: &[Id],
     leavers: &[Id],
     counts: &mut LoadCounts,
 ) -> Result<Solution, Obstacle> {
-    let settings = next.document.settings;
+    let (next, settings) = (change.next(), change.settings());
     let producers = Vec::from_iter(newcomers.iter().map(|id| next.description(id)));
     let places = counts.lists_for(&producers);
     let lists = places.chunks_exact(settings.fanout);
@@ -76,7 +75,7 @@ fn mended(
     let joining = Vec::from_iter(lists.clone().zip(producers));
     let (drift, producer_zones) = counts.as_if(&joining, leavers, |counts| {
         let drift = counts.drift(next, settings.tolerance.unwrap_or(NOTEWORTHY_DRIFT));
-        (drift, counts.producer_zones())
+        (drift.filter(|_| !change.keeps_stand_ins()), counts.producer_zones())
     });
     if drift.is_some() && settings.tolerance.is_some() {
         return Err(Obstacle::OverTolerance);

@@ -45,5 +45,6 @@ pub fn solve(
             roster.put(&next.roster[producer], &topology.to_positions(list.to_vec()));
         }
     }
-    Ok(Solution::new(Scope::Region, Lists::All(roster), warnings::producer_zones(next)))
+    let solution = Solution::new(Scope::Region, Lists::All(roster), warnings::producer_zones(next));
+    Ok(Solution { is_rebalanced: true, ..solution })
 }

@@ -3,7 +3,7 @@
 use crate::plan::change::request::Change;
 use crate::plan::check::keeps_rules_for_lists;
 use crate::plan::state::Plan;
-use crate::pool::{Consumer, Rebalance, Strategy};
+use crate::pool::{Rebalance, Strategy};
 
 /// A smaller pool is quick to plan whole, and needs all its lists to choose from.
 const LEAST_PRODUCERS: usize = 4096;
@@ -90,8 +90,6 @@ fn rebalance_setting_allows_region(change: &Change) -> bool {
 }
 
 fn may_replace_a_consumer(change: &Change) -> bool {
-    let is_active = |consumer: Option<&Consumer>| consumer.is_some_and(Consumer::is_active);
-    let one_goes = change.diff.consumers().any(|it| is_active(it.before) && !is_active(it.after));
-    let one_comes = change.diff.consumers().any(|it| !is_active(it.before) && is_active(it.after));
-    one_goes && one_comes
+    change.diff.consumers().any(|consumer| consumer.stops_being_active())
+        && change.diff.consumers().any(|consumer| consumer.becomes_active())
 }

@@ -1,0 +1,91 @@
+//! The scope of an urgent drain and of its end: the lists that a consumer leaves, or comes back to.
+//!
+//! The members that stay keep their order, and each stand-in goes last.
+
+use super::{Lists, Scope, Solution};
+use crate::plan::change::request::{Change, Kind};
+use crate::plan::check::keeps_rules_for_lists;
+use crate::plan::model::{Active, Occupancy, PerActive};
+use crate::plan::report::warnings;
+use crate::plan::solver::balanced::stand_ins::{self, ShortList};
+use crate::plan::state::Plan;
+use crate::pool::{Id, Strategy};
+
+/// Why all lists must be planned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Obstacle {
+    /// A hashed list follows from the consumers alone.
+    Hash,
+    /// A consumer comes back that left by an ordinary drain, or before a rebalance.
+    NoStandIns,
+    /// The last consumer comes back, to a pool that has changed meanwhile.
+    Outdated,
+}
+
+pub fn solve(change: &Change, previous: &Plan) -> Result<Solution, Obstacle> {
+    let returning = change.diff.consumers().filter(|consumer| consumer.becomes_active());
+    let returning = Vec::from_iter(returning.map(|consumer| consumer.id));
+    check_fits(change, previous, &returning)?;
+
+    let (next, model) = (change.next(), change.model());
+    let (topology, number) = (&model.topology, model.topology.numbering());
+    let mut roster = change.diff.consumer_diff().carry_over(&previous.roster);
+    let mut places_given_back = places_given_back(previous, &returning).peekable();
+    // When a zone comes back, lists may have to make room for it.
+    let may_all_be_invalid = !keeps_rules_for_lists(previous, next);
+
+    let (mut loads, mut lists) = (PerActive::filled(0, topology.len()), Vec::new());
+    let mut occupancy = Occupancy::new(topology);
+    previous.lists().enumerate().for_each(|(producer, (_, list))| {
+        let (weight, extended) =
+            (model.weight(producer), places_given_back.next_if(|(index, _)| *index == producer));
+        let members = list.iter().map(|&member| number(member));
+        if extended.is_none() && !may_all_be_invalid && !members.clone().any(Active::is_vacant) {
+            return members.for_each(|member| loads[member] += weight);
+        }
+        let kept = match extended {
+            Some((_, ids)) => occupancy.first_to_fit(next.numbers(ids)),
+            None => occupancy.first_to_fit(members.clone()),
+        };
+        kept.iter().for_each(|&member| loads[member] += weight);
+        if !members.eq(kept.iter().copied()) {
+            lists.push(ShortList { producer, members: kept, avoided: Vec::new() });
+        }
+    });
+
+    let suspects = match &change.kind {
+        Kind::UrgentDrain(urgency) => next.numbers(&urgency.suspects),
+        _ => Vec::new(),
+    };
+    stand_ins::fill(&mut lists, model, loads, &suspects);
+    for ShortList { producer, members, .. } in lists {
+        roster.put(&next.roster[producer], &topology.to_positions(members));
+    }
+    Ok(Solution::new(Scope::StandIns, Lists::All(roster), warnings::producer_zones(next)))
+}
+
+fn check_fits(change: &Change, previous: &Plan, returning: &[&Id]) -> Result<(), Obstacle> {
+    let memory = &previous.drains.stand_ins;
+    if change.settings().strategy == Strategy::Hash {
+        Err(Obstacle::Hash)
+    } else if !returning.iter().all(|consumer| memory.have_replaced(consumer)) {
+        Err(Obstacle::NoStandIns)
+    } else if !returning.is_empty() && memory.is_outdated && !change.keeps_stand_ins() {
+        Err(Obstacle::Outdated)
+    } else {
+        Ok(())
+    }
+}
+
+/// Returns the extended lists that name one of these sorted consumers, each with its producer's
+/// index in the roster.
+fn places_given_back<'a>(
+    plan: &'a Plan,
+    returning: &'a [&Id],
+) -> impl Iterator<Item = (usize, &'a [Id])> {
+    let lists = plan.drains.stand_ins.extended_lists.iter();
+    let named =
+        lists.filter(|(_, list)| list.iter().any(|id| returning.binary_search(&id).is_ok()));
+    named.filter_map(|(producer, list)| Some((plan.roster_index(producer.as_str())?, &list[..])))
+}

@@ -1,0 +1,82 @@
+//! Remembers the stand-ins of urgent drains, so that a consumer gets exactly its places back even
+//! while others stay drained or down.
+
+use itertools::Itertools;
+
+use super::drains::outdates_former_lists;
+use super::request::{Change, Kind};
+use super::scope::Scope;
+use crate::plan::state::{Paired, Plan, Roster, StandIns};
+use crate::pool::{Consumer, Id, Strategy, spliced};
+
+/// Returns what the next plan must remember. Its lists must be in place, and no rebalance may have
+/// made them.
+pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
+    let Some(previous) = change.previous() else { return StandIns::default() };
+    let is_urgent = matches!(change.kind, Kind::UrgentDrain(_));
+    let leavers = change.diff.consumers().filter(|it| is_urgent && it.stops_being_active());
+    let replaced = change.still_replaced().merge(leavers.map(|leaver| leaver.id));
+    let replaced = Vec::from_iter(replaced.map(|id| (id.clone(), ())));
+    // Hashed lists come back by themselves.
+    if replaced.is_empty() || change.settings().strategy == Strategy::Hash {
+        return StandIns::default();
+    }
+
+    let none = StandIns::default();
+    let memory = if change.keeps_stand_ins() { &previous.drains.stand_ins } else { &none };
+    let changed = change.diff.lists().filter(|list| !change.diff.is_only_readdressed(list));
+    let edits = changed.filter_map(|list| {
+        let remembered = memory.extended_list(list.id);
+        let extended = match (scope, list.before.zip(list.after)) {
+            (Scope::StandIns, Some((before, now))) => {
+                let before = || previous.consumer_ids(before).cloned().collect();
+                let now = Vec::from_iter(change.next().consumer_ids(now));
+                extended_by(remembered.map_or_else(before, Vec::from), &now, change.next())
+            }
+            _ => None,
+        };
+        (extended.is_some() || remembered.is_some()).then(|| (list.id.clone(), extended))
+    });
+    let is_outdated = match change.kind {
+        _ if scope == Scope::StandIns => false,
+        Kind::Drain | Kind::Undrain => !change.keeps_active_consumers(),
+        _ => outdates_former_lists(change, previous),
+    };
+    StandIns {
+        replaced,
+        extended_lists: spliced(&memory.extended_lists, edits),
+        is_outdated: memory.is_outdated || is_outdated,
+    }
+}
+
+/// Adds a list's new members to its extended list, and drops the stand-ins that it needs no more.
+/// Returns `None` if it waits for no consumer to come back.
+fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<Vec<Id>> {
+    for &member in list {
+        if !extended.contains(member) {
+            extended.push(member.clone());
+        }
+    }
+    extended.truncate(1 + extended.iter().rposition(|member| list.contains(&member))?);
+    let is_out = |id| plan.document.consumer(id).is_some_and(Consumer::is_drained_or_down);
+    extended.iter().any(is_out).then_some(extended)
+}
+
+/// Returns the lists with stand-ins that a rollback has no reason to change, because without them
+/// they would be the same as in the `target`.
+pub fn kept_in_rollback(previous: &Plan, target: &Plan, next: &Plan) -> Roster {
+    let fanout = previous.document.settings.fanout;
+    let comes_back = |id: &Id| {
+        let [before, after] = [previous, next].map(|plan| plan.document.consumer(id));
+        Paired { id, before, after }.becomes_active()
+    };
+    let kept =
+        previous.drains.stand_ins.extended_lists.iter().filter_map(|(producer, extended)| {
+            let then = target.consumer_ids(target.roster.get(producer.as_str())?);
+            let present = previous.roster.get(producer.as_str())?;
+            let is_kept = then.eq(extended.iter().take(fanout)) && !extended.iter().any(comes_back);
+            is_kept.then(|| (producer.clone(), present))
+        });
+    let (producers, lists): (Vec<_>, Vec<_>) = kept.unzip();
+    Roster::of_ids(&producers).with_values(fanout, &lists.concat())
+}

@@ -1,0 +1,98 @@
+//! Takes the consumers of an urgent drain out of the lists that are being served, and leaves a
+//! rollout as it is.
+
+use std::sync::Arc;
+
+use super::{Facts, Standstill};
+use crate::plan::change::Urgency;
+use crate::plan::check::ListChecker;
+use crate::plan::diff::Diff;
+use crate::plan::model::{Active, Measure, Position};
+use crate::plan::solver::balanced::stand_ins::{self, ShortList};
+use crate::plan::state::{PendingList, Plan};
+use crate::pool::{Id, Strategy};
+
+/// Does for an urgent drain what [`pace`](super::pace) does for other changes.
+///
+/// A producer that the rollout has not reached keeps its place in the queue. Both the list that it
+/// has and the one that it will get lose the leavers.
+pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, facts: Facts) -> Diff {
+    let destination = diff.after().clone();
+    let present_lists = without_leavers(served, &destination, urgency);
+    // A rollout that is held must not end here, or its consumers would return unhindered.
+    let is_held = Standstill::of(served, facts).is_some();
+    let may_shrink = !is_held && served.document.settings.strategy != Strategy::Hash;
+
+    let mut pending = Vec::new();
+    for ((producer, earlier), (_, present)) in served.rollout().pending.iter().zip(&present_lists) {
+        let planned = destination.roster.get(producer.as_str()).unwrap_or_default();
+        let is_needless = may_shrink && only_lacks_leavers(present, earlier, &destination, urgency);
+        if planned != present && !is_needless {
+            let list = destination.consumer_ids(planned).cloned().collect();
+            pending.push((producer.clone(), PendingList { rank: earlier.rank, list }));
+        }
+    }
+    drop(destination);
+    diff.rebase_on(served);
+    diff.set_lists(&present_lists);
+    let pacing = diff.pacing_mut();
+    pacing.clone_from(&served.pacing);
+    pacing.rollout.timing.is_paused &= !pending.is_empty();
+    pacing.rollout.pending = pending;
+    diff
+}
+
+/// Returns the list that each pending producer is served from now on. No stand-in comes from its
+/// pending list, which may be what holds the rollout up.
+fn without_leavers(
+    served: &Plan,
+    destination: &Plan,
+    urgency: &Urgency,
+) -> Vec<(Id, Vec<Position>)> {
+    let (topology, mut leavers) = (destination.topology(), served.positions(&urgency.leavers));
+    leavers.sort_unstable();
+    let (mut lists, mut short_lists, mut short_ones) = (Vec::new(), Vec::new(), Vec::new());
+    for (id, pending) in &served.rollout().pending {
+        let producer = served.roster_index(id.as_str()).unwrap_or_default();
+        let mut list = served.list_at(producer).to_vec();
+        list.retain(|member| leavers.binary_search(member).is_err());
+        if list.len() < topology.fanout {
+            let members = list.iter().map(|&it| topology.number_of(it).unwrap_or(Active::VACANT));
+            let avoided = destination.numbers(&pending.list);
+            short_lists.push(ShortList { producer, members: members.collect(), avoided });
+            short_ones.push(lists.len());
+        }
+        lists.push((id.clone(), list));
+    }
+    if short_lists.is_empty() {
+        return lists;
+    }
+
+    // By the loads as they are, a consumer that the rollout is adding would get every place.
+    let model = destination.model();
+    let places = destination.lists().flat_map(|(_, list)| list).copied().map(topology.numbering());
+    let loads = model.amounts(Measure::Load, &Vec::from_iter(places));
+    stand_ins::fill(&mut short_lists, &model, loads, &destination.numbers(&urgency.suspects));
+    for (index, mut short) in short_ones.into_iter().zip(short_lists) {
+        let (_, list) = &mut lists[index];
+        list.extend(topology.to_positions(short.members.split_off(list.len())));
+    }
+    lists
+}
+
+/// Tells whether all that a pending list would have brought in has left, so that its producer can
+/// keep the `present` one.
+fn only_lacks_leavers(
+    present: &[Position],
+    pending: &PendingList,
+    destination: &Plan,
+    urgency: &Urgency,
+) -> bool {
+    let is_leaver = |id: &Id| urgency.leavers.binary_search(id).is_ok();
+    let has_already = |id: &Id| destination.consumer_ids(present).any(|member| member == id);
+    let topology = destination.topology();
+    let members = present.iter().map(|&it| topology.number_of(it).unwrap_or(Active::VACANT));
+    pending.list.iter().any(is_leaver)
+        && pending.list.iter().all(|id| is_leaver(id) || has_already(id))
+        && ListChecker::new(topology).fault_in(members).is_none()
+}
