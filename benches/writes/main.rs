@@ -1,9 +1,10 @@
 //! This benchmark measures what a write costs the replica that makes it and a replica that follows,
 //! as the pool grows.
 //!
-//! Run it with `cargo bench --bench writes [-- sizes|company]`. It needs 10,100 file descriptors.
+//! Run it with `cargo bench --bench writes [-- sizes|company|health]`. It needs 10,100 file descriptors.
 
 mod company;
+mod health;
 mod meter;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -22,7 +23,9 @@ const SAMPLES: usize = 5;
 fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    for (name, part) in [("sizes", sizes as fn()), ("company", company::measure_cost)] {
+    let parts: [(_, fn()); 3] =
+        [("sizes", sizes), ("company", company::measure_cost), ("health", health::measure)];
+    for (name, part) in parts {
         if only.as_deref().is_none_or(|only| only == name) {
             part();
         }

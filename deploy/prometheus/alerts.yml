@@ -61,6 +61,27 @@ groups:
         annotations:
           summary: "{{ $labels.pool }} is unevenly loaded; allot status has the cure."
 
+      - alert: AllotConsumersDown
+        expr: max by (job, pool) (allot_pool_problem{code="consumers_down"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Consumers of {{ $labels.pool }} are down; allot status names them."
+
+      - alert: AllotTooManyDown
+        expr: max by (job, pool) (allot_pool_problem{code="too_many_down"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "More consumers of {{ $labels.pool }} are down than may be taken out, so dead ones stay in lists."
+
+      - alert: AllotProbesSilent
+        expr: max by (job, pool) (allot_pool_problem{code="probes_silent"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Too few reporters of {{ $labels.pool }} count; they are stopped or cut off, or most consumers are dead."
+
       - alert: AllotRolloutHalted
         expr: max by (job, pool) (allot_pool_rollout_state{state="halted"}) == 1
         for: 5m

@@ -85,3 +85,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: allot, pool: tsdb}
             exp_annotations: {summary: tsdb is unevenly loaded; allot status has the cure.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'allot_pool_problem{job="allot",instance="a",pool="tsdb",code="consumers_down"}', values: 1x15}
+      - {series: 'allot_pool_problem{job="allot",instance="a",pool="tsdb",code="too_many_down"}', values: 1x15}
+      - {series: 'allot_pool_problem{job="allot",instance="a",pool="other",code="probes_silent"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: AllotConsumersDown, exp_alerts: []}
+      - eval_time: 12m
+        alertname: AllotConsumersDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: allot, pool: tsdb}
+            exp_annotations: {summary: Consumers of tsdb are down; allot status names them.}
+      - eval_time: 5m
+        alertname: AllotTooManyDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: allot, pool: tsdb}
+            exp_annotations:
+              summary: More consumers of tsdb are down than may be taken out, so dead ones stay in lists.
+      - eval_time: 5m
+        alertname: AllotProbesSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, job: allot, pool: other}
+            exp_annotations:
+              summary: Too few reporters of other count; they are stopped or cut off, or most consumers are dead.

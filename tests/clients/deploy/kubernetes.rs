@@ -65,7 +65,7 @@ fn the_manifests_apply_and_their_account_can_sync() {
     let site = Site::new(&[]);
     let mut cluster = Cluster::start(&site);
     cluster.kubectl("label namespace fleet pod-security.kubernetes.io/warn=restricted").ok();
-    for folder in ["server", "sync", "producer"] {
+    for folder in ["server", "sync", "probe", "producer"] {
         let apply =
             format!("apply --warnings-as-errors -k {}", shipped(&format!("kubernetes/{folder}")));
         assert!(cluster.kubectl(&apply).ok().lines().all(|line| line.ends_with("created")));

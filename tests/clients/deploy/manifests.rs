@@ -22,13 +22,11 @@ fn the_units_are_valid_and_the_drop_in_fetches() {
         .unwrap();
     fs::write(site.path("allot.service"), unit("systemd/allot.service")).unwrap();
     fs::write(site.path("watch.service"), unit("systemd/allot-watch.service")).unwrap();
+    fs::write(site.path("probe.service"), unit("systemd/allot-probe.service")).unwrap();
     let analyze =
         |arguments: &[&str]| run(site.command("systemd-analyze").args(arguments)).exits(0);
-    assert_eq!(
-        analyze(&["verify", "--man=no", "./allot.service", "./agent.service", "./watch.service"])
-            .stderr,
-        ""
-    );
+    let units = ["./allot.service", "./agent.service", "./watch.service", "./probe.service"];
+    assert_eq!(analyze(&[&["verify", "--man=no"][..], &units].concat()).stderr, "");
     analyze(&["security", "--offline=true", "--threshold=20", "./allot.service"]);
 
     let command = drop_in.lines().find_map(|line| line.strip_prefix("ExecStartPre=+")).unwrap();
