@@ -1,17 +1,16 @@
 //! The changes that a pool can go through. Each says who the members will be, and plans no list.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::draft::{draft_of, draft_under};
 use super::standing_drains::{StandingDrains, outages_that_matter};
 use crate::plan::diff::Diff;
 use crate::plan::model::{Model, Position};
-use crate::plan::state::{AbsentDrain, Millis, Outage, Plan, Roster};
+use crate::plan::state::{AbsentDrain, Millis, Outage, Plan};
 use crate::pool::{
-    Adoption, Consumer, Document, Flaw, Id, Invalid, Producer, Rebalance, Settings, Submission,
-    Warning, find, spliced,
+    Adoption, Consumer, Document, Id, Invalid, Producer, Rebalance, Settings, Submission, Warning,
+    find, spliced,
 };
 
 /// A change to a pool, ready to be [planned](super::plan).
@@ -285,65 +284,4 @@ fn only_ends_outages(current: &Plan, document: &Document) -> bool {
     let all_up = Document { settings, ..Document::clone(current) }
         .with_marks(|_, consumer| consumer.is_down = false);
     all_up.is_ok_and(|all_up| all_up == *document)
-}
-
-/// Drafts a plan that has a new document and the enrolments of the `current` plan.
-fn draft_under(current: Option<&Arc<Plan>>, mut document: Arc<Document>) -> Result<Plan, Invalid> {
-    let Some(current) = current else { return draft_of(document, [], []) };
-    let earlier = &current.document;
-    if earlier.producers != document.producers {
-        return draft_of(document, current.enrolled(), current.enrolled_descriptions());
-    }
-    // What is equal is shared, which saves memory and makes later comparisons instant.
-    if !Arc::ptr_eq(earlier, &document) {
-        let document = Arc::make_mut(&mut document);
-        document.producers = earlier.producers.clone();
-        if earlier.described == document.described {
-            document.described = earlier.described.clone();
-        }
-    }
-    document.check_roster_size(current.roster.len())?;
-    if document.settings.strategy != earlier.settings.strategy {
-        for (id, producer) in current.enrolled_descriptions() {
-            document.check_producer(id, producer)?;
-        }
-    }
-    Ok(current.with_document(document, current.roster.without_values()))
-}
-
-/// Drafts a plan with a new roster. The document wins over an enrolment of the same producer.
-fn draft_of<'a>(
-    document: Arc<Document>,
-    enrolled: impl IntoIterator<Item = &'a Id>,
-    descriptions: impl IntoIterator<Item = (&'a Id, &'a Producer)>,
-) -> Result<Plan, Invalid> {
-    let mut roster = Cow::Borrowed(&*document.producers);
-    enrolled.into_iter().for_each(|id| roster.to_mut().push(id.clone()));
-    if let Cow::Owned(roster) = &mut roster {
-        roster.sort();
-        roster.dedup();
-        document.check_roster_size(roster.len())?;
-        check_spellings(&document, roster)?;
-    }
-    let mut enrolments = Vec::new();
-    for (id, producer) in BTreeMap::from_iter(descriptions) {
-        if !document.lists(id) {
-            document.check_producer(id, producer)?;
-            enrolments.push((id.clone(), producer.clone()));
-        }
-    }
-    let roster = Roster::of_ids(&roster);
-    Ok(Plan::from_parts(document, roster, enrolments))
-}
-
-/// The document's own producers are distinct, so of two look-alikes at least one is enrolled.
-fn check_spellings(document: &Document, roster: &[Id]) -> Result<(), Invalid> {
-    let Some((first, second)) = Document::look_alikes(roster.iter()) else { return Ok(()) };
-    let (listed, enrolled) = if document.lists(first) { (first, second) } else { (second, first) };
-    let clash = format!(
-        "`{enrolled}` is an enrolment, and differs from `{listed}` only in letter case, Unicode form \
-         or a final dot; list that spelling, or end the enrolment with \
-         DELETE /v1/pools/POOL/producers/{enrolled}"
-    );
-    Err(Flaw::ConflictingMembers.because(clash).at(listed).at("producers"))
 }

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Votes;
+use super::{Votes, reason};
 use crate::plan::change::{Change, Urgency};
 use crate::plan::state::{Millis, Outage, Plan};
-use crate::pool::{Cases, Consumer, Health, Id, Invalid, Period, find, limits};
+use crate::pool::{Consumer, Id, Invalid, find};
 
 /// Consumers that die or recover together are seen up to one round of checks apart. So the first to
 /// be due waits for any that is due within this time.
 const TOGETHER: Millis = 2_500;
-/// Relapses lengthen the wait before a return up to this.
-const LONGEST_WAIT: Millis = 3_600_000;
 
 /// One generation's worth of outages that all begin, or all end.
 pub struct Decision {
@@ -54,16 +52,7 @@ impl Decision {
         }
         leavers.sort();
         let outages = Vec::from_iter(leavers.iter().map(|&id| (id.clone(), new_outage(votes, id))));
-        let seen = outages.iter().map(|(id, outage)| {
-            let by_symptom = outage.witnesses.iter().sorted_by_key(|(_, symptom)| symptom);
-            let by_symptom = Vec::from_iter(by_symptom);
-            let groups = by_symptom.chunk_by(|a, b| a.1 == b.1).map(|group| {
-                format!("{} ({})", group[0].1, group.iter().map(|(name, _)| name).join(", "))
-            });
-            format!("{id}: {}", groups.format(", "))
-        });
-        let mut reason = seen.take(limits::REASON_BYTES / 16).join("; ");
-        reason.truncate(reason.floor_char_boundary(limits::REASON_BYTES));
+        let reason = reason::for_going_out(votes.health, &outages);
         let suspects = votes.down_but_not_out().map(|(id, _)| id.clone()).collect();
         let urgency = Urgency { leavers: leavers.into_iter().cloned().collect(), suspects };
         Some(Self { outages, urgency: Some(urgency), reason, at: votes.now })
@@ -71,23 +60,17 @@ impl Decision {
 
     fn to_bring_back(votes: &Votes) -> Option<Self> {
         let Votes { plan, now, .. } = *votes;
-        let due = plan
-            .outages()
-            .filter_map(|entry @ (id, outage)| Some((may_return_at(votes, id, outage)?, entry)));
-        let mut due = due_together(due.collect(), now);
-        due.sort_by_key(|&(id, _)| id);
-        let names = Cases::of_names(due.iter().map(|(id, _)| id)).in_words()?;
-        let reporters = votes
-            .counting
-            .iter()
-            .filter(|(_, report)| due.iter().any(|(id, _)| report.up_since(id).is_some()));
-        let reporters = Cases::of_names(reporters.map(|(name, _)| name)).in_words()?;
-        let mut reason = format!("{names}: up again ({reporters})").replace('`', "");
-        reason.truncate(reason.floor_char_boundary(limits::REASON_BYTES));
-        let ended = |(id, outage): (&Id, &Outage)| {
-            (id.clone(), Outage { ended: Some(now), witnesses: Arc::default(), ..*outage })
-        };
-        Some(Self { outages: due.into_iter().map(ended).collect(), urgency: None, reason, at: now })
+        let due = plan.outages().filter_map(|(id, outage)| {
+            let ended = Outage { ended: Some(now), witnesses: Arc::default(), ..*outage };
+            Some((may_return_at(votes, id, outage)?, (id.clone(), ended)))
+        });
+        let mut outages = due_together(due.collect(), now);
+        if outages.is_empty() {
+            return None;
+        }
+        outages.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let reason = reason::for_coming_back(votes, &outages);
+        Some(Self { outages, urgency: None, reason, at: now })
     }
 }
 
@@ -152,14 +135,8 @@ fn new_outage(votes: &Votes, consumer: &Id) -> Outage {
     }
 }
 
-/// Returns for how long a consumer must be up to end an outage.
-pub fn wait_before_return(health: Health, outage: &Outage) -> Period {
-    let doubled = health.back.millis().saturating_mul(2_i64.saturating_pow(outage.relapses));
-    Period::from_millis(doubled.min(LONGEST_WAIT)).max(health.back)
-}
-
 /// Returns when an outage ends if its consumer stays up, or `None` if it is not seen up.
 pub fn may_return_at(votes: &Votes, consumer: &Id, outage: &Outage) -> Option<Millis> {
     let up_since = votes.up_since(consumer)?.max(outage.began);
-    Some(up_since + wait_before_return(votes.health, outage).millis())
+    Some(up_since + outage.wait(votes.health).millis())
 }

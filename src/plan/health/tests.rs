@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Decision, ProbeReport, Reports, Votes, troubles, wait_before_return};
+use super::{Decision, ProbeReport, Reports, Votes, troubles};
 use crate::plan::change::tests::{planned, roll_back, seeds, submit};
 use crate::plan::{Change, Millis, Plan};
 use crate::pool::{Id, ProbeBody};
@@ -113,7 +113,7 @@ impl World {
         let Some((_, consumers, went_out)) = self.decisions.get(decisions) else { return };
         for consumer in consumers {
             let (period, quorum) = match before.drains.outage(consumer) {
-                Some(outage) => (wait_before_return(health, outage), 1),
+                Some(outage) => (outage.wait(health), 1),
                 None => (health.after, health.reporters),
             };
             let (counting, agreeing) = self.support(consumer, *went_out, period.millis());

@@ -22,6 +22,8 @@ pub struct Votes<'a> {
 }
 
 impl<'a> Votes<'a> {
+    pub(super) const MOST_WITNESSES: usize = 5;
+
     pub fn of(plan: &'a Plan, reports: &'a Reports, now: Millis) -> Self {
         let health = plan.document.settings.health.unwrap_or_default();
         let counting = reports.iter().filter(|(_, it)| it.state(now) == ReporterState::Counting);
@@ -48,11 +50,10 @@ impl<'a> Votes<'a> {
 
     /// Returns the first few reporters that see a consumer down, each with what it sees.
     pub fn witnesses(&self, consumer: &Id) -> impl Iterator<Item = (Id, String)> {
-        const MOST: usize = 5;
         let all = self.counting.iter().filter_map(|&(name, report)| {
             report.down.get(consumer).map(|(_, symptom)| (name.clone(), symptom.clone()))
         });
-        all.take(MOST)
+        all.take(Self::MOST_WITNESSES)
     }
 
     /// Returns since when more than half of those who check a consumer, and at least `quorum`, have

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Millis;
-use crate::pool::{Id, Zone, find};
+use crate::pool::{Health, Id, Period, Zone, find};
 
 /// The memory is empty in a pool that has had neither drains nor outages of late.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +46,13 @@ pub struct Outage {
 impl Outage {
     /// An outage that begins this soon after the end of another is a relapse.
     pub const RELAPSE_WITHIN: Millis = 3_600_000;
+    const LONGEST_WAIT: Period = Period::seconds(3600);
+
+    /// Returns for how long the consumer must be up to come back. Each relapse doubles that.
+    pub fn wait(&self, health: Health) -> Period {
+        let doubled = health.back.millis().saturating_mul(2_i64.saturating_pow(self.relapses));
+        Period::from_millis(doubled).min(Self::LONGEST_WAIT).max(health.back)
+    }
 }
 
 /// The drain of a consumer that has left the pool. If it comes back in time, it is still drained.

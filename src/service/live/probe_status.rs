@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::plan::health::{ReporterState, Reports, Votes, may_return_at, wait_before_return};
+use crate::plan::health::{ReporterState, Reports, Votes, may_return_at};
 use crate::plan::{Millis, Plan};
 use crate::pool::Id;
 use crate::store::rfc_3339;
@@ -43,7 +43,7 @@ impl DownConsumer {
             out: true,
             since: rfc_3339(outage.began),
             reports: outage.witnesses.iter().cloned().collect(),
-            wait: Some(wait_before_return(health, outage).to_string()),
+            wait: Some(outage.wait(health).to_string()),
             returns_at: may_return_at(votes, id, outage).map(rfc_3339),
         });
         let others = votes.down_but_not_out().map(|(id, since)| Self {

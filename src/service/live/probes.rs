@@ -113,10 +113,15 @@ impl ProbeLog {
         });
         let oldest = reports.values().map(|report| report.version).min();
         let timeline = self.timeline_since(snapshot, oldest.unwrap_or(snapshot.version())).await?;
-        for report in reports.values_mut() {
-            report.overlook(timeline.journal.relocated_after(report.version));
-        }
-        Ok(reports)
+        let relocations = timeline.journal.relocated_after(oldest.unwrap_or(0)).len();
+        let cost = Cost::of_ids(relocations * reports.len());
+        let overlook = move |_: &_| {
+            for report in reports.values_mut() {
+                report.overlook(timeline.journal.relocated_after(report.version));
+            }
+            Ok(reports)
+        };
+        workers.run(cost, overlook).await
     }
 
     /// The timeline is empty if nothing has happened since the version.

@@ -110,7 +110,7 @@ impl Journal {
     }
 
     /// Returns the consumers that came, went or got another address after a version.
-    pub fn relocated_after(&self, version: Version) -> impl Iterator<Item = &Id> {
+    pub fn relocated_after(&self, version: Version) -> impl ExactSizeIterator<Item = &Id> {
         let first = self.relocations.partition_point(|&(at, _)| at <= version);
         self.relocations[first..].iter().map(|(_, id)| id)
     }

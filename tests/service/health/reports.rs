@@ -51,7 +51,11 @@ fn a_consumer_goes_and_comes_back_on_the_word_of_most_reporters(database: Databa
             &generation["reason"],
             &generation["consumers"]["db-2"]["down"]["to"]
         ],
-        [&json!("allot"), &json!("db-2: Zeitüberschreitung ⏱ (c), refused (a)"), &json!(true)]
+        [
+            &json!("allot"),
+            &json!("db-2: Zeitüberschreitung ⏱ (c), refused (a), may return once up for 300ms"),
+            &json!(true)
+        ]
     );
 
     report(&first, "a", json!({"version": 1})).ok();

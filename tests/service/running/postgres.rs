@@ -179,6 +179,12 @@ fn a_role_with_the_manuals_grants_serves_once_the_owner_has_migrated() {
     );
     writes.iter().for_each(|write| drop(read_answer(write).ok()));
     run(&mut allot(&["verify", "--database", &url])).ok();
+
+    // An upgrade that adds the table for reports needs no new grant.
+    database.sql("DROP TABLE pool_probes").unwrap();
+    run(&mut database.command("migrate")).ok();
+    servers[0].put(&format!("{TSDB}/probes/one"), r#"{"version": 1}"#).ok();
+    assert_eq!(servers[1].status()["reporters"][0]["name"], "one");
 }
 
 #[test]
