@@ -1,7 +1,8 @@
 //! This benchmark measures what a write costs the replica that makes it and a replica that follows,
 //! as the pool grows.
 //!
-//! Run it with `cargo bench --bench writes [-- sizes|company|health]`. It needs 10,100 file descriptors.
+//! Run it with `cargo bench --bench writes [-- sizes|company|health]`. It needs 10,100 file
+//! descriptors.
 
 mod company;
 mod health;

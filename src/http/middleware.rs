@@ -42,8 +42,8 @@ pub async fn around<F: Future<Output = Response>>(
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
     let span =
         || tracing::error_span!("request", id = id.to_str().unwrap_or_default(), %method, path);
-    // A fleet reads, checks in and reports all day, so those requests are logged only at `debug`, unless
-    // they fail or are refused.
+    // A fleet reads, checks in and reports all day, so those requests are logged only at `debug`,
+    // unless they fail or are refused.
     let is_routine = method.is_safe() || matches!(route, CHECK_IN_ROUTE | PROBE_ROUTE);
     let is_logged = !is_routine || tracing::enabled!(Level::DEBUG);
     let entered = if is_logged { span() } else { Span::none() };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::process::Command;
 
 use super::list::{Content, List};
@@ -17,10 +17,12 @@ impl Hook {
     pub async fn run(&self, list: &List) -> Result<()> {
         let status = shell::run(self.command_for(list), self.timeout).await;
         shell::reap_orphans();
-        let status = status.context("cannot start the --exec command")?.with_context(|| {
-            let timeout = self.timeout;
-            format!("the --exec command was ended after {timeout:?}, its --exec-timeout; it is still owed")
-        })?;
+        let Some(status) = status.context("cannot start the --exec command")? else {
+            bail!(
+                "the --exec command was ended after {:?}, its --exec-timeout; it is still owed",
+                self.timeout
+            );
+        };
         ensure!(status.success(), "the --exec command failed with {status}; it is still owed");
         Ok(())
     }

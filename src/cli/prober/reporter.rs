@@ -24,6 +24,9 @@ use crate::pool::Id;
 const REPORT_TIMEOUT: Duration = Duration::from_secs(3);
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
+const TOO_SLOW: &str = "a round of checks takes longer than a report counts, so allot cannot act \
+    on them; use a quicker --check, or a shorter --check-timeout";
+
 pub struct Reporter {
     client: Arc<Client>,
     name: Id,
@@ -72,11 +75,9 @@ impl Reporter {
         loop {
             let began = Instant::now();
             match self.check_and_report(&mut checker, &mut memory).await {
-                Ok(()) if began.elapsed().as_millis() as i64 > ProbeReport::LIFETIME => delays.warn(
-                    "slow",
-                    "a round of checks takes longer than a report counts, so allot cannot act on them; \
-                     use a quicker --check, or a shorter --check-timeout",
-                ),
+                Ok(()) if began.elapsed().as_millis() as i64 > ProbeReport::LIFETIME => {
+                    delays.warn("slow", TOO_SLOW);
+                }
                 Ok(()) => {
                     outages.recover("reports get through again");
                     delays.recover("the checks are quick enough again");
@@ -105,9 +106,9 @@ impl Reporter {
         log_changes(&memory.findings, &findings);
         memory.findings = findings;
 
+        // After a refusal or an outage, the pool may have been restored or made anew.
         let answer = self.send(pool.version, &memory.findings).await;
-        // A refusal may mean that the pool was retired, or that a restore has lost the version.
-        if matches!(answer, Err(Failure::Refused { .. })) {
+        if answer.is_err() {
             memory.pool = None;
         }
         let ReportReceipt { outdated, cut_off } = parse_answer(&answer?)?;

@@ -1,9 +1,9 @@
 //! The one way from a change to a checked plan.
 //!
-//! `request` says what is to be different, in a `draft`. `pipeline` solves the lists in the narrowest
-//! `scope` that fits, widens the scope if its result cannot be accepted, and finishes the plan. `drains`
-//! keeps the memory that lets a drain be undone, and `stand_ins` that of urgent drains.
-//! `standing_drains` says who stays drained or down.
+//! `request` says what is to be different, in a `draft`. `pipeline` solves the lists in the
+//! narrowest `scope` that fits, widens the scope if its result cannot be accepted, and finishes the
+//! plan. `drains` keeps the memory that lets a drain be undone, and `stand_ins` that of urgent
+//! drains. `standing_drains` says who stays drained or down.
 
 mod draft;
 mod drains;

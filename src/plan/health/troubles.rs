@@ -7,10 +7,11 @@ use itertools::Itertools;
 use super::decision::held_back;
 use super::{ReporterState, Votes};
 use crate::plan::report::Trouble;
-use crate::pool::{Cases, Consumer, Id, counted};
+use crate::pool::{Cases, Consumer, Id};
 
 pub fn troubles(pool: &impl Display, votes: &Votes) -> Vec<Trouble> {
-    let all = [consumers_down(pool, votes), too_many_down(pool, votes), probes_silent(pool, votes)];
+    let silence = all_cut_off(pool, votes).or_else(|| too_few_reporters(pool, votes));
+    let all = [consumers_down(pool, votes), too_many_down(pool, votes), silence];
     all.into_iter().flatten().collect()
 }
 
@@ -41,58 +42,49 @@ fn too_many_down(pool: &impl Display, votes: &Votes) -> Option<Trouble> {
     let settings = votes.plan.document.settings;
     let (max_down, fanout) = (settings.health?.max_down, settings.fanout);
     let names = Cases::of_names(held_back(votes)).in_words()?;
-    Some(if votes.plan.active_consumers() > fanout {
-        Trouble::new(
-            "too_many_down",
-            format_args!(
-                "more would be out than the `max_down` of {max_down}, so nothing more is taken out: {names}"
-            ),
-            format_args!(
-                "if the rest can carry the load, raise `max_down` or use `allot drain {pool} ID --urgent`"
-            ),
+    let (cause, cure) = if votes.plan.active_consumers() > fanout {
+        let by_hand = format!("`allot drain {pool} ID --urgent`");
+        (
+            format!("more would be out than the `max_down` of {max_down}"),
+            format!("if the rest can carry the load, raise `max_down` or use {by_hand}"),
         )
     } else {
-        Trouble::new(
-            "too_many_down",
-            format_args!(
-                "the fanout of {fanout} needs every active consumer, so nothing more is taken out: {names}"
-            ),
-            "add consumers, or lower the fanout",
+        (
+            format!("the fanout of {fanout} needs every active consumer"),
+            "add consumers, or lower the fanout".to_owned(),
         )
-    })
+    };
+    let detail = format!("{cause}, so these stay in lists although they are down: {names}");
+    Some(Trouble::new("too_many_down", detail, cure))
 }
 
-fn probes_silent(pool: &impl Display, votes: &Votes) -> Option<Trouble> {
-    const CODE: &str = "probes_silent";
+/// This is a problem even without the setting, because it is how a dead pool looks.
+fn all_cut_off(pool: &impl Display, votes: &Votes) -> Option<Trouble> {
+    if !votes.counting.is_empty() {
+        return None;
+    }
     let cut_off =
         votes.reports.iter().filter(|(_, it)| it.state(votes.now) == ReporterState::CutOff);
-    if let Some(names) = Cases::of_names(cut_off.map(|(name, _)| name)).in_words()
-        && votes.counting.is_empty()
-    {
-        return Some(Trouble::new(
-            CODE,
-            format_args!(
-                "no reporter counts, because each sees more than half of the consumers down or can check none: {names}"
-            ),
-            format_args!(
-                "run `allot probe {pool} --once` to see whether they are cut off, or most of the pool is dead"
-            ),
-        ));
-    }
+    let names = Cases::of_names(cut_off.map(|(name, _)| name)).in_words()?;
+    let detail = format!(
+        "no reporter counts, because each sees more than half of the consumers down or can check \
+         none: {names}"
+    );
+    let cure = format!(
+        "run `allot probe {pool} --once` to see whether they are cut off, or most of the pool is dead"
+    );
+    Some(Trouble::new("probes_silent", detail, cure))
+}
+
+fn too_few_reporters(pool: &impl Display, votes: &Votes) -> Option<Trouble> {
     let needed = votes.plan.document.settings.health?.reporters;
     let detail = match votes.counting.len() {
         0 => "no reporter is heard, so no consumer goes out and none comes back".to_owned(),
         heard if heard < needed => {
-            format!(
-                "it takes {} to take a consumer out, and only {heard} can be heard",
-                counted(needed, "reporter")
-            )
+            format!("only {heard} of the {needed} reporters that must agree can be heard")
         }
         _ => return None,
     };
-    Some(Trouble::new(
-        CODE,
-        detail,
-        format_args!("run `allot probe {pool}`, or mend it where it runs"),
-    ))
+    let cure = format!("run `allot probe {pool}`, or mend it where it runs");
+    Some(Trouble::new("probes_silent", detail, cure))
 }

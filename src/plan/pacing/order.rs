@@ -1,6 +1,6 @@
 //! The order in which a rollout changes lists: drained primaries are left first, then other
-//! drained consumers, and no load on the way is more than one list above the higher of its start and
-//! its end.
+//! drained consumers, and no load on the way is more than one list above the higher of its start
+//! and its end.
 //!
 //! Where each list swaps one member, some swap always fits. Otherwise the consumers above that mark
 //! would hand places only to each other, and could never come down to their final loads.

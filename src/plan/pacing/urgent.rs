@@ -19,7 +19,8 @@ use crate::pool::{Id, Strategy};
 pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, facts: Facts) -> Diff {
     let destination = diff.after().clone();
     let present_lists = without_leavers(served, &destination, urgency);
-    // A rollout that is held must not end here, or its consumers would return unhindered.
+    // A rollout that is held must not end here, or a leaver would later return unhindered. And a
+    // hashed list must end as its function says.
     let is_held = Standstill::of(served, facts).is_some();
     let may_shrink = !is_held && served.document.settings.strategy != Strategy::Hash;
 
@@ -32,6 +33,7 @@ pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, fact
             pending.push((producer.clone(), PendingList { rank: earlier.rank, list }));
         }
     }
+    // The diff can edit its plan in place only if nothing else holds that.
     drop(destination);
     diff.rebase_on(served);
     diff.set_lists(&present_lists);
@@ -51,7 +53,7 @@ fn without_leavers(
 ) -> Vec<(Id, Vec<Position>)> {
     let (topology, mut leavers) = (destination.topology(), served.positions(&urgency.leavers));
     leavers.sort_unstable();
-    let (mut lists, mut short_lists, mut short_ones) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut lists, mut short_lists) = (Vec::new(), Vec::new());
     for (id, pending) in &served.rollout().pending {
         let producer = served.roster_index(id.as_str()).unwrap_or_default();
         let mut list = served.list_at(producer).to_vec();
@@ -60,7 +62,6 @@ fn without_leavers(
             let members = list.iter().map(|&it| topology.number_of(it).unwrap_or(Active::VACANT));
             let avoided = destination.numbers(&pending.list);
             short_lists.push(ShortList { producer, members: members.collect(), avoided });
-            short_ones.push(lists.len());
         }
         lists.push((id.clone(), list));
     }
@@ -73,9 +74,9 @@ fn without_leavers(
     let places = destination.lists().flat_map(|(_, list)| list).copied().map(topology.numbering());
     let loads = model.amounts(Measure::Load, &Vec::from_iter(places));
     stand_ins::fill(&mut short_lists, &model, loads, &destination.numbers(&urgency.suspects));
-    for (index, mut short) in short_ones.into_iter().zip(short_lists) {
-        let (_, list) = &mut lists[index];
-        list.extend(topology.to_positions(short.members.split_off(list.len())));
+    let to_fill = lists.iter_mut().filter(|(_, list)| list.len() < topology.fanout);
+    for ((_, list), mut filled) in to_fill.zip(short_lists) {
+        list.extend(topology.to_positions(filled.members.split_off(list.len())));
     }
     lists
 }

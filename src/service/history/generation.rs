@@ -17,7 +17,7 @@ pub struct Generation {
     #[schema(format = DateTime)]
     pub created_at: String,
     /// The name of the token that wrote it. It is `anonymous` without tokens, `serve` for `serve
-    /// --pool`, and `allot` for a step, a sweep, a restore, and a consumer that goes down or comes up.
+    /// --pool`, and `allot` for a step, a sweep, a restore, a `down` or an `up`.
     pub actor: String,
     pub reason: Option<String>,
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,

@@ -37,7 +37,7 @@ impl ProbeLog {
         &self,
         pool: &PoolName,
         reporter: &Id,
-        said: ProbeBody,
+        mut said: ProbeBody,
     ) -> Result<Receipt, Error> {
         // The time is taken first, so that a slow database cannot make a report seem newer.
         let now = self.clock.now();
@@ -48,7 +48,6 @@ impl ProbeLog {
         let (plan, version) = (snapshot.plan()?.clone(), snapshot.version());
         let cost = Cost::of_ids(plan.document().consumers.len() + said.down.len());
         let judge = move |_: &_| {
-            let mut said = said;
             let relocated = Vec::from_iter(timeline.journal.relocated_after(said.version));
             relocated.iter().for_each(|&id| drop(said.down.remove(id)));
             said.unchecked.extend(relocated.iter().copied().cloned());

@@ -1,4 +1,5 @@
-//! The parts of a pool's page that show its verdict, who is down, its rollout, and what its producers run.
+//! The parts of a pool's page that show its verdict, who is down, its rollout, and what its
+//! producers run.
 
 use itertools::Itertools;
 use maud::{Markup, html};

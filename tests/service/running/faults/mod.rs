@@ -1,4 +1,5 @@
-//! Writers, readers, a reporter and real watchers on two replicas, while everything around them fails.
+//! Writers, readers, a reporter and real watchers on two replicas, while everything around them
+//! fails.
 //!
 //! What the clients saw is then checked against the history that survived. `ALLOT_TEST_FAULTS` sets
 //! the number of faults; many are dealt in rounds, several at once, each on a database of its own.
