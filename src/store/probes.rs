@@ -81,15 +81,19 @@ impl Store {
         })
     }
 
-    /// Replaces a reporter's report, and forgets those who have long been silent. Returns `false`,
-    /// and stores nothing, if the pool has as many other reporters as it may.
+    /// Replaces a reporter's report. Returns `false`, and stores nothing, if the pool has as many
+    /// other reporters as it may.
+    ///
+    /// It forgets those who have long been silent. It also forgets reports from before the clock
+    /// was set back, which would count again once it has caught up.
     pub async fn store_report(
         &self,
         pool: &PoolName,
         reporter: &Id,
         ReportRow { heard, json }: &ReportRow,
     ) -> Result<bool, Error> {
-        let forget = "DELETE FROM pool_probes WHERE pool = $1 AND name <> $2 AND heard < $3";
+        let forget = "DELETE FROM pool_probes
+             WHERE pool = $1 AND name <> $2 AND heard NOT BETWEEN $3 AND $4";
         let insert = "INSERT INTO pool_probes (pool, name, heard, report) SELECT $1, $2, $3, $4
              WHERE (SELECT COUNT(*) FROM pool_probes WHERE pool = $1 AND name <> $2) < $5
              ON CONFLICT (pool, name) DO UPDATE SET heard = excluded.heard, report = excluded.report";
@@ -97,7 +101,8 @@ impl Store {
         transact!(self, Lane::Write, mode, |connection| async {
             let [forget, insert] = [forget, insert]
                 .map(|sql| sqlx::query(sql).bind(pool.as_str()).bind(reporter.as_str()));
-            forget.bind(heard - KEPT_FOR).execute(&mut *connection).await?;
+            let forget = forget.bind(heard - KEPT_FOR).bind(heard + ProbeReport::LIFETIME);
+            forget.execute(&mut *connection).await?;
             let insert = insert.bind(heard).bind(json).bind(limits::REPORTERS as i64);
             Ok(insert.execute(connection).await?.rows_affected() > 0)
         })

@@ -52,6 +52,9 @@ impl World {
         let body = ProbeBody { version: 1, down: symptoms, unchecked: BTreeSet::new() };
         let report = ProbeReport::new(body, self.reports.get(reporter), &self.plan, self.now);
         self.reports.insert(id(reporter), report);
+        // The store forgets these as it takes a report.
+        self.reports.retain(|_, report| report.at <= self.now + ProbeReport::LIFETIME);
+        self.said.retain(|reporter, _| self.reports.contains_key(reporter));
 
         let in_service = self.plan.document.consumers.iter().filter(|(_, it)| it.is_in_service());
         let seen_down = in_service.clone().filter(|(id, _)| down.contains(id)).count();

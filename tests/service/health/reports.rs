@@ -85,6 +85,24 @@ fn without_the_setting_reports_only_show() {
 }
 
 #[test]
+fn a_report_from_long_ago_or_from_before_the_clock_was_set_back_is_forgotten() {
+    let database = Database::sqlite();
+    let server = Server::on(&database);
+    server.put(TSDB, pool(3, 3)).ok();
+    for shift in ["- 301000", "+ 60000"] {
+        report(&server, "gone", json!({"version": 1})).ok();
+        database.sql(&format!("UPDATE pool_probes SET heard = heard {shift}")).unwrap();
+        report(&server, "present", json!({"version": 1})).ok();
+        assert_eq!(database.sql("SELECT COUNT(*) FROM pool_probes").unwrap(), [1]);
+    }
+    for n in 1..256 {
+        report(&server, &n.to_string(), json!({"version": 1})).ok();
+    }
+    report(&server, "one-too-many", json!({"version": 1})).problem(422, "limit_exceeded");
+    report(&server, "present", json!({"version": 1})).ok();
+}
+
+#[test]
 fn a_bad_report_is_refused_with_its_cause() {
     let server = Server::example();
     report(&server, "a", json!({"down": {}})).problem(422, "invalid_value");
