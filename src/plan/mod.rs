@@ -32,6 +32,7 @@ pub use change::{
 pub use check::{Violation, check_change, check_drains, check_valid};
 pub use diff::{Amendment, Amendments, Changes, ConsumerDiff, Diff, Fields, Shift, Tally};
 pub use model::{Groups, Position};
+pub use report::warnings::about_still_down;
 pub use report::{
     AllowedDrift, Assignment, ConsumerReport, Report, Table, Trouble, Unadopted, Verdict, heirs,
 };

@@ -16,9 +16,11 @@ mod stand_ins;
 mod standing_drains;
 #[cfg(test)]
 pub(in crate::plan) mod tests;
+mod urgency;
 
 pub use error::PlanError;
 pub use pipeline::{Planned, plan};
-pub use request::{Change, Urgency};
+pub use request::Change;
 pub use scope::{KeptCounts, Scope, Widening};
 pub use standing_drains::{StandingDrains, set_absent_drained};
+pub use urgency::Urgency;

@@ -98,10 +98,9 @@ fn about_outages(change: &Change) -> impl Iterator<Item = Warning> {
             brought_back.push(consumer.id);
         }
     }
-    let still_down = "these are down, and get no list until reporters have seen them up";
     let removed = "the setting `health` is gone, so it no longer keeps out these, which were down";
     let warnings = [
-        Cases::of_names(kept_out).warning("still_down", still_down),
+        warnings::about_still_down(kept_out),
         Cases::of_names(brought_back).warning("health_removed", removed),
     ];
     warnings.into_iter().flatten()

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::draft::{draft_of, draft_under};
 use super::standing_drains::{StandingDrains, outages_that_matter};
+use super::urgency::Urgency;
 use crate::plan::diff::Diff;
 use crate::plan::model::{Model, Position};
 use crate::plan::state::{AbsentDrain, Millis, Outage, Plan};
 use crate::pool::{
-    Adoption, Consumer, Document, Id, Invalid, Producer, Rebalance, Settings, Submission, Warning,
-    find, spliced,
+    Adoption, Cases, Consumer, Document, Id, Invalid, Producer, Rebalance, Settings, Submission,
+    Warning, find, spliced,
 };
 
 /// A change to a pool, ready to be [planned](super::plan).
@@ -47,15 +48,6 @@ pub(super) enum Kind {
     /// Drains or outages end.
     Undrain,
     Rebalance,
-}
-
-/// Who must leave every list at once.
-#[derive(Clone, Default)]
-pub struct Urgency {
-    /// These leave, even those that a rollout is taking out already. They are sorted.
-    pub leavers: Vec<Id>,
-    /// These seem to be down too, so they stand in only where no other consumer can.
-    pub suspects: Vec<Id>,
 }
 
 impl Change {
@@ -98,13 +90,21 @@ impl Change {
         Self::from_destination(Some(current), Some(previous), kind, draft)
     }
 
-    /// Goes back to `target`, but keeps the drains, and the enrolments of `current`.
+    /// Goes back to `target`, but keeps the drains, and the enrolments of `current`. While a
+    /// consumer is out, it does not drop the setting `health` either.
     pub fn roll_back(
         current: Option<&Arc<Plan>>,
         target: &Arc<Plan>,
         drains: &StandingDrains,
     ) -> Result<Self, Invalid> {
-        let document = drains.applied_to(Document::clone(&target.document))?;
+        let mut document = Document::clone(&target.document);
+        let what = "the setting `health` stays, or these would be back although they are down";
+        let down = drains.down_in(&document).filter(|_| document.settings.health.is_none());
+        let lints = Vec::from_iter(Cases::of_names(down).warning("health_kept", what));
+        if !lints.is_empty() {
+            document.settings.health = current.and_then(|plan| plan.document.settings.health);
+        }
+        let document = drains.applied_to(document)?;
         // A producer that was enrolled then and is listed now has never left.
         let is_listed_now = |id: &Id| current.is_some_and(|plan| plan.document.lists(id));
         let enrolled_then = target.enrolled().filter(|id| is_listed_now(id));
@@ -115,7 +115,7 @@ impl Change {
             current.into_iter().flat_map(|plan| plan.enrolled_descriptions()).chain(described_then),
         )?;
         let kind = Kind::Rollback(target.destination().without_stand_ins());
-        Ok(Self::new(current, kind, draft).keeping(drains))
+        Ok(Self { lints, ..Self::new(current, kind, draft).keeping(drains) })
     }
 
     /// Drains the consumers that are `chosen`, or undoes their drains. Returns `None` if they all

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use super::drains::outdates_former_lists;
 use super::request::{Change, Kind};
 use super::scope::Scope;
-use crate::plan::state::{Paired, Plan, Roster, StandIns};
-use crate::pool::{Consumer, Id, Strategy, spliced};
+use crate::plan::state::{Plan, Roster, StandIns};
+use crate::pool::{Consumer, Id, spliced};
 
 /// Returns what the next plan must remember. Its lists must be in place, and no rebalance may have
 /// made them.
@@ -17,8 +17,7 @@ pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
     let leavers = change.diff.consumers().filter(|it| is_urgent && it.stops_being_active());
     let replaced = change.still_replaced().merge(leavers.map(|leaver| leaver.id));
     let replaced = Vec::from_iter(replaced.map(|id| (id.clone(), ())));
-    // Hashed lists come back by themselves.
-    if replaced.is_empty() || change.settings().strategy == Strategy::Hash {
+    if replaced.is_empty() {
         return StandIns::default();
     }
 
@@ -64,18 +63,13 @@ fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<Vec<I
 
 /// Returns the lists with stand-ins that a rollback has no reason to change, because without them
 /// they would be the same as in the `target`.
-pub fn kept_in_rollback(previous: &Plan, target: &Plan, next: &Plan) -> Roster {
+pub fn kept_in_rollback(previous: &Plan, target: &Plan) -> Roster {
     let fanout = previous.document.settings.fanout;
-    let comes_back = |id: &Id| {
-        let [before, after] = [previous, next].map(|plan| plan.document.consumer(id));
-        Paired { id, before, after }.becomes_active()
-    };
     let kept =
         previous.drains.stand_ins.extended_lists.iter().filter_map(|(producer, extended)| {
             let then = target.consumer_ids(target.roster.get(producer.as_str())?);
             let present = previous.roster.get(producer.as_str())?;
-            let is_kept = then.eq(extended.iter().take(fanout)) && !extended.iter().any(comes_back);
-            is_kept.then(|| (producer.clone(), present))
+            then.eq(extended.iter().take(fanout)).then(|| (producer.clone(), present))
         });
     let (producers, lists): (Vec<_>, Vec<_>) = kept.unzip();
     Roster::of_ids(&producers).with_values(fanout, &lists.concat())

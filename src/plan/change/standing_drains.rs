@@ -40,6 +40,11 @@ impl StandingDrains {
         })
     }
 
+    pub(super) fn down_in(&self, document: &Document) -> impl Iterator<Item = &Id> {
+        let ongoing = self.outages.iter().filter(|(_, outage)| outage.ended.is_none());
+        ongoing.map(|(id, _)| id).filter(|id| document.consumer(id).is_some())
+    }
+
     /// A document without the setting `health` ends every outage.
     pub(super) fn outages_under(&self, document: &Document) -> &[(Id, Outage)] {
         if document.settings.health.is_some() { &self.outages } else { &[] }

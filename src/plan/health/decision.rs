@@ -53,9 +53,7 @@ impl Decision {
         leavers.sort();
         let outages = Vec::from_iter(leavers.iter().map(|&id| (id.clone(), new_outage(votes, id))));
         let reason = reason::for_going_out(votes.health, &outages);
-        let suspects = votes.down_but_not_out().map(|(id, _)| id.clone()).collect();
-        let urgency = Urgency { leavers: leavers.into_iter().cloned().collect(), suspects };
-        Some(Self { outages, urgency: Some(urgency), reason, at: votes.now })
+        Some(Self { outages, urgency: Some(votes.urgency(leavers)), reason, at: votes.now })
     }
 
     fn to_bring_back(votes: &Votes) -> Option<Self> {

@@ -23,6 +23,8 @@ fn id(name: impl ToString) -> Id {
 /// One report, as the model remembers it.
 struct Said {
     at: Millis,
+    /// The clock has shown no earlier time than this since the report.
+    earliest: Millis,
     down: BTreeSet<Id>,
     is_cut_off: bool,
 }
@@ -59,7 +61,13 @@ impl World {
         let in_service = self.plan.document.consumers.iter().filter(|(_, it)| it.is_in_service());
         let seen_down = in_service.clone().filter(|(id, _)| down.contains(id)).count();
         let is_cut_off = 2 * seen_down > in_service.count();
-        self.said.entry(id(reporter)).or_default().push(Said { at: self.now, down, is_cut_off });
+        let said = Said { at: self.now, earliest: self.now, down, is_cut_off };
+        self.said.entry(id(reporter)).or_default().push(said);
+    }
+
+    fn set_clock(&mut self, now: Millis) {
+        self.now = now;
+        self.said.values_mut().flatten().for_each(|said| said.earliest = said.earliest.min(now));
     }
 
     fn votes(&self) -> Votes<'_> {
@@ -103,7 +111,7 @@ impl World {
                 let is_unbroken = is_near(said.at, std::mem::replace(&mut later, said.at));
                 is_unbroken && !said.is_cut_off && said.down.contains(consumer) == is_down
             });
-            streak.any(|said| said.at <= self.now - period)
+            streak.any(|said| said.earliest <= self.now - period)
         };
         (counting.clone().count(), counting.filter(has_said_so).count())
     }
@@ -173,7 +181,7 @@ fn every_decision_has_the_reports_for_it_and_the_pool_ends_as_it_began() {
                 15 => unreachable.extend(consumers.iter().map(|&id| (reporter, id))),
                 16..20 => unreachable.retain(|&(from, _)| from != reporter),
                 20..23 => are_silent[reporter] ^= true,
-                23 if rng.bool() => world.now += rng.i64(-MINUTE..MINUTE),
+                23 if rng.bool() => world.set_clock(world.now + rng.i64(-MINUTE..MINUTE)),
                 24 => {
                     let is_drained = rng.bool();
                     let change =

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ProbeReport, ReporterState, Reports};
+use crate::plan::change::Urgency;
 use crate::plan::state::{Millis, Plan};
 use crate::pool::{Health, Id};
 
@@ -42,6 +43,14 @@ impl<'a> Votes<'a> {
         named.into_iter().filter(is_in).filter_map(|id| {
             Some((id, self.majority_since(id, self.health.reporters, ProbeReport::down_since)?))
         })
+    }
+
+    /// Has these sorted consumers leave at once, and others that seem down not stand in for them.
+    pub fn urgency(&self, leavers: impl IntoIterator<Item = &'a Id>) -> Urgency {
+        Urgency {
+            leavers: leavers.into_iter().cloned().collect(),
+            suspects: self.down_but_not_out().map(|(id, _)| id.clone()).collect(),
+        }
     }
 
     pub(super) fn up_since(&self, consumer: &Id) -> Option<Millis> {

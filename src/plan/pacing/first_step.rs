@@ -56,13 +56,16 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
         rollout.waits.retain(|(id, _)| stays(id));
     }
 
-    let HeldBack { served_lists, pending } = match mode {
+    let HeldBack { served_lists, mut pending } = match mode {
         RolloutMode::BackTo(target) => {
             hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), served, mode)
         }
         _ => hold_back(&diff, served, mode),
     };
     diff.set_lists(&served_lists);
+    if pending.is_empty() && !is_rollback && !matches!(mode, RolloutMode::AtOnce) {
+        pending = idle_lists(served, diff.after());
+    }
     diff.pacing_mut().rollout = Rollout { pending, ..rollout };
 
     // The lists that could not wait count against the first batch.
@@ -76,6 +79,12 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
     let urgent = Vec::from_iter(urgent.map(|list| list.id.clone()));
     await_confirmations(&mut diff.pacing_mut().rollout, urgent.iter(), facts);
     advance(diff, places.saturating_sub(urgent.len()), facts)
+}
+
+/// Returns the pending lists that keep a held rollout from ending while its consumer is out.
+fn idle_lists(served: &Plan, next: &Plan) -> Vec<(Id, PendingList)> {
+    let pending = served.rollout().pending.iter().filter(|_| next.has_drains());
+    pending.filter(|entry| served.is_idle(entry) && next.is_idle(entry)).cloned().collect()
 }
 
 /// Returns the producers that hold a rollout up even if this write removes them, sorted.

@@ -92,6 +92,7 @@ pub fn resume(plan: &Arc<Plan>, facts: Facts) -> Diff {
     let mut diff = Diff::unchanged(plan);
     let rollout = &mut diff.pacing_mut().rollout;
     rollout.waits.retain(|(producer, _)| blockers.binary_search(&producer).is_err());
+    rollout.pending.retain(|entry| !plan.is_idle(entry));
     rollout.timing.is_paused = false;
     diff
 }

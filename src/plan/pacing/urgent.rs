@@ -5,47 +5,40 @@ use std::sync::Arc;
 
 use super::{Facts, Standstill};
 use crate::plan::change::Urgency;
-use crate::plan::check::ListChecker;
 use crate::plan::diff::Diff;
 use crate::plan::model::{Active, Measure, Position};
 use crate::plan::solver::balanced::stand_ins::{self, ShortList};
 use crate::plan::state::{PendingList, Plan};
-use crate::pool::{Id, Strategy};
+use crate::pool::Id;
 
 /// Does for an urgent drain what [`pace`](super::pace) does for other changes.
 ///
 /// A producer that the rollout has not reached keeps its place in the queue. Both the list that it
 /// has and the one that it will get lose the leavers.
 pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, facts: Facts) -> Diff {
-    let destination = diff.after().clone();
-    let present_lists = without_leavers(served, &destination, urgency);
-    // A rollout that is held must not end here, or a leaver would later return unhindered. And a
-    // hashed list must end as its function says.
+    let destination = diff.after();
+    let present_lists = without_leavers(served, destination, urgency);
+    // A rollout that is held keeps even the lists that have nothing left to change. If it ended
+    // here, a leaver that it was bringing in would later return unhindered.
     let is_held = Standstill::of(served, facts).is_some();
-    let may_shrink = !is_held && served.document.settings.strategy != Strategy::Hash;
-
     let mut pending = Vec::new();
     for ((producer, earlier), (_, present)) in served.rollout().pending.iter().zip(&present_lists) {
         let planned = destination.roster.get(producer.as_str()).unwrap_or_default();
-        let is_needless = may_shrink && only_lacks_leavers(present, earlier, &destination, urgency);
-        if planned != present && !is_needless {
+        if is_held || planned != present {
             let list = destination.consumer_ids(planned).cloned().collect();
             pending.push((producer.clone(), PendingList { rank: earlier.rank, list }));
         }
     }
-    // The diff can edit its plan in place only if nothing else holds that.
-    drop(destination);
     diff.rebase_on(served);
     diff.set_lists(&present_lists);
     let pacing = diff.pacing_mut();
     pacing.clone_from(&served.pacing);
-    pacing.rollout.timing.is_paused &= !pending.is_empty();
     pacing.rollout.pending = pending;
     diff
 }
 
-/// Returns the list that each pending producer is served from now on. No stand-in comes from its
-/// pending list, which may be what holds the rollout up.
+/// Returns the list that each pending producer is served from now on. A stand-in avoids its pending
+/// list, which may be what holds the rollout up. Loads count as they will be at the `destination`.
 fn without_leavers(
     served: &Plan,
     destination: &Plan,
@@ -69,31 +62,13 @@ fn without_leavers(
         return lists;
     }
 
-    // By the loads as they are, a consumer that the rollout is adding would get every place.
     let model = destination.model();
     let places = destination.lists().flat_map(|(_, list)| list).copied().map(topology.numbering());
     let loads = model.amounts(Measure::Load, &Vec::from_iter(places));
-    stand_ins::fill(&mut short_lists, &model, loads, &destination.numbers(&urgency.suspects));
+    stand_ins::fill(&mut short_lists, &model, loads, &urgency.shunned(Some(served), destination));
     let to_fill = lists.iter_mut().filter(|(_, list)| list.len() < topology.fanout);
     for ((_, list), mut filled) in to_fill.zip(short_lists) {
         list.extend(topology.to_positions(filled.members.split_off(list.len())));
     }
     lists
-}
-
-/// Tells whether all that a pending list would have brought in has left, so that its producer can
-/// keep the `present` one.
-fn only_lacks_leavers(
-    present: &[Position],
-    pending: &PendingList,
-    destination: &Plan,
-    urgency: &Urgency,
-) -> bool {
-    let is_leaver = |id: &Id| urgency.leavers.binary_search(id).is_ok();
-    let has_already = |id: &Id| destination.consumer_ids(present).any(|member| member == id);
-    let topology = destination.topology();
-    let members = present.iter().map(|&it| topology.number_of(it).unwrap_or(Active::VACANT));
-    pending.list.iter().any(is_leaver)
-        && pending.list.iter().all(|id| is_leaver(id) || has_already(id))
-        && ListChecker::new(topology).fault_in(members).is_none()
 }

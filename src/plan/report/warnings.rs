@@ -19,6 +19,11 @@ pub fn about_drift(plan: &Plan, Drift { consumer, measure, amount, share }: Drif
     Warning::new("uneven", detail)
 }
 
+pub fn about_still_down<'a>(consumers: impl IntoIterator<Item = &'a Id>) -> Option<Warning> {
+    let what = "these are down, and get no list until reporters have seen them up";
+    Cases::of_names(consumers).warning("still_down", what)
+}
+
 /// Warns of what is amiss with the members, whatever their lists are.
 pub fn about_members(plan: &Plan, producer_zones: &[Zone]) -> Vec<Warning> {
     let caps = capped_consumers(plan).into_iter().chain(capped_zones(plan));

@@ -77,6 +77,12 @@ impl Plan {
         self.rollout().pending.len()
     }
 
+    /// Tells whether a producer has its pending list already. An urgent drain leaves such lists in
+    /// a rollout that is held.
+    pub(in crate::plan) fn is_idle(&self, (producer, pending): &(Id, PendingList)) -> bool {
+        self.roster.get(producer.as_str()).is_some_and(|it| self.consumer_ids(it).eq(&pending.list))
+    }
+
     /// Returns how many lists a step changes at most, or `None` without the setting `rollout`.
     pub(crate) fn batch(&self) -> Option<usize> {
         Some(self.document.settings.rollout?.batch.size(self.roster.len()))

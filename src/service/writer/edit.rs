@@ -46,6 +46,11 @@ pub enum Control {
 }
 
 impl Edit {
+    /// Tells whether it changes the lists that hold some consumers at once, and no others.
+    pub(super) fn is_urgent(&self) -> bool {
+        matches!(self, Self::UrgentDrain(_) | Self::Down)
+    }
+
     pub(super) fn action(&self) -> Action {
         match self {
             Self::Put(_) => Action::Put,

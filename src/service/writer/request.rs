@@ -49,11 +49,7 @@ impl WriteRequest {
     }
 
     pub(super) fn skips_pacing(&self) -> bool {
-        self.at_once
-            || matches!(
-                self.edit,
-                Edit::Rollout(Control::Finish) | Edit::UrgentDrain(_) | Edit::Down
-            )
+        self.at_once || self.edit.is_urgent() || matches!(self.edit, Edit::Rollout(Control::Finish))
     }
 
     pub(super) fn expected_versions(&self) -> impl Iterator<Item = Version> {

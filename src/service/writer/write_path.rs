@@ -185,11 +185,14 @@ impl Writer {
                 | Edit::Undrain(DrainTarget::Consumers(ids)),
                 Some(current),
             ) => basis.former_consumers = self.timelines.former_consumers(current, ids).await?,
-            (Edit::Down | Edit::Up, Some(current)) => {
-                basis.reports = self.probe_log.reports(current).await?;
-                basis.began_listening = self.probe_log.began_listening();
-            }
             _ => {}
+        }
+        if let (Edit::UrgentDrain(_) | Edit::Down | Edit::Up, Some(current)) =
+            (&request.edit, &current)
+        {
+            // A person's drain can do without the reports, and without them nothing else is due.
+            basis.reports = self.probe_log.reports(current).await.unwrap_or_default();
+            basis.began_listening = self.probe_log.began_listening();
         }
         if basis.needs_check_ins(&request.edit) {
             // The read below stores these renewals, so no sweep finds a newcomer with an old

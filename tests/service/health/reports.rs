@@ -163,7 +163,10 @@ fn no_write_but_removing_the_setting_brings_back_what_is_down() {
     let drain = format!("{TSDB}/consumers/tsdb-03/drain");
     assert_eq!(server.put(TSDB, document.text()).json()["changed"], false);
     assert_eq!(server.post(&format!("{TSDB}/rollback?to=3"), "").json()["changed"], false);
-    assert_eq!(server.delete(&drain).json()["changed"], false);
+    assert_eq!(server.delete(&drain).json()["warnings"][0]["code"], "still_down");
+    let to_before_health = server.post(&format!("{TSDB}/rollback?to=1"), "").json();
+    assert_eq!(to_before_health["warnings"][0]["code"], "health_kept");
+    server.patch(TSDB, json!({"unlisted": "hash"})).ok();
     server.put(&drain, "").ok();
     assert_eq!(server.delete(&drain).json()["warnings"][0]["code"], "still_down");
     assert_only_left(&["tsdb-03"], &before, &lists(&server));
@@ -197,6 +200,10 @@ fn a_recovery_is_paced_and_ends_no_drain() {
     assert_eq!(generations(&server, "down")[1]["changes"]["moves"], 5);
     assert_eq!(server.status()["rollout"], Value::Null);
     assert_eq!(server.status()["down"][0]["wait"], "200ms");
+    let (relapsed, other) = (lists(&server), format!("{TSDB}/consumers/tsdb-05/drain"));
+    server.put(&format!("{other}?urgent=true"), "").ok();
+    server.delete(&format!("{other}?rollout=now")).ok();
+    assert_eq!(lists(&server), relapsed);
 
     report_until(&server, json!([]), || out(&server).is_empty());
     server.delete(&format!("{TSDB}/consumers/tsdb-04/drain?rollout=now")).ok();

@@ -96,3 +96,44 @@ fn it_works_under_every_strategy() {
         }
     }
 }
+
+#[test]
+fn a_held_rollout_neither_spreads_its_new_consumer_nor_ends_without_it() {
+    for (strategy, fanout, consumers) in [("balanced", 3, 6), ("balanced", 1, 2), ("hash", 3, 6)] {
+        let server = Server::new(&[]);
+        let mut document = pool(60, consumers);
+        (document["strategy"], document["fanout"]) = (strategy.into(), fanout.into());
+        document["rollout"] = json!({"batch": 2, "interval": "1h"});
+        server.put(TSDB, document).ok();
+        server.patch(TSDB, json!({"consumers": {"new": {}}})).ok();
+        server.post(&format!("{TSDB}/rollout/pause"), "").ok();
+        let drain = |id: &str| format!("{TSDB}/consumers/{id}/drain");
+        let load = |id: &str| {
+            server.get(&format!("{TSDB}/consumers/{id}")).json()["load"].as_u64().unwrap()
+        };
+        let (rollout, reached) = (server.status()["rollout"].clone(), load("new"));
+
+        server.put(&format!("{}?urgent=true", drain("new")), "").ok();
+        server.put(&format!("{TSDB}/producers/guest"), "").ok();
+        assert_eq!(server.status()["rollout"], rollout, "{strategy}");
+        server.delete(&drain("new")).ok();
+        assert_eq!((&server.status()["rollout"]["state"], load("new")), (&json!("paused"), 0));
+
+        let (holders, before) = (load("db-1"), lists(&server));
+        let urgent = format!("{}?urgent=true&max_changed={holders}", drain("db-1"));
+        let preview = server.put(&format!("{urgent}&dry_run=true"), "").json();
+        assert_eq!(preview["changes"], server.put(&urgent, "").json()["changes"]);
+        assert_only_left(&["db-1"], &before, &lists(&server));
+        assert!(reached > 0 && (strategy == "hash" || load("new") == 0), "{strategy}");
+    }
+}
+
+#[test]
+fn no_consumer_that_is_reported_down_stands_in() {
+    let server = Server::example();
+    server
+        .put(&format!("{TSDB}/probes/one"), json!({"version": 1, "down": ["tsdb-01", "tsdb-02"]}))
+        .ok();
+    server.put(&format!("{TSDB}/consumers/tsdb-01/drain?urgent=true"), "").ok();
+    assert_eq!(server.get(&format!("{TSDB}/consumers/tsdb-02")).json()["load"], 21);
+}

@@ -29,17 +29,38 @@ pub fn solve(change: &Change, previous: &Plan) -> Result<Solution, Obstacle> {
     check_fits(change, previous, &returning)?;
 
     let (next, model) = (change.next(), change.model());
-    let (topology, number) = (&model.topology, model.topology.numbering());
+    let (mut lists, loads) = lists_to_change(change, previous, &returning);
+    let shunned = match &change.kind {
+        Kind::UrgentDrain(urgency) => urgency.shunned(change.mid_rollout.as_deref(), next),
+        _ => Default::default(),
+    };
+    stand_ins::fill(&mut lists, model, loads, &shunned);
+
     let mut roster = change.diff.consumer_diff().carry_over(&previous.roster);
-    let mut places_given_back = places_given_back(previous, &returning).peekable();
+    for ShortList { producer, members, .. } in lists {
+        roster.put(&next.roster[producer], &model.topology.to_positions(members));
+    }
+    Ok(Solution::new(Scope::StandIns, Lists::All(roster), warnings::producer_zones(next)))
+}
+
+/// Reads every list once. Returns those that must change, each with the members that it is sure to
+/// have, and what each consumer carries before any new stand-in is chosen.
+fn lists_to_change(
+    change: &Change,
+    previous: &Plan,
+    returning: &[&Id],
+) -> (Vec<ShortList>, PerActive<i64>) {
+    let (next, model) = (change.next(), change.model());
+    let (topology, number) = (&model.topology, model.topology.numbering());
+    let mut places_given_back = places_given_back(previous, returning).peekable();
     // When a zone comes back, lists may have to make room for it.
     let may_all_be_invalid = !keeps_rules_for_lists(previous, next);
 
     let (mut loads, mut lists) = (PerActive::filled(0, topology.len()), Vec::new());
     let mut occupancy = Occupancy::new(topology);
-    previous.lists().enumerate().for_each(|(producer, (_, list))| {
-        let (weight, extended) =
-            (model.weight(producer), places_given_back.next_if(|(index, _)| *index == producer));
+    previous.lists().enumerate().for_each(|(producer, (id, list))| {
+        let weight = model.weight(producer);
+        let extended = places_given_back.next_if(|(index, _)| *index == producer);
         let members = list.iter().map(|&member| number(member));
         if extended.is_none() && !may_all_be_invalid && !members.clone().any(Active::is_vacant) {
             return members.for_each(|member| loads[member] += weight);
@@ -48,21 +69,29 @@ pub fn solve(change: &Change, previous: &Plan) -> Result<Solution, Obstacle> {
             Some((_, ids)) => occupancy.first_to_fit(next.numbers(ids)),
             None => occupancy.first_to_fit(members.clone()),
         };
+        let kept = served_list_with(&kept, id, change, &mut occupancy).unwrap_or(kept);
         kept.iter().for_each(|&member| loads[member] += weight);
         if !members.eq(kept.iter().copied()) {
             lists.push(ShortList { producer, members: kept, avoided: Vec::new() });
         }
     });
+    (lists, loads)
+}
 
-    let suspects = match &change.kind {
-        Kind::UrgentDrain(urgency) => next.numbers(&urgency.suspects),
-        _ => Vec::new(),
-    };
-    stand_ins::fill(&mut lists, model, loads, &suspects);
-    for ShortList { producer, members, .. } in lists {
-        roster.put(&next.roster[producer], &topology.to_positions(members));
-    }
-    Ok(Solution::new(Scope::StandIns, Lists::All(roster), warnings::producer_zones(next)))
+/// Returns the list that a producer has in mid-rollout, if that is valid and has all the members
+/// that its pending list keeps. The rollout was then only bringing in what now leaves.
+fn served_list_with(
+    kept: &[Active],
+    producer: &Id,
+    change: &Change,
+    occupancy: &mut Occupancy,
+) -> Option<Vec<Active>> {
+    let served =
+        change.mid_rollout.as_ref().filter(|_| matches!(change.kind, Kind::UrgentDrain(_)))?;
+    let (list, topology) = (served.roster.get(producer.as_str())?, change.next().topology());
+    let list = occupancy.first_to_fit(list.iter().filter_map(|&member| topology.number_of(member)));
+    (list.len() == topology.fanout && kept.iter().all(|member| list.contains(member)))
+        .then_some(list)
 }
 
 fn check_fits(change: &Change, previous: &Plan, returning: &[&Id]) -> Result<(), Obstacle> {

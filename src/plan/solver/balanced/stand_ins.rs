@@ -15,16 +15,22 @@ pub struct ShortList {
     pub producer: usize,
     /// A member that may stay although it is not active is here as a vacancy.
     pub members: Vec<Active>,
-    /// These stand in only if no other consumer fits.
+    /// These stand in only if all others that fit are shunned.
     pub avoided: Vec<Active>,
 }
 
-/// Fills each list up. `loads` must count the members that the lists have now.
+/// Fills each list up. `loads` must count the members that the lists have now. Each group of the
+/// `shunned` is chosen only if no consumer before it fits.
 ///
 /// Each stand-in is the consumer furthest below its share that fits. The last lists may find only
 /// full ones that way, so all then choose again, with other tie-breaks. That never makes the loads
 /// less even.
-pub fn fill(lists: &mut [ShortList], model: &Model, loads: PerActive<i64>, suspects: &[Active]) {
+pub fn fill(
+    lists: &mut [ShortList],
+    model: &Model,
+    loads: PerActive<i64>,
+    shunned: &[Vec<Active>],
+) {
     let fanout = model.topology.fanout;
     let open_lists = lists.iter_mut().filter(|list| list.members.len() < fanout);
     let mut open_lists = Vec::from_iter(open_lists.map(|list| (list.members.len(), list)));
@@ -34,7 +40,7 @@ pub fn fill(lists: &mut [ShortList], model: &Model, loads: PerActive<i64>, suspe
         return;
     }
 
-    let mut candidates = Candidates::new(model, loads, suspects, vacancies);
+    let mut candidates = Candidates::new(model, loads, shunned, vacancies);
     for _ in 0..(CHOICES / vacancies).max(2) {
         for (kept, list) in &mut open_lists {
             let weight = model.weight(list.producer);
@@ -52,7 +58,8 @@ pub fn fill(lists: &mut [ShortList], model: &Model, loads: PerActive<i64>, suspe
 struct Candidates<'a> {
     model: &'a Model,
     loads: PerActive<i64>,
-    is_suspect: PerActive<bool>,
+    /// It is 0 for a consumer that is not shunned.
+    reluctance: PerActive<u8>,
     queue: ConsumerQueue<'a>,
     list: Occupancy<'a>,
     /// This rises with each change, so that ties fall another way each time.
@@ -61,11 +68,18 @@ struct Candidates<'a> {
 
 impl<'a> Candidates<'a> {
     /// Queues only as many of each zone's neediest consumers as could be chosen.
-    fn new(model: &'a Model, loads: PerActive<i64>, suspects: &[Active], vacancies: usize) -> Self {
+    fn new(
+        model: &'a Model,
+        loads: PerActive<i64>,
+        shunned: &[Vec<Active>],
+        vacancies: usize,
+    ) -> Self {
         let topology = &*model.topology;
-        let mut is_suspect = PerActive::filled(false, topology.len());
-        suspects.iter().for_each(|&suspect| is_suspect[suspect] = true);
-        let rank = |consumer| rank(model, consumer, loads[consumer], is_suspect[consumer], 0);
+        let mut reluctance = PerActive::filled(0, topology.len());
+        for (group, level) in shunned.iter().zip(1..) {
+            group.iter().for_each(|&consumer| reluctance[consumer] = level);
+        }
+        let rank = |consumer| rank(model, consumer, loads[consumer], reluctance[consumer], 0);
         let mut is_queued = PerActive::filled(false, topology.len());
         for zone in topology.zone_members.iter() {
             let ranks = zone.iter().map(|&consumer| rank(consumer));
@@ -75,19 +89,20 @@ impl<'a> Candidates<'a> {
         let queue = ConsumerQueue::new(topology, ZoneOrder::BestMember, |consumer| {
             is_queued[consumer].then(|| rank(consumer))
         });
-        Self { model, loads, is_suspect, queue, list: Occupancy::new(topology), salt: 0 }
+        Self { model, loads, reluctance, queue, list: Occupancy::new(topology), salt: 0 }
     }
 
     fn add(&mut self, consumer: Active, weight: i64) {
         self.loads[consumer] += weight;
         self.salt += 1;
-        let (load, is_suspect) = (self.loads[consumer], self.is_suspect[consumer]);
-        self.queue.set(consumer, Some(rank(self.model, consumer, load, is_suspect, self.salt)));
+        let (load, reluctance) = (self.loads[consumer], self.reluctance[consumer]);
+        self.queue.set(consumer, Some(rank(self.model, consumer, load, reluctance, self.salt)));
     }
 
     fn best_for(&mut self, list: &ShortList) -> Option<Active> {
         self.list.reset_to(&list.members);
-        self.best_but(&list.avoided).or_else(|| self.best_but(&[]))
+        let choices = [self.best_but(&list.avoided), self.best_but(&[])];
+        choices.into_iter().flatten().min_by_key(|&consumer| self.reluctance[consumer])
     }
 
     fn best_but(&self, avoided: &[Active]) -> Option<Active> {
@@ -105,10 +120,10 @@ impl<'a> Candidates<'a> {
     }
 }
 
-/// Suspects come last, and the others by how far they are below their share.
-fn rank(model: &Model, consumer: Active, load: i64, is_suspect: bool, salt: u64) -> Rank {
+/// Those that are shunned alike are ranked by how far they are below their share.
+fn rank(model: &Model, consumer: Active, load: i64, reluctance: u8, salt: u64) -> Rank {
     Rank {
-        gap: Reverse(-i64::from(is_suspect)),
+        gap: Reverse(-i64::from(reluctance)),
         secondary_gap: Reverse(model.share(Measure::Load, consumer) - load),
         tie_break: TieBreak::drawn(consumer, salt),
         consumer,

@@ -24,8 +24,8 @@ pub struct Basis {
     pub former_consumers: Vec<Id>,
     /// The check-ins are empty unless the write [needs them](Self::needs_check_ins).
     pub check_ins: Arc<CheckIns>,
-    /// Only a write that begins or ends outages has the reports, and the time since which this
-    /// replica could take them.
+    /// Only an urgent drain and a write that begins or ends outages have the reports, and the time
+    /// since which this replica could take them.
     pub reports: Reports,
     pub began_listening: Millis,
     pub clock: &'static Clock,

@@ -225,16 +225,17 @@ impl<'a> Editor<'a> {
             target.absent_consumers(self.snapshot()?, &self.basis.former_consumers, is_drained)?;
         let (served, is_chosen) =
             (self.served()?, |id: &_, consumer: &_| target.includes(id, consumer));
+        let chosen = served.document().consumers.iter().filter(|(id, it)| is_chosen(id, it));
         let mut edited = match Change::set_drained(served, is_drained, is_chosen)? {
-            change if matches!(self.request.edit, Edit::UrgentDrain(_)) => {
-                let chosen =
-                    served.document().consumers.iter().filter(|(id, it)| is_chosen(id, it));
-                let leavers = chosen.map(|(id, _)| id.clone()).collect();
-                let urgency = Urgency { leavers, suspects: Vec::new() };
+            change if self.request.edit.is_urgent() => {
+                let urgency = self.votes()?.urgency(chosen.map(|(id, _)| id));
                 self.take_out_now(change.map(|change| change.urgently(&urgency)), &urgency)?
             }
             Some(change) => self.plan_and_pace(change)?,
-            None => self.unchanged(None)?,
+            None => {
+                let down = chosen.filter(|(_, consumer)| consumer.is_down && !is_drained);
+                self.unchanged(plan::about_still_down(down.map(|(id, _)| id)))?
+            }
         };
         if let Some(diff) = &mut edited.diff {
             plan::set_absent_drained(diff, &absent, is_drained, self.basis.facts().now);
@@ -244,15 +245,17 @@ impl<'a> Editor<'a> {
         Ok(edited)
     }
 
+    fn votes(&self) -> Result<Votes<'a>, Error> {
+        Ok(Votes::of(self.served()?, &self.basis.reports, self.basis.facts().now))
+    }
+
     /// Decides anew, because another replica may have been quicker. If something else is due than
     /// this write is for, that is left to the next.
     fn heal(&mut self) -> Result<Edited, Error> {
-        let (served, Basis { reports, began_listening, .. }) = (self.served()?, self.basis);
-        let votes = Votes::of(served, reports, self.basis.facts().now);
-        let Some(decision) = Decision::of(&votes, *began_listening) else {
+        let Some(decision) = Decision::of(&self.votes()?, self.basis.began_listening) else {
             return self.unchanged(None);
         };
-        let change = decision.change(served)?;
+        let change = decision.change(self.served()?)?;
         let edited = match (&self.request.edit, &decision.urgency) {
             (Edit::Down, Some(urgency)) => self.take_out_now(Some(change), urgency)?,
             (Edit::Up, None) => self.plan_and_pace(change)?,

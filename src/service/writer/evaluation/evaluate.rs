@@ -67,7 +67,8 @@ pub fn evaluate(
     Ok(Evaluated { outcome, diff })
 }
 
-/// Evaluates a request, and looks ahead to the end of the rollout that it would leave.
+/// Evaluates a request, and looks ahead to the end of the rollout that it would leave. An
+/// urgent drain has no part in that rollout.
 pub fn evaluate_dry_run(
     request: &WriteRequest,
     basis: &Basis,
@@ -75,7 +76,8 @@ pub fn evaluate_dry_run(
 ) -> Result<Outcome, Error> {
     let Evaluated { mut outcome, mut diff } =
         evaluate(request, basis, &mut KeptCounts::default(), interrupt)?;
-    if let Some(paced) = diff.take_if(|diff| diff.after().remaining() > 0) {
+    let looks_ahead = !request.edit.is_urgent();
+    if let Some(paced) = diff.take_if(|diff| looks_ahead && diff.after().remaining() > 0) {
         let finished = pacing::finish(paced, basis.facts());
         if outcome.changed {
             outcome.changes = Changes::of(&finished);

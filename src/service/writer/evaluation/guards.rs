@@ -25,7 +25,8 @@ pub fn apply(
     let Some(diff) = diff else { return Ok(()) };
     let at_once = outcome.changes.producers_changed.len();
     if let Some(most) = request.max_changed {
-        let lists = at_once + outcome.unadopted.0.len() + newly_pending(diff);
+        let later = if request.edit.is_urgent() { 0 } else { newly_pending(diff) };
+        let lists = at_once + outcome.unadopted.0.len() + later;
         if lists > most {
             outcome.warnings.push(refuse(
                 request,

@@ -25,7 +25,7 @@ pub fn starting_lists<'a>(change: &'a Change, adopted: &Adopted) -> Groups<Activ
     let restored;
     let sources = match (&change.kind, previous) {
         (Kind::Rollback(target), Some(previous)) => {
-            restored = kept_in_rollback(previous, target, next);
+            restored = kept_in_rollback(previous, target);
             vec![source(previous), source(target), Source { lists: &restored, ..source(previous) }]
         }
         (Kind::Rollback(target), None) => vec![source(target)],
