@@ -182,6 +182,19 @@ fn no_write_but_removing_the_setting_brings_back_what_is_down() {
 }
 
 #[test]
+fn the_page_marks_what_is_down_beside_its_weight_or_its_drain() {
+    let server = with_health(Server::example());
+    let weights =
+        json!({"tsdb-01": {"weight": 2}, "tsdb-02": {"weight": 3}, "tsdb-03": {"weight": 0}});
+    server.patch(TSDB, json!({"consumers": weights})).ok();
+    server.put(&format!("{TSDB}/consumers/tsdb-02/drain"), "").ok();
+    report_until(&server, json!(["tsdb-01"]), || out(&server) == ["tsdb-01"]);
+    let html = server.get("/pools/tsdb").ok().text();
+    assert!(html.contains("<small>×2</small> <small>down</small>"), "{html}");
+    assert!(!html.contains("×3") && !html.contains("×0"), "{html}");
+}
+
+#[test]
 fn a_recovery_is_paced_and_ends_no_drain() {
     let server = with_health(Server::example());
     server.patch(TSDB, json!({"rollout": {"batch": 5, "interval": "1h"}})).ok();

@@ -200,8 +200,8 @@ impl<'a> Loads<'a> {
             (self.view.links().consumer(id))
             @if let Some(zone) = row.zone.as_ref().filter(|_| with_zone) { " " small.name { bdi { (zone) } } }
             @if row.drained || row.weight.thousandths() == 0 { " " small { "drained" } }
-            @if row.down { " " small { "down" } }
             @else if !row.weight.is_default() { " " small { "×" (row.weight) } }
+            @if row.down { " " small { "down" } }
         }
     }
 
