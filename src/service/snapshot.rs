@@ -148,6 +148,23 @@ impl Snapshot {
         })
     }
 
+    /// Refuses a consumer that is neither in the pool nor among its `former` ones, which are sorted.
+    pub fn check_has_had<'a>(
+        &self,
+        consumers: impl IntoIterator<Item = &'a Id>,
+        former: &[Id],
+    ) -> Result<(), Error> {
+        let mut others = consumers.into_iter().filter(|id| former.binary_search(id).is_err());
+        others.try_for_each(|id| self.consumer(id).map(drop))
+    }
+
+    pub fn check_not_lost(&self, version: Version) -> Result<(), Error> {
+        match self.state.breaks.that_lost(version) {
+            Some(&restore) => Err(Error::VersionLost { pool: self.pool.clone(), version, restore }),
+            None => Ok(()),
+        }
+    }
+
     pub fn check_has_zone(&self, zone: &Zone) -> Result<(), Error> {
         let consumers = &self.plan()?.document().consumers;
         let zones = consumers.iter().filter_map(|(_, consumer)| consumer.zone.as_ref());

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{ArgGroup, Args};
 use itertools::Itertools;
 
 use super::list::FormatFlag;
 use crate::cli::shared::client::{Connection, Pin};
+use crate::cli::shared::environment::id_or_host_name;
 use crate::cli::shared::time::parse_duration;
 use crate::pool::{Id, PoolName};
 
@@ -83,11 +84,7 @@ pub(super) struct Enrolment {
 impl Fetch {
     /// Returns the id of the consumer or the producer, which by default is this host's name.
     pub(super) fn member(&self) -> Result<Id> {
-        if let Some(id) = self.consumer.as_ref().or(self.producer.as_ref()) {
-            return Ok(id.clone());
-        }
-        let host_name = gethostname::gethostname();
-        host_name.to_string_lossy().parse().context("this host's name is no id; name a PRODUCER")
+        id_or_host_name(self.consumer.as_ref().or(self.producer.as_ref()), "name a PRODUCER")
     }
 
     /// Describes this machine, so that a server can tell it from another that enrols under the same

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep_until;
@@ -15,6 +15,7 @@ use super::options::Probe;
 use super::round::{Checker, Findings, log_changes};
 use crate::cli::shared::client::mirrors::{Consumers, Members, ReportReceipt};
 use crate::cli::shared::client::{Client, Failure, parse_answer};
+use crate::cli::shared::environment::id_or_host_name;
 use crate::cli::shared::terminal::{self, WarnOnce};
 use crate::http::encoded;
 use crate::plan::health::ProbeReport;
@@ -59,11 +60,9 @@ struct Report<'a> {
 
 impl Reporter {
     pub fn new(options: &Probe) -> Result<Self> {
-        let host_name = || gethostname::gethostname().to_string_lossy().parse();
-        let name = options.name.clone().map_or_else(host_name, Ok);
         Ok(Self {
             client: options.connection.pool_client(&options.pool)?.into(),
-            name: name.context("this host's name is no id; give --name")?,
+            name: id_or_host_name(options.name.as_ref(), "give --name")?,
             interval: options.interval,
         })
     }

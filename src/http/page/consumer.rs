@@ -13,7 +13,7 @@ use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
 use crate::plan::{Assignment, Plan, Position, Report, heirs};
-use crate::pool::{Id, counted};
+use crate::pool::{Consumer, Id, counted};
 use crate::service::{At, Error, FleetView, Holders};
 
 pub async fn show(
@@ -49,12 +49,10 @@ pub async fn show(
 fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup, Error> {
     let (holders, links) = (Holders::of(fleet, id)?, view.links());
     let Holders { idle: is_idle, holders, silent, drained_until } = holders;
-    let consumers = &fleet.plan.document().consumers;
-    let is_active =
-        fleet.snapshot.consumer(id).is_ok_and(|it| consumers[it.index()].1.is_in_service());
+    let is_in_service = fleet.plan.document().consumer(id).is_some_and(Consumer::is_in_service);
     Ok(html! {
-        section.verdict.healthy[is_idle && !is_active].plain[is_active] {
-            @if is_idle && is_active {
+        section.verdict.healthy[is_idle && !is_in_service].plain[is_in_service] {
+            @if is_idle && is_in_service {
                 strong { "Nobody holds it," } " but new lists may name it."
             } @else if is_idle {
                 strong { "It is safe to switch off." } " " (sentence(Holders::IDLE_MEANS))
@@ -65,13 +63,13 @@ fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup,
                     " Producers outside the roster get lists too, and allot cannot see what they use."
                 } @else if holders.is_empty() { " The rollout is about to put it in lists." }
             }
-            @if is_active { " Keep it out of the lists first, with " code { "allot drain " (links.pool) " " (id) " --wait" } "." }
+            @if is_in_service { " Keep it out of the lists first, with " code { "allot drain " (links.pool) " " (id) " --wait" } "." }
         }
-        @if !is_active && !holders.is_empty() {
+        @if !is_in_service && !holders.is_empty() {
             h2 { "Holders " small { "have not confirmed a list without it" } }
             (view.request.paged_names("holders", &in_natural_order(&holders), |id| links.producer(id)))
         }
-        @if !is_active && !silent.is_empty() {
+        @if !is_in_service && !silent.is_empty() {
             h2 { "Silent " small { "left the roster without confirming, and are taken to be gone" } }
             (view.request.paged_names("silent", &in_natural_order(&silent), |id| links.producer(id)))
         }

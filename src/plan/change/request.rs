@@ -137,19 +137,19 @@ impl Change {
         Ok(Some(Self::new(Some(current), kind, draft_under(Some(current), document.into())?)))
     }
 
-    /// Begins or ends some outages, which must be sorted.
+    /// Begins some outages, with an `urgency`, or else ends them. They must be sorted.
     pub(in crate::plan) fn set_outages(
         current: &Arc<Plan>,
         edits: &[(Id, Outage)],
+        urgency: Option<&Urgency>,
         now: Millis,
     ) -> Result<Self, Invalid> {
         let document = Document::clone(&current.document).with_marks(|id, consumer| {
             if let Some(outage) = find(edits, id) {
-                consumer.is_down = outage.ended.is_none();
+                consumer.is_down = outage.is_ongoing();
             }
         })?;
-        let begins = edits.iter().any(|(_, outage)| outage.ended.is_none());
-        let kind = if begins { Kind::Drain } else { Kind::Undrain };
+        let kind = urgency.cloned().map_or(Kind::Undrain, Kind::UrgentDrain);
         let edits = edits.iter().cloned().map(|(id, outage)| (id, Some(outage)));
         let outages = spliced(&outages_that_matter(current, now), edits);
         let draft = draft_under(Some(current), document.into())?;

@@ -36,13 +36,12 @@ impl StandingDrains {
         let outages = self.outages_under(&document);
         document.with_marks(|id, consumer| {
             consumer.is_drained = find(&self.drains, id).is_some();
-            consumer.is_down = find(outages, id).is_some_and(|outage| outage.ended.is_none());
+            consumer.is_down = find(outages, id).is_some_and(Outage::is_ongoing);
         })
     }
 
     pub(super) fn down_in(&self, document: &Document) -> impl Iterator<Item = &Id> {
-        let ongoing = self.outages.iter().filter(|(_, outage)| outage.ended.is_none());
-        ongoing.map(|(id, _)| id).filter(|id| document.consumer(id).is_some())
+        Outage::ongoing_in(&self.outages, document).map(|(id, _)| id)
     }
 
     /// A document without the setting `health` ends every outage.

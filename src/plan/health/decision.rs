@@ -38,11 +38,7 @@ impl Decision {
     }
 
     pub fn change(&self, plan: &Arc<Plan>) -> Result<Change, Invalid> {
-        let change = Change::set_outages(plan, &self.outages, self.at)?;
-        Ok(match &self.urgency {
-            Some(urgency) => change.urgently(urgency),
-            None => change,
-        })
+        Change::set_outages(plan, &self.outages, self.urgency.as_ref(), self.at)
     }
 
     fn to_take_out(votes: &Votes) -> Option<Self> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Millis;
-use crate::pool::{Health, Id, Period, Zone, find};
+use super::{Millis, by_id};
+use crate::pool::{Document, Health, Id, Period, Zone, find};
 
 /// The memory is empty in a pool that has had neither drains nor outages of late.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -48,6 +48,18 @@ impl Outage {
     pub const RELAPSE_WITHIN: Millis = 3_600_000;
     const LONGEST_WAIT: Period = Period::seconds(3600);
 
+    pub fn is_ongoing(&self) -> bool {
+        self.ended.is_none()
+    }
+
+    /// Returns those of some `outages` that keep one of a document's consumers out.
+    pub(in crate::plan) fn ongoing_in<'a>(
+        outages: &'a [(Id, Self)],
+        document: &Document,
+    ) -> impl Iterator<Item = (&'a Id, &'a Self)> {
+        by_id(outages).filter(|(id, outage)| outage.is_ongoing() && document.consumer(id).is_some())
+    }
+
     /// Returns for how long the consumer must be up to come back. Each relapse doubles that.
     pub fn wait(&self, health: Health) -> Period {
         let doubled = health.back.millis().saturating_mul(2_i64.saturating_pow(self.relapses));
@@ -70,7 +82,7 @@ impl DrainMemory {
 
     /// Returns a consumer's outage, unless that has ended.
     pub fn outage(&self, consumer: &Id) -> Option<&Outage> {
-        find(&self.outages, consumer).filter(|outage| outage.ended.is_none())
+        find(&self.outages, consumer).filter(|outage| outage.is_ongoing())
     }
 
     pub fn former_list(&self, producer: &Id) -> Option<&[Id]> {

@@ -228,8 +228,7 @@ impl Plan {
 
     /// Returns those of the document's consumers that are out for being down, sorted.
     pub(crate) fn outages(&self) -> impl Iterator<Item = (&Id, &Outage)> {
-        let ongoing = by_id(&self.drains.outages).filter(|(_, outage)| outage.ended.is_none());
-        ongoing.filter(|(id, _)| self.document.consumer(id).is_some())
+        Outage::ongoing_in(&self.drains.outages, &self.document)
     }
 
     /// Tells whether an urgent drain has left the loads uneven on purpose.

@@ -78,13 +78,10 @@ impl ProbeLog {
         if !(1..=newest).contains(&version) {
             return Err(Error::VersionNotFound { pool, version, newest });
         }
-        if let Some(&restore) = snapshot.state.breaks.that_lost(version) {
-            return Err(Error::VersionLost { pool, version, restore });
-        }
+        snapshot.check_not_lost(version)?;
         for named in [Vec::from_iter(said.down.keys()), Vec::from_iter(&said.unchecked)] {
             let former = self.timelines.former_consumers(snapshot, named.iter().copied()).await?;
-            let mut others = named.iter().filter(|id| former.binary_search(id).is_err());
-            others.try_for_each(|id| snapshot.consumer(id).map(drop))?;
+            snapshot.check_has_had(named, &former)?;
         }
         Ok(())
     }
@@ -110,9 +107,11 @@ impl ProbeLog {
         reports.retain(|_, it| {
             !breaks.has_retired(it.moment()) && !breaks.casts_doubt_on(it.moment())
         });
-        let oldest = reports.values().map(|report| report.version).min();
-        let timeline = self.timeline_since(snapshot, oldest.unwrap_or(snapshot.version())).await?;
-        let relocations = timeline.journal.relocated_after(oldest.unwrap_or(0)).len();
+        let Some(oldest) = reports.values().map(|report| report.version).min() else {
+            return Ok(reports);
+        };
+        let timeline = self.timeline_since(snapshot, oldest).await?;
+        let relocations = timeline.journal.relocated_after(oldest).len();
         let cost = Cost::of_ids(relocations * reports.len());
         let overlook = move |_: &_| {
             for report in reports.values_mut() {

@@ -192,20 +192,18 @@ impl Pools {
         let will_do = |held: &Arc<PoolState>| held.snapshot.is_some() && lacks(held).is_none();
         let held = self.slot(pool).map(|slot| slot.held.load_full());
         if let Some(held) = held.filter(will_do).filter(|_| freshness == Freshness::Held) {
-            return unless_lost(pool, at, held);
+            return unless_lost(at, held);
         }
         let held = self.confirm(pool).await?.ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
-        let Some(version) = lacks(&held) else { return unless_lost(pool, at, held) };
+        let Some(version) = lacks(&held) else { return unless_lost(at, held) };
         held.check_confirmed(pool)?;
         Err(Error::VersionNotFound { pool: pool.clone(), version, newest: newest_known(&held) })
     }
 }
 
-fn unless_lost(pool: &PoolName, at: At, held: Arc<PoolState>) -> Result<Arc<PoolState>, Error> {
-    if let (At::Pinned(version), Some(newest)) = (at, &held.snapshot)
-        && let Some(&restore) = newest.state.breaks.that_lost(version)
-    {
-        return Err(Error::VersionLost { pool: pool.clone(), version, restore });
+fn unless_lost(at: At, held: Arc<PoolState>) -> Result<Arc<PoolState>, Error> {
+    if let (At::Pinned(version), Some(newest)) = (at, &held.snapshot) {
+        newest.check_not_lost(version)?;
     }
     Ok(held)
 }

@@ -28,8 +28,7 @@ impl DrainTarget {
     ) -> Result<Vec<Id>, Error> {
         match self {
             Self::Consumers(ids) => {
-                let mut others = ids.iter().filter(|id| former.binary_search(id).is_err());
-                others.try_for_each(|id| snapshot.consumer(id).map(drop))?;
+                snapshot.check_has_had(ids, former)?;
                 Ok(former.to_vec())
             }
             // A zone's drain is for those that are in it now. Undoing it also reaches those that

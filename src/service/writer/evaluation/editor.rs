@@ -255,10 +255,12 @@ impl<'a> Editor<'a> {
         let Some(decision) = Decision::of(&self.votes()?, self.basis.began_listening) else {
             return self.unchanged(None);
         };
-        let change = decision.change(self.served()?)?;
+        let served = self.served()?;
         let edited = match (&self.request.edit, &decision.urgency) {
-            (Edit::Down, Some(urgency)) => self.take_out_now(Some(change), urgency)?,
-            (Edit::Up, None) => self.plan_and_pace(change)?,
+            (Edit::Down, Some(urgency)) => {
+                self.take_out_now(Some(decision.change(served)?), urgency)?
+            }
+            (Edit::Up, None) => self.plan_and_pace(decision.change(served)?)?,
             _ => return self.unchanged(None),
         };
         Ok(Edited { reason: Some(decision.reason), ..edited })
