@@ -30,10 +30,11 @@ pub fn pool(producers: usize, consumers: usize) -> Value {
     json!({"producers": ids("web", producers), "consumers": ids("db", consumers)})
 }
 
-/// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
+/// Waits for something that is bound to happen. The limit only keeps a failure from hanging, so it
+/// leaves room for the slowest wait, the start of 20,000 pools, on cores that other tests share.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + Duration::from_secs(240);
     while !holds() {
         assert!(Instant::now() < deadline, "never happened: {what}");
         std::thread::sleep(Duration::from_millis(2));
