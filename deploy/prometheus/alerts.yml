@@ -55,7 +55,7 @@ groups:
           summary: More than 5% of requests fail.
 
       - alert: AllotPoolUneven
-        expr: max by (job, pool) (allot_pool_problem{code=~"uneven_load|uneven_primaries|zone_capped"}) == 1
+        expr: max by (job, pool) (allot_pool_problem{code=~"uneven_load|uneven_primaries"}) == 1
         for: 1h
         labels: {severity: info}
         annotations:

@@ -1,10 +1,11 @@
-//! The command line: five programs in one binary.
+//! The command line: six programs in one binary.
 //!
 //! - `server` runs the service, and looks after its database and its tokens.
 //! - `operator` has the commands with which people inspect and change pools.
 //! - `agent` runs on each host, and keeps a file at that host's list.
 //! - `discovery` keeps a pool's members the same as those of another system.
 //! - `prober` checks a pool's consumers, and reports which are down.
+//! - `weigher` tells a pool how much its producers send.
 //!
 //! No program imports another, and what several need is in `shared`. Every command writes its
 //! results to standard output, and all else to standard error.
@@ -15,6 +16,7 @@ mod operator;
 mod prober;
 mod server;
 mod shared;
+mod weigher;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -43,6 +45,8 @@ enum Command {
     Fetch(agent::Fetch),
     /// Check a pool's consumers, and report which are down
     Probe(prober::Probe),
+    /// Balance a pool by what its producers really send, from a file or from Prometheus
+    Weigh(weigher::Weigh),
     /// List the pools, and say how each is
     Pools(operator::Pools),
     /// Say whether a pool is healthy, how far its rollout is, and who is behind
@@ -115,6 +119,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Status(status) => return status.run(),
         Command::Apply(apply) => return apply.run(),
         Command::Sync(sync) => return discovery::run(sync),
+        Command::Weigh(weigh) => return weigher::run(weigh),
         Command::Drain(drain) => return drain.run(),
         Command::Undrain(undrain) => return undrain.run(),
         Command::Rebalance(rebalance) => return rebalance.run(),

@@ -8,6 +8,7 @@ pub const DOCUMENT: &[&str] = &[
     "rebalance",
     "spread",
     "unlisted",
+    "self",
     "overload",
     "tolerance",
     "rollout",
@@ -18,12 +19,14 @@ pub const DOCUMENT: &[&str] = &[
     "adopt",
 ];
 
-/// Consumers and producers have the same fields.
-pub const MEMBER: &[&str] = &["id", "address", "weight", "zone"];
+pub const CONSUMER: &[&str] = &["id", "address", "weight", "zone", "labels"];
+
+pub const PRODUCER: &[&str] = &["id", "address", "weight", "zone", "labels", "pin"];
 
 pub const ROLLOUT: &[&str] = &["batch", "interval"];
 
 pub const HEALTH: &[&str] = &["after", "back", "reporters", "max_down"];
 
-/// An enrolment has no `id`, because the request's path names the producer.
-pub const ENROLMENT: &[&str] = &["address", "weight", "zone"];
+/// An enrolment has no `id`, because the request's path names the producer. It has no `pin`,
+/// because a host must not choose its own primary.
+pub const ENROLMENT: &[&str] = &["address", "weight", "zone", "labels"];

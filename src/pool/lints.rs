@@ -114,7 +114,7 @@ fn suspect_ids<'a>(ids: impl Iterator<Item = &'a Id>) -> [Option<Warning>; 2] {
 
 fn looks_like_a_setting_or_heading(id: &str) -> bool {
     let first_word = id.split(':').next().unwrap_or(id);
-    let mut keywords = fields::DOCUMENT.iter().chain(fields::MEMBER).chain(STRAY_WORDS);
+    let mut keywords = fields::DOCUMENT.iter().chain(fields::PRODUCER).chain(STRAY_WORDS);
     keywords.any(|keyword| keyword.eq_ignore_ascii_case(first_word))
         || id.ends_with(':')
         || id.contains('=')
@@ -160,9 +160,13 @@ fn producer_is_consumer<'a>(
     document: &Document,
     consumers: impl Iterator<Item = &'a Id>,
 ) -> Option<Warning> {
+    if document.settings.avoids_self() {
+        return None;
+    }
     Cases::of_names(consumers.filter(|id| document.lists(id))).warning(
         "producer_is_consumer",
-        "these are producers and consumers both, so a host's list may start with itself",
+        "these are producers and consumers both, so without `self: avoid` a host's list may start \
+         with itself",
     )
 }
 

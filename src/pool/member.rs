@@ -1,16 +1,30 @@
-//! Besides its id, a consumer or a producer may have an address, a weight and a zone.
+//! Besides its id, a consumer or a producer may have an address, a weight, a zone and labels.
+//! A producer may also have a pin.
 //!
 //! The doc comments of [`Consumer`], [`Producer`] and their serialized fields are also their
 //! descriptions in the OpenAPI document.
 
 use std::ops::Deref;
 
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::value::{Address, Id, Weight, Zone};
+use super::value::{Address, Id, Labels, Weight, Zone};
 
 /// The canonical form puts this many bytes around each member's id.
 pub const ID_PUNCTUATION_BYTES: usize = r#""":{},"#.len();
+
+/// The two kinds of member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Consumer,
+    Producer,
+}
+
+impl Role {
+    pub const BOTH: [Self; 2] = [Self::Consumer, Self::Producer];
+}
 
 /// What a document says about one consumer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -28,6 +42,10 @@ pub struct Consumer {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub zone: Option<Zone>,
+    /// What people want to note about it, such as its rack. Labels play no part in a plan.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
+    pub labels: Labels,
     /// Only the drain routes drain a consumer, and a drain is no part of the canonical form.
     #[serde(skip)]
     pub is_drained: bool,
@@ -76,16 +94,25 @@ pub struct Producer {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub zone: Option<Zone>,
+    /// What people want to note about it, such as its rack. Labels play no part in a plan.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
+    pub labels: Labels,
+    /// The consumer that is its primary whenever that is active. Only a listed producer has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
+    pub pin: Option<Id>,
 }
 
 impl Producer {
     /// A plain producer is one of which nothing is known but its id.
-    pub const PLAIN: &Self = &Self { address: None, weight: Weight::ONE, zone: None };
+    pub const PLAIN: &Self =
+        &Self { address: None, weight: Weight::ONE, zone: None, labels: Labels::NONE, pin: None };
 
-    /// Returns whether the producer has no zone and the default weight. Unlike a plain producer, it
-    /// may have an address, which the planner ignores.
+    /// Returns whether the producer has no zone, no pin and the default weight. Unlike a plain
+    /// producer, it may have an address and labels, which the planner ignores.
     pub fn is_ordinary(&self) -> bool {
-        self.zone.is_none() && self.weight.is_default()
+        self.zone.is_none() && self.pin.is_none() && self.weight.is_default()
     }
 
     pub fn is_plain(&self) -> bool {
@@ -103,8 +130,10 @@ impl Producer {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Described {
     producers: Vec<(Id, Producer)>,
-    /// Their ids take this many bytes in all.
-    pub id_bytes: usize,
+    /// The indices of those that have a pin.
+    pinned: Vec<usize>,
+    /// Their ids and their labels take this many bytes in all.
+    pub text_bytes: usize,
     /// Their fields take at most this many bytes in the canonical form.
     pub(super) max_field_bytes: usize,
 }
@@ -112,9 +141,26 @@ pub struct Described {
 impl From<Vec<(Id, Producer)>> for Described {
     fn from(mut producers: Vec<(Id, Producer)>) -> Self {
         producers.shrink_to_fit();
-        let id_bytes = producers.iter().map(|(id, _)| id.as_str().len()).sum();
-        let field_bytes = producers.iter().map(|(_, it)| max_field_bytes(&it.address, &it.zone));
-        Self { id_bytes, max_field_bytes: field_bytes.sum(), producers }
+        let pinned = producers.iter().positions(|(_, it)| it.pin.is_some()).collect();
+        let text_bytes =
+            producers.iter().map(|(id, it)| id.as_str().len() + it.labels.json_bytes());
+        let field_bytes = producers.iter().map(|(_, it)| {
+            let pin_bytes = it.pin.as_ref().map_or(0, |pin| pin.as_str().len());
+            pin_bytes + max_field_bytes(&it.address, &it.zone, &it.labels)
+        });
+        Self { pinned, text_bytes: text_bytes.sum(), max_field_bytes: field_bytes.sum(), producers }
+    }
+}
+
+impl Described {
+    /// Returns each producer that has a pin, with the consumer that it is pinned to.
+    pub fn pins(&self) -> impl Iterator<Item = (&Id, &Id)> + Clone {
+        let pinned = self.pinned.iter().map(|&index| &self.producers[index]);
+        pinned.filter_map(|(id, producer)| Some((id, producer.pin.as_ref()?)))
+    }
+
+    pub fn has_pins(&self) -> bool {
+        !self.pinned.is_empty()
     }
 }
 
@@ -127,11 +173,11 @@ impl Deref for Described {
 }
 
 /// Returns an upper bound on the length of a member's fields in the canonical form.
-pub fn max_field_bytes(address: &Option<Address>, zone: &Option<Zone>) -> usize {
+pub fn max_field_bytes(address: &Option<Address>, zone: &Option<Zone>, labels: &Labels) -> usize {
     /// The names of the fields, their punctuation and the longest weight all fit in this.
-    const OVERHEAD: usize = 48;
+    const OVERHEAD: usize = 72;
     let address_bytes = address.as_ref().map_or(0, |address| address.as_str().len());
-    // At worst, each byte of a zone is escaped with a backslash.
+    // At worst, each byte of a zone or a label is escaped with a backslash.
     let zone_bytes = zone.as_ref().map_or(0, |zone| 2 * zone.as_str().len());
-    OVERHEAD + address_bytes + zone_bytes
+    OVERHEAD + address_bytes + zone_bytes + 2 * labels.json_bytes()
 }

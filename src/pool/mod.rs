@@ -20,15 +20,15 @@ mod warning;
 
 pub use document::Document;
 pub use error::{Flaw, Invalid, nearest, quoted};
-pub use member::{Consumer, Producer};
+pub use member::{Consumer, Producer, Role};
 pub use parse::{
-    Adoption, CheckInBody, Enrolment, Outline, Patch, ProbeBody, Submission, decode, read_check_in,
-    read_lookup, read_names, read_probe, to_json,
+    Adoption, CheckInBody, Enrolment, Kept, Measurement, Outline, PartialSubmission, Patch,
+    ProbeBody, Submission, decode, read_check_in, read_lookup, read_names, read_probe, to_json,
 };
-pub use settings::{Rebalance, Settings, Spread, Strategy, Unlisted};
+pub use settings::{Rebalance, SelfInList, Settings, Spread, Strategy, Unlisted};
 pub use sorted::{find, spliced};
 pub use value::{
-    Address, Batch, Health, Id, Pacing, Percent, Period, PoolName, Weight, Zone, folded,
-    natural_key,
+    Address, Batch, Health, Id, Label, Labels, Pacing, Percent, Period, PoolName, Weight, Zone,
+    folded, natural_key,
 };
 pub use warning::{Cases, Warning, counted};

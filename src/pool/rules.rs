@@ -1,6 +1,7 @@
 //! The constructors of [`Document`] refuse whatever breaks one of the rules in this file.
 
 use std::hash::Hash;
+use std::io;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -9,7 +10,7 @@ use super::document::Document;
 use super::error::{Flaw, Invalid};
 use super::limits;
 use super::member::{Consumer, ID_PUNCTUATION_BYTES, Producer, max_field_bytes};
-use super::settings::{Settings, Spread, Strategy};
+use super::settings::{Settings, Spread, Strategy, Unlisted};
 use super::value::{Id, folded};
 
 impl Document {
@@ -62,7 +63,10 @@ impl Document {
         document.check_sizes()?;
         document.check_consumer_ids(edited)?;
         document.check_addresses(edited)?;
+        document.check_consumer_labels()?;
         document.check_rotation()?;
+        document.check_pins()?;
+        document.check_self()?;
         document.check_zones()?;
         document.check_canonical_size()?;
         Ok(document)
@@ -72,14 +76,15 @@ impl Document {
     /// stay active to fill a list.
     pub fn with_marks(mut self, mark: impl Fn(&Id, &mut Consumer)) -> Result<Self, Invalid> {
         self.consumers.iter_mut().for_each(|(id, consumer)| mark(id, consumer));
-        let (active, fanout) = (self.active().count(), self.settings.fanout);
-        if active < fanout {
+        let active = self.active().count();
+        if active < self.settings.fewest_consumers() {
+            let need = self.settings.need_for_consumers();
             let cause = match self.consumers.iter().any(|(_, consumer)| consumer.is_down) {
                 true => "drains and the consumers that are down",
                 false => "drains",
             };
             let detail = format!(
-                "fanout is {fanout}, but {cause} would leave {active} active consumers; \
+                "{need}, but {cause} would leave {active} active consumers; \
                  undo a drain, add consumers or lower the fanout"
             );
             return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));
@@ -101,11 +106,17 @@ impl Document {
                 "a producer's weight must be above 0; for one that hardly sends, use 0.001";
             return refuse("weight", detail);
         }
+        let labels = producer.labels.check_size();
+        labels.map_err(|error| error.at(format_args!("producers.{id}.labels")))?;
         let strategy = self.settings.strategy;
         if strategy == Strategy::Balanced || producer.is_ordinary() {
             return Ok(());
         }
-        let field = if producer.zone.is_some() { "zone" } else { "weight" };
+        let field = match producer {
+            Producer { zone: Some(_), .. } => "zone",
+            Producer { pin: Some(_), .. } => "pin",
+            _ => "weight",
+        };
         let detail = format!(
             "`{strategy}` is a fixed function of ids that never changes, so it cannot follow a \
              producer's {field}; remove it or use `balanced`"
@@ -169,10 +180,11 @@ impl Document {
             let detail = format!("more than {} consumers; split the pool", limits::CONSUMERS);
             return Err(Flaw::LimitExceeded.because(detail).at("consumers"));
         }
-        let (active, fanout) = (self.active().count(), self.settings.fanout);
-        if active < fanout {
+        let active = self.active().count();
+        if active < self.settings.fewest_consumers() {
+            let need = self.settings.need_for_consumers();
             let detail = format!(
-                "fanout is {fanout}, but the number of consumers with a weight above 0 is {active}; \
+                "{need}, but the number of consumers with a weight above 0 is {active}; \
                  add consumers or lower the fanout"
             );
             return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));
@@ -196,6 +208,51 @@ impl Document {
         let Some(((first, _), (second, _))) = first_collision(addresses) else { return Ok(()) };
         let detail = format!("`{first}` and `{second}` have the same address; give each its own");
         Err(Flaw::ConflictingMembers.because(detail).at(format_args!("consumers.{second}.address")))
+    }
+
+    fn check_consumer_labels(&self) -> Result<(), Invalid> {
+        self.consumers.iter().try_for_each(|(id, consumer)| {
+            let labels = consumer.labels.check_size();
+            labels.map_err(|error| error.at(format_args!("consumers.{id}.labels")))
+        })
+    }
+
+    /// A pin must name a consumer that the producer's list may hold.
+    fn check_pins(&self) -> Result<(), Invalid> {
+        for (producer, pin) in self.described.pins() {
+            let detail = if self.consumer(pin).is_none() {
+                format!(
+                    "`{producer}` is pinned to `{pin}`, which would be no consumer of the pool; \
+                     name another, or remove the pin before that consumer"
+                )
+            } else if pin == producer && self.settings.avoids_self() {
+                format!("`{producer}` is pinned to itself, which `self: avoid` rules out")
+            } else {
+                continue;
+            };
+            let field = format_args!("producers.{producer}.pin");
+            return Err(Flaw::InvalidValue.because(detail).at(field));
+        }
+        Ok(())
+    }
+
+    /// A list that a formula makes may hold any consumer, so `self: avoid` allows no such list.
+    fn check_self(&self) -> Result<(), Invalid> {
+        let detail = match self.settings {
+            settings if !settings.avoids_self() => return Ok(()),
+            Settings { strategy: Strategy::Balanced, unlisted: Unlisted::Reject, .. } => {
+                return Ok(());
+            }
+            Settings { strategy: Strategy::Balanced, .. } => {
+                "a hashed list may hold its own producer, so `avoid` needs `unlisted: reject`"
+                    .into()
+            }
+            Settings { strategy, .. } => format!(
+                "`{strategy}` is a fixed function of ids that never changes, so it cannot keep a \
+                 host out of its own list; use `balanced`"
+            ),
+        };
+        Err(Flaw::InvalidValue.because(detail).at("self"))
     }
 
     /// Under `rotation`, no consumer may have a zone or a weight.
@@ -235,11 +292,12 @@ impl Document {
     /// What `GET` returns must fit in a `PUT`.
     fn check_canonical_size(&self) -> Result<(), Invalid> {
         // The JSON is served with a final newline, so it must stay below the limit.
-        let fits = |bytes| bytes < limits::DOCUMENT_BYTES;
+        const MOST_BYTES: usize = limits::DOCUMENT_BYTES - 1;
+        // The labels of a range could take gigabytes, so the writing stops at the limit.
+        let fits_when_serialized =
+            || serde_json::to_writer(io::Cursor::new(&mut vec![0; MOST_BYTES][..]), self).is_ok();
         // The upper bound is cheap, so only a document near the limit is serialized.
-        if fits(self.max_canonical_bytes())
-            || serde_json::to_vec(self).is_ok_and(|json| fits(json.len()))
-        {
+        if self.max_canonical_bytes() <= MOST_BYTES || fits_when_serialized() {
             return Ok(());
         }
         Err(Flaw::LimitExceeded.because(format_args!(
@@ -253,7 +311,7 @@ impl Document {
         const MAX_SETTINGS_BYTES: usize = 1024;
         let id_bytes = |id: &Id| id.as_str().len() + ID_PUNCTUATION_BYTES;
         let consumer_bytes = |(id, consumer): &(Id, Consumer)| {
-            id_bytes(id) + max_field_bytes(&consumer.address, &consumer.zone)
+            id_bytes(id) + max_field_bytes(&consumer.address, &consumer.zone, &consumer.labels)
         };
         let consumers: usize = self.consumers.iter().map(consumer_bytes).sum();
         let producer_ids: usize = self.producers.iter().map(id_bytes).sum();

@@ -40,9 +40,19 @@ keyword_enum!(
     Spread { #[default] Zone, None }
 );
 keyword_enum!(
+    /// Whether a host that is both producer and consumer may be in its own list.
+    SelfInList { #[default] Allow, Avoid }
+);
+keyword_enum!(
     /// What a producer outside the roster gets.
     Unlisted { #[default] Reject, Hash }
 );
+
+impl SelfInList {
+    fn is_allowed(&self) -> bool {
+        *self == Self::Allow
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
@@ -53,6 +63,9 @@ pub struct Settings {
     pub rebalance: Rebalance,
     pub spread: Spread,
     pub unlisted: Unlisted,
+    /// Left out, it is `allow`.
+    #[serde(rename = "self", default, skip_serializing_if = "SelfInList::is_allowed")]
+    pub self_in_list: SelfInList,
     /// How far above its weight's part a consumer's primaries may go for the sake of locality.
     /// Left out, it is 20%.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,6 +105,21 @@ impl Settings {
         self.is_live() || self.health.is_some()
     }
 
+    pub fn avoids_self(self) -> bool {
+        self.self_in_list == SelfInList::Avoid
+    }
+
+    /// Returns how many consumers must be active for every list to be filled.
+    pub fn fewest_consumers(self) -> usize {
+        self.fanout + usize::from(self.avoids_self())
+    }
+
+    /// Says why a pool needs its [fewest consumers](Self::fewest_consumers), as in `fanout is 3`.
+    pub fn need_for_consumers(self) -> String {
+        let one_more = if self.avoids_self() { " and `self: avoid` needs one more" } else { "" };
+        format!("fanout is {}{one_more}", self.fanout)
+    }
+
     /// Returns whether a producer outside the roster gets a hashed list.
     pub fn answers_any_id(self) -> bool {
         self.strategy == Strategy::Hash || self.unlisted == Unlisted::Hash
@@ -106,6 +134,7 @@ impl Default for Settings {
             rebalance: Rebalance::default(),
             spread: Spread::default(),
             unlisted: Unlisted::default(),
+            self_in_list: SelfInList::default(),
             overload: None,
             tolerance: None,
             rollout: None,

@@ -1,7 +1,7 @@
 //! Everything that a read or a write can fail with. Each message gives the cause and the cure.
 
-use crate::plan::{PlanError, Restore};
-use crate::pool::{Id, Invalid, PoolName, Zone};
+use crate::plan::{PlanError, Restore, TooFewMeasured};
+use crate::pool::{Id, Invalid, Label, PoolName, Zone};
 use crate::store::{self, Advice, Version};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -29,8 +29,12 @@ pub enum Error {
     ConsumerNotFound { pool: PoolName, consumer: Id, near: Option<Id> },
     #[error("pool `{pool}` has no consumer in zone `{zone}`; {}", or_else(.near, "see the pool's report"))]
     ZoneNotFound { pool: PoolName, zone: Zone, near: Option<Zone> },
+    #[error("pool `{pool}` has no consumer with the label `{label}`; see the pool's document")]
+    LabelNotFound { pool: PoolName, label: Label },
     #[error("`{0}` is listed in the document and not enrolled; remove it with PUT or PATCH")]
     ProducerListed(Id),
+    #[error(transparent)]
+    TooFewMeasured(#[from] TooFewMeasured),
     #[error("this write {0}; if that is meant, repeat it with allow=mass_removal")]
     MassRemoval(String),
     #[error(

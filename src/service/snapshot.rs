@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use super::index::Index;
 use super::topics::changed_topics;
 use super::{Cost, Error, Topic};
-use crate::plan::{Assignment, Diff, Groups, Plan, Position, Report, Roster, Trouble};
-use crate::pool::{Id, PoolName, Producer, Zone, folded, nearest};
+use crate::plan::{Assignment, Diff, Groups, Judgement, Plan, Position, Report, Roster};
+use crate::pool::{Id, Label, PoolName, Producer, Weight, Zone, folded, nearest};
 use crate::store::{State, Version};
 
 pub struct Snapshot {
@@ -16,7 +16,7 @@ pub struct Snapshot {
     index: Option<Index>,
     changed_topics: Option<ChangedTopics>,
     report: OnceLock<Report>,
-    troubles: OnceLock<Vec<Trouble>>,
+    judgement: OnceLock<Judgement>,
     holders: OnceLock<Groups<u32>>,
 }
 
@@ -45,8 +45,8 @@ impl Snapshot {
                 topics: changed_topics(diff)?,
             })
         });
-        let (report, troubles, holders) = Default::default();
-        Self { pool, state, index, changed_topics, report, troubles, holders }
+        let (report, judgement, holders) = Default::default();
+        Self { pool, state, index, changed_topics, report, judgement, holders }
     }
 
     /// Returns what may differ from an earlier snapshot, or `None` if anything may.
@@ -81,16 +81,16 @@ impl Snapshot {
     }
 
     /// Returns what is wrong with the lists. The first call takes time in proportion to the pool.
-    pub fn troubles(&self) -> &[Trouble] {
-        self.troubles.get_or_init(|| match (self.plan(), self.report()) {
-            (Ok(plan), Ok(report)) => Trouble::in_lists(&self.pool, plan, report),
-            _ => Vec::new(),
+    pub fn judgement(&self) -> &Judgement {
+        self.judgement.get_or_init(|| match (self.plan(), self.report()) {
+            (Ok(plan), Ok(report)) => Judgement::of(&self.pool, plan, report),
+            _ => Judgement::default(),
         })
     }
 
-    /// Returns what a call to [`Self::troubles`] would cost now.
+    /// Returns what a call to [`Self::judgement`] would cost now.
     pub fn cost_of_judging(&self) -> Cost {
-        if self.troubles.get().is_some() { Cost::default() } else { self.cost() }
+        if self.judgement.get().is_some() { Cost::default() } else { self.cost() }
     }
 
     /// Returns the cost of reading every list.
@@ -176,6 +176,14 @@ impl Snapshot {
         Err(Error::ZoneNotFound { pool: self.pool.clone(), zone: zone.clone(), near })
     }
 
+    pub fn check_has_label(&self, label: &Label) -> Result<(), Error> {
+        let consumers = &self.plan()?.document().consumers;
+        if consumers.iter().any(|(_, consumer)| consumer.labels.contains(label)) {
+            return Ok(());
+        }
+        Err(Error::LabelNotFound { pool: self.pool.clone(), label: label.clone() })
+    }
+
     /// Estimates how many bytes the snapshot takes, with its report.
     pub fn size(&self) -> usize {
         const FIXED: usize = 1024;
@@ -184,15 +192,17 @@ impl Snapshot {
         let Some(plan) = &self.state.plan else { return FIXED };
         let per_list = size_of::<u32>() * plan.document().settings.fanout;
         let producers = plan.roster().iter().map(|id| PER_PRODUCER + per_list + id.as_str().len());
-        let consumers =
-            plan.document().consumers.iter().map(|(id, _)| PER_CONSUMER + 2 * id.as_str().len());
+        let consumers = PER_CONSUMER * plan.document().consumers.len();
         let notes = plan.description_count() * size_of::<(Id, Producer)>()
+            + plan.described_text_bytes()
+            + plan.consumer_text_bytes()
+            + plan.traffic().len() * size_of::<(Id, Weight)>()
             + (plan.drains().former_lists.len()
                 + plan.drains().stand_ins.extended_lists.len()
                 + plan.remaining())
                 * size_of::<Id>()
                 * (2 + plan.document().settings.fanout);
-        FIXED + notes + producers.chain(consumers).sum::<usize>()
+        FIXED + notes + consumers + producers.sum::<usize>()
     }
 
     fn roster(&self) -> Option<&Roster> {

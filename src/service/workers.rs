@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use super::Error;
 use crate::plan::{Interrupt, Plan};
-use crate::pool::{Document, Strategy};
+use crate::pool::{Document, Settings, Strategy};
 
 /// The size of a job, in about the time that one place of a list takes.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,13 +36,21 @@ impl Cost {
     }
 
     pub fn of_planning(document: &Document, producers: usize) -> Self {
-        Self::of_lists(document, producers, document.settings.strategy == Strategy::Hash)
+        Self::of_planning_sizes(document.settings, (document.consumers.len(), producers))
+    }
+
+    /// Prices a plan for these numbers of consumers and of producers.
+    pub fn of_planning_sizes(settings: Settings, sizes: (usize, usize)) -> Self {
+        Self::of_sizes(settings.fanout, sizes, settings.strategy == Strategy::Hash)
     }
 
     pub fn of_lists(document: &Document, producers: usize, are_hashed: bool) -> Self {
-        let consumers = document.consumers.len();
+        Self::of_sizes(document.settings.fanout, (document.consumers.len(), producers), are_hashed)
+    }
+
+    fn of_sizes(fanout: usize, (consumers, producers): (usize, usize), are_hashed: bool) -> Self {
         let hashing = if are_hashed { consumers / Self::HASHES_PER_UNIT } else { 0 };
-        let per_list = Self::PER_MEMBER + document.settings.fanout + hashing;
+        let per_list = Self::PER_MEMBER + fanout + hashing;
         Self(producers * per_list + consumers * Self::PER_MEMBER)
     }
 

@@ -32,12 +32,14 @@ pub enum Action {
     Restore,
     Down,
     Up,
+    Weigh,
+    Unweigh,
 }
 
 impl Action {
     /// Tells whether a fleet makes many of these without anybody's decision.
     pub fn is_routine(self) -> bool {
-        matches!(self, Self::Enroll | Self::Unenroll | Self::Expire | Self::Step)
+        matches!(self, Self::Enroll | Self::Unenroll | Self::Expire | Self::Step | Self::Weigh)
     }
 }
 

@@ -1,12 +1,13 @@
-//! Real Prometheus servers that share a fleet's targets.
+//! Real Prometheus servers that share a fleet's targets, and one that weighs its producers.
 
 use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::drivers::systemd::start_unit;
 use crate::support::{Api, Background, binary, eventually, free_port, impostor, run};
-use crate::{Site, TSDB};
+use crate::{Site, TSDB, shipped};
 
 /// The producers that a server scrapes with success, with its rank for each.
 fn scraped(prometheus: &Api) -> Vec<(String, String)> {
@@ -16,6 +17,7 @@ fn scraped(prometheus: &Api) -> Vec<(String, String)> {
         serde_json::from_value(answer["data"]["activeTargets"].take()).unwrap_or_default();
     let label = |target: &Value, name: &str| target["labels"][name].as_str().unwrap().to_owned();
     let up = targets.iter().filter(|target| target["health"] == "up");
+    let up = up.inspect(|target| assert_eq!(label(target, "rack"), "r \"3\""));
     up.map(|target| (label(target, "producer"), label(target, "rank"))).collect()
 }
 
@@ -26,7 +28,7 @@ fn each_target_is_scraped_by_exactly_fanout_servers() {
     let exporters =
         Vec::from_iter((0..12).map(|_| impostor("200 OK\r\nContent-Type: text/plain", "x 1\n")));
     let producers = exporters.iter().enumerate().map(|(n, exporter)| {
-        (format!("web-{n}"), json!({"address": exporter.trim_start_matches("http://")}))
+        (format!("web-{n}"), json!({"address": exporter.trim_start_matches("http://"), "labels": {"rack": "r \"3\""}}))
     });
     let consumers = json!({"one": {"weight": 2}, "two": {}});
     site.api()
@@ -86,4 +88,52 @@ fn each_target_is_scraped_by_exactly_fanout_servers() {
     eventually("those that were removed stop", || {
         servers.iter().all(|(_, api)| scraped(api).is_empty())
     });
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn a_query_weighs_the_producers_and_a_bad_one_changes_nothing() {
+    let site = Site::new(&[]);
+    // One exporter speaks for all hosts. They go by id, by address, and by host with another port.
+    let metrics = "sent{instance=\"web-1\"} 900\nsent{instance=\"192.0.2.2:80\"} 100\n\
+        sent{instance=\"web-3:9100\",nic=\"a\"} 150\nsent{instance=\"web-3:9100\",nic=\"b\"} 50\n\
+        sent{instance=\"web-4\"} 100\nsent{instance=\"web-5\"} NaN\nsent{instance=\"other\"} 7\n";
+    let exporter = impostor("200 OK\r\nContent-Type: text/plain", metrics);
+    let producers = json!(["web-[1:5]", {"id": "web-2", "address": "192.0.2.2:80"}]);
+    site.api().put(TSDB, json!({"consumers": "db-[1:3]", "producers": producers})).ok();
+    let targets = [json!({"targets": [exporter.trim_start_matches("http://")]})];
+    let job = json!({"job_name": "x", "scrape_interval": "1s", "honor_labels": true, "static_configs": targets});
+    fs::write(site.path("config"), json!({"scrape_configs": [job]}).to_string()).unwrap();
+    let address = format!("127.0.0.1:{}", free_port());
+    let (url, traffic) =
+        (format!("http://{address}"), || site.api().get(&format!("{TSDB}/traffic")).json());
+
+    // The package's unit starts first, and so has to outlast both a refusal and an empty answer.
+    fs::write(site.path("weigh.token"), &site.token).unwrap();
+    let settings =
+        fs::read_to_string(shipped("debian/etc/weigh.env")).unwrap().replace("\n#", "\n");
+    let settings = settings
+        .replace("http://127.0.0.1:9090", &url)
+        .replace("sum by (instance) (rate(node_network_transmit_bytes_total[30m]))", "sent + 0")
+        .replace("--label", "--interval 200ms --label");
+    let mut unit = start_unit(&site, "allot-weigh.service", &settings);
+    let _prometheus =
+        site.start(&format!("prometheus --config.file=config --web.listen-address={address}"));
+    eventually("the weights follow the query", || traffic() != json!({}));
+    assert_eq!(traffic(), json!({"web-1": 9, "web-2": 1, "web-3": 2, "web-4": 1}));
+    assert_eq!(unit.terminate(), Some(0));
+
+    let weigh = |query: &str, label: &str| {
+        let flags = ["--prometheus", &url, "--query", query, "--label", label];
+        run(site.command(binary()).args(["weigh", "tsdb"]).args(flags))
+    };
+    let tripled = weigh("3 * sent", "instance").says("`web-5`").says("`other` (unknown_producers)");
+    assert!(tripled.ok().contains("No changes"));
+    weigh("absent_metric", "instance").exits(1).says("gives no figure");
+    weigh("sent{", "instance").exits(1).says("parse error");
+    weigh("sent[1m]", "instance").exits(1).says("gives a matrix");
+    weigh("0 - sent", "instance").exits(1).says("the query gives -");
+    weigh("sent", "host").exits(1).says("no label `host`");
+    weigh("sent > 120", "instance").exits(1).says("too_few_measured");
+    assert_eq!(site.api().get(TSDB).version(), 2);
 }

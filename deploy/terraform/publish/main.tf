@@ -17,13 +17,14 @@ terraform {
 
 locals {
   path    = "/v1/pools/${var.pool}"
-  guards  = "reason=${urlencode(var.reason)}&allow=${var.allow_mass_removal ? "mass_removal" : ""}"
+  keep    = length(var.keep) == 0 ? "" : "&keep=${join(",", var.keep)}"
+  query   = "reason=${urlencode(var.reason)}&allow=${var.allow_mass_removal ? "mass_removal" : ""}${local.keep}"
   headers = var.token == null ? {} : { Authorization = "Bearer ${var.token}" }
   planned = jsondecode(data.http.plan.response_body)
 }
 
 data "http" "plan" {
-  url                = "${var.url}${local.path}/plan?document=true&${local.guards}"
+  url                = "${var.url}${local.path}/plan?document=true&${local.query}"
   method             = "POST"
   request_body       = jsonencode(merge(var.settings, { consumers = var.consumers, producers = var.producers }))
   request_headers    = local.headers
@@ -57,15 +58,15 @@ resource "restapi_object" "pool" {
   data          = jsonencode(local.planned.document)
   path          = "/v1/pools"
   create_method = "PUT"
-  create_path   = "${local.path}?${local.guards}"
-  update_path   = "${local.path}?${local.guards}"
+  create_path   = "${local.path}?${local.query}"
+  update_path   = "${local.path}?${local.query}"
   destroy_path  = "${local.path}?reason=destroyed+by+Terraform&allow=mass_removal"
 }
 
 # Another write between `plan` and `apply` can lead to other lists. Nothing is then given the planned ones.
 data "http" "published" {
   depends_on         = [restapi_object.pool]
-  url                = "${var.url}${local.path}/plan"
+  url                = "${var.url}${local.path}/plan?${local.query}"
   method             = "POST"
   request_body       = jsonencode(local.planned.document)
   request_headers    = local.headers

@@ -9,14 +9,26 @@ variable "pool" {
 }
 
 variable "consumers" {
-  description = "A list of ids, or a map from each id to its `address`, `weight` and `zone`."
+  description = "A list of ids, or a map from each id to its `address`, `weight`, `zone` and `labels`. They are required, unless `keep` has them."
   type        = any
+  default     = []
 }
 
 variable "producers" {
-  description = "The same for the listed producers."
+  description = "The same for the listed producers, which may also have a `pin`."
   type        = any
   default     = []
+}
+
+variable "keep" {
+  description = "The parts that stay as the pool has them, such as those that `allot sync` writes."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = length(setsubtract(var.keep, ["consumers", "producers"])) == 0
+    error_message = "Only `consumers` and `producers` can be kept."
+  }
 }
 
 variable "settings" {

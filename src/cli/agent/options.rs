@@ -6,12 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use itertools::Itertools;
+use serde::Serializer;
 
 use super::list::FormatFlag;
 use crate::cli::shared::client::{Connection, Pin};
 use crate::cli::shared::environment::id_or_host_name;
 use crate::cli::shared::time::parse_duration;
-use crate::pool::{Id, PoolName};
+use crate::pool::{Id, Label, PoolName};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("remembers_list").multiple(true))]
@@ -89,6 +90,14 @@ pub(super) struct Enrolment {
     #[arg(long, default_value = "", hide_default_value = true)]
     #[serde(skip_serializing_if = "String::is_empty")]
     address: String,
+    /// With --enroll: a label of this producer. Repeat it for several
+    #[arg(long = "label", value_name = "NAME=VALUE")]
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
+    labels: Vec<Label>,
+}
+
+fn as_map<S: Serializer>(labels: &[Label], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(labels.iter().map(|Label { name, value }| (name, value)))
 }
 
 impl Fetch {
@@ -114,7 +123,7 @@ impl Fetch {
     /// Describes this machine, so that a server can tell it from another that enrols under the same
     /// id. Clones of one image share all but the id of their boot.
     pub(super) fn machine(&self) -> String {
-        let Enrolment { zone, weight, address } = &self.enrolment;
+        let Enrolment { zone, weight, address, .. } = &self.enrolment;
         let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let details = [
             ("zone", &**zone),

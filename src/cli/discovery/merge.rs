@@ -21,6 +21,8 @@ pub fn merge(present: &Members, found: Vec<Discovered>) -> Result<Members> {
             address: address.filter(|address| address.as_str() != id.as_str()),
             weight: member.weight.unwrap_or(known.weight),
             zone: member.zone.unwrap_or(known.zone),
+            labels: known.labels,
+            pin: known.pin,
         };
         let first = members.entry(id.clone()).or_insert_with(|| merged.clone());
         ensure!(*first == merged, "`{id}` is described twice, differently; keep one description");

@@ -14,17 +14,13 @@ mod sources;
 mod syncer;
 
 use std::process::ExitCode;
-use std::thread::sleep;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 pub use options::Sync;
 use sources::Source;
 use syncer::Syncer;
-use tokio::runtime::Builder;
 
-use crate::cli::shared::runtime::block_on;
-use crate::cli::shared::signals::{self, Hangups};
+use crate::cli::shared::rounds::repeat_until_stopped;
 use crate::cli::shared::terminal::WarnOnce;
 
 /// Runs `allot sync`.
@@ -34,23 +30,9 @@ pub fn run(options: Sync) -> Result<ExitCode> {
     }
     let mut sources = options.consumers.iter().chain(&options.producers);
     ensure!(!sources.any(Source::is_standard_input), "--watch cannot follow standard input");
-    let pause = options.interval.max(Duration::from_millis(10));
-    let syncer = Syncer::new(options)?;
-    // A write is stored whole or not at all, so a signal may end the process at any moment.
-    block_on(Builder::new_current_thread(), async {
-        let _ignored = Hangups::new()?;
-        tokio::select! {
-            () = signals::stop()? => Ok(()),
-            ended = tokio::task::spawn_blocking(move || follow(syncer, pause)) => Ok(ended?),
-        }
-    })?;
-    Ok(ExitCode::SUCCESS)
-}
-
-/// Makes one round after another, for ever.
-fn follow(mut syncer: Syncer, pause: Duration) {
-    let mut warnings = WarnOnce::default();
-    loop {
+    let pause = options.interval;
+    let (mut syncer, mut warnings) = (Syncer::new(options)?, WarnOnce::default());
+    repeat_until_stopped(pause, move || {
         let errors = syncer.catch_up();
         if errors.is_empty() {
             warnings.recover("the pool follows its sources again");
@@ -59,6 +41,5 @@ fn follow(mut syncer: Syncer, pause: Duration) {
             let error = format!("{error:#}");
             warnings.warn(&error, format_args!("{error}; keeping the members, and trying again"));
         }
-        sleep(pause);
-    }
+    })
 }

@@ -5,18 +5,18 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use hashbrown::HashSet;
 use ureq::http::Method;
 
 use super::grace::Grace;
 use super::merge::merge;
 use super::options::Sync;
-use super::sources::{Discovered, Role, Source};
+use super::sources::{Discovered, Source};
 use crate::cli::shared::client::mirrors::{Document, Members, Roster};
 use crate::cli::shared::client::{Client, Failure, etag_of, parse_answer};
 use crate::plan::Report;
-use crate::pool::{Id, Strategy, counted};
+use crate::pool::{Id, Role, Strategy, counted};
 use crate::service::Generation;
 
 /// A round is tried this often, since a busy pool may move on many times while a source is read.
@@ -49,6 +49,19 @@ struct Draft {
 impl Draft {
     fn differs(&self) -> bool {
         self.next != self.present
+    }
+
+    /// Puts back the consumers that producers are pinned to, which the server would not let go.
+    fn keep_pinned_consumers(&mut self) {
+        let Self { present, next, errors, .. } = self;
+        for (producer, member) in &next.producers {
+            let Some(pin) = member.pin.as_ref().filter(|&pin| !next.consumers.contains_key(pin))
+            else {
+                continue;
+            };
+            next.consumers.extend(present.consumers.get(pin).map(|it| (pin.clone(), it.clone())));
+            errors.push(anyhow!("`{pin}` has left its source, but `{producer}` is pinned to it"));
+        }
     }
 
     /// Puts back every member that the draft would remove.
@@ -124,8 +137,8 @@ impl Syncer {
         let body = serde_json::to_vec(&draft.next)?;
         // If the user gave `--if-version`, `write` sends that condition instead.
         let version = write.if_version.is_none().then_some(draft.version);
-        let request = self.client.request(Method::PUT, "").with("if_version", version).body(&body);
-        write.run(&self.client, request)
+        let request = self.client.request(Method::PUT, "").with("if_version", version);
+        write.run(&self.client, request.with("writer", Some("sync")).body(&body))
     }
 
     fn draft(&mut self) -> Result<Draft> {
@@ -138,7 +151,9 @@ impl Syncer {
                 errors.push(error);
             }
         }
-        Ok(Draft { version, present, next, errors })
+        let mut draft = Draft { version, present, next, errors };
+        draft.keep_pinned_consumers();
+        Ok(draft)
     }
 
     fn pool_exists(&self) -> bool {

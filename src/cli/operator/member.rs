@@ -10,7 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::history::shift_in_words;
-use crate::cli::shared::client::mirrors::{ConsumerDetail, Failover, Generations, ProducerStatus};
+use crate::cli::shared::client::mirrors::{
+    ConsumerDetail, Failover, Generations, ProducerStatus, RosterEntry,
+};
 use crate::cli::shared::client::{Client, Failure, Pin};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::one_line;
@@ -37,6 +39,8 @@ pub struct Member {
 #[derive(Serialize)]
 struct Producer {
     in_roster: bool,
+    #[serde(flatten)]
+    entry: Option<RosterEntry>,
     list: Option<PastList>,
     status: Option<ProducerStatus>,
     last_change: Option<Generation>,
@@ -114,8 +118,10 @@ impl MemberQuery<'_> {
         let last_list = last_change.as_ref().and_then(|change| change.list.as_ref());
         let in_roster = last_list.is_some_and(|list| list.after.is_some());
         let status = self.get_live(&self.path("producers", "/status"), ABSENT)?;
+        let entry =
+            self.client.get(&self.path("producers", "")).at(self.pin).json_unless(ABSENT)?;
         let is_known = list.is_some() || last_change.is_some();
-        Ok(is_known.then_some(Producer { in_roster, list, status, last_change }))
+        Ok(is_known.then_some(Producer { in_roster, entry, list, status, last_change }))
     }
 }
 
@@ -149,6 +155,7 @@ impl Producer {
             });
             lines.push(("list", members.join(", ")));
         }
+        lines.extend(self.entry.iter().flat_map(description_lines));
         if !self.in_roster {
             let hashed = if self.list.is_some() { ", so its list is hashed" } else { "" };
             lines.push(("state", format!("not in the roster{hashed}")));
@@ -231,9 +238,27 @@ impl Consumer {
     }
 }
 
+/// Returns a line for each field of a producer that is not at its default.
+fn description_lines(RosterEntry { member, measured_weight }: &RosterEntry) -> Lines {
+    let declared = member.weight;
+    let weight = match measured_weight {
+        Some(measured) => Some(format!("{measured} as measured, and {declared} as declared")),
+        None => (!declared.is_default()).then(|| declared.to_string()),
+    };
+    let fields = [
+        ("pin", member.pin.as_ref().map(ToString::to_string)),
+        ("address", member.address.as_ref().map(ToString::to_string)),
+        ("zone", member.zone.as_ref().map(ToString::to_string)),
+        ("weight", weight),
+        ("labels", (!member.labels.is_empty()).then(|| member.labels.to_string())),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
 fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Lines {
     let mut lines = vec![("address", address.clone())];
     lines.extend(report.zone.as_ref().map(|zone| ("zone", zone.to_string())));
+    lines.extend((!report.labels.is_empty()).then(|| ("labels", report.labels.to_string())));
     let drained = if report.drained { ", drained" } else { "" };
     let down = if report.down { ", down" } else { "" };
     lines.extend([

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::cli::shared::client::{Connection, parse_answer};
 use crate::cli::shared::terminal::{self, print};
 use crate::http::Index;
-use crate::plan::Verdict;
+use crate::plan::{Trouble, Verdict};
 
 #[derive(Args)]
 pub struct Pools {
@@ -53,8 +53,10 @@ impl Pools {
 }
 
 fn health(verdict: &Verdict) -> String {
-    if verdict.healthy {
-        return "healthy".to_owned();
+    let codes = |troubles: &[Trouble]| troubles.iter().map(|it| &it.code).dedup().join(", ");
+    match verdict.healthy {
+        false => codes(&verdict.problems),
+        true if verdict.notes.is_empty() => "healthy".to_owned(),
+        true => format!("healthy ({})", codes(&verdict.notes)),
     }
-    verdict.problems.iter().map(|problem| &problem.code).dedup().join(", ")
 }

@@ -12,7 +12,7 @@ use crate::cli::shared::client::mirrors::{ProducerStatus, Roster};
 use crate::cli::shared::client::{Client, Connection, parse_answer};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::exit_code::ATTENTION;
-use crate::cli::shared::terminal::{self, GREEN, RED, one_line, print};
+use crate::cli::shared::terminal::{self, GREEN, RED, YELLOW, one_line, print};
 use crate::cli::shared::time::format_local;
 use crate::http::encoded;
 use crate::pool::{Id, PoolName, counted};
@@ -55,6 +55,10 @@ impl Status {
         for problem in &verdict.problems {
             let (detail, cure) = (one_line(&problem.detail), one_line(&problem.cure));
             writeln!(text, "  {RED}{}{RED:#}: {detail}\n    cure: {cure}", problem.code)?;
+        }
+        for note in &verdict.notes {
+            let (detail, cure) = (one_line(&note.detail), one_line(&note.cure));
+            writeln!(text, "  note {YELLOW}{}{YELLOW:#}: {detail}\n    cure: {cure}", note.code)?;
         }
         self.write_down_consumers(&mut text, status)?;
         if let Some(restored) = restored {

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use itertools::Itertools;
 use ureq::http::Method;
 
 use crate::cli::shared::client::{Client, Request};
@@ -13,7 +12,7 @@ use crate::cli::shared::pool_file::read_document;
 use crate::cli::shared::write::WriteOptions;
 use crate::http::encoded;
 use crate::plan::Report;
-use crate::pool::{Id, PoolName, Zone};
+use crate::pool::{Id, Invalid, Label, PoolName, Zone, limits, read_names};
 
 #[derive(Args)]
 pub struct Apply {
@@ -21,6 +20,9 @@ pub struct Apply {
     pool: PoolName,
     /// A pool document in JSON or YAML, or - for standard input
     file: PathBuf,
+    /// Leave this part as the pool has it, such as one that sync writes. Repeat it for both
+    #[arg(long, value_name = "PART", value_parser = ["consumers", "producers"], value_delimiter = ',', ignore_case = true)]
+    keep: Vec<String>,
     #[command(flatten)]
     write: WriteOptions,
 }
@@ -29,7 +31,8 @@ impl Apply {
     pub fn run(self) -> Result<ExitCode> {
         let client = self.write.connection.pool_client(&self.pool)?;
         let document = read_document(&self.file)?;
-        self.write.run(&client, client.request(Method::PUT, "").body(&document))
+        let kept = (!self.keep.is_empty()).then(|| self.keep.join(","));
+        self.write.run(&client, client.request(Method::PUT, "").with("keep", kept).body(&document))
     }
 }
 
@@ -137,33 +140,45 @@ impl Undrain {
 struct DrainTarget {
     /// The pool's name
     pool: PoolName,
-    /// The consumers
-    #[arg(value_name = "ID", required_unless_present = "zone", value_delimiter = ',')]
-    consumers: Vec<Id>,
+    /// The consumers, as ids or ranges such as db[1:4]
+    #[arg(value_name = "ID", required_unless_present_any = ["zone", "label"], value_parser = parse_ids)]
+    consumers: Vec<String>,
     /// Instead of ids: every consumer in this zone
     #[arg(long, conflicts_with = "consumers")]
     zone: Option<Zone>,
+    /// Instead of ids: every consumer that has this label now
+    #[arg(long, value_name = "NAME=VALUE", conflicts_with_all = ["consumers", "zone"])]
+    label: Option<Label>,
+}
+
+/// Checks ids and ranges, and leaves them as they are typed, since that keeps a URL short.
+fn parse_ids(text: &str) -> Result<String, Invalid> {
+    read_names(text, limits::DRAINED_BY_RANGE).map(|_| text.to_owned())
 }
 
 impl DrainTarget {
     fn request<'a>(&self, client: &'a Client, method: Method) -> Request<'a> {
-        match &self.zone {
-            Some(zone) => {
+        match (&self.zone, &self.label) {
+            (Some(zone), _) => {
                 client.request(method, &format!("/zones/{}/drain", encoded(zone.as_str())))
             }
-            None => client
-                .request(method, "/drain")
-                .with("consumers", Some(self.consumers.iter().join(","))),
+            (None, Some(label)) => client.request(method, "/drain").with("label", Some(label)),
+            (None, None) => {
+                client.request(method, "/drain").with("consumers", Some(self.consumers.join(",")))
+            }
         }
     }
 
-    /// Returns the consumers that the arguments name, or that are in the zone at `version`.
+    /// Returns the consumers that the arguments name, or that have the zone or the label at `version`.
     fn consumers_at(&self, client: &Client, version: u64) -> Result<Vec<Id>> {
-        if self.zone.is_none() {
-            return Ok(self.consumers.clone());
+        if !self.consumers.is_empty() {
+            return Ok(read_names(&self.consumers.join(","), limits::DRAINED_BY_RANGE)?);
         }
         let report: Report = client.get("/report").with("version", Some(version)).json()?;
-        let members = report.consumers.into_iter().filter(|(_, row)| row.zone == self.zone);
+        let members = report.consumers.into_iter().filter(|(_, row)| match &self.label {
+            Some(label) => row.labels.contains(label),
+            None => row.zone == self.zone,
+        });
         Ok(members.map(|(id, _)| id).collect())
     }
 }

@@ -51,6 +51,7 @@ impl WriteHeaders {
                 .max_changed
                 .map(|Number(most)| most.try_into().unwrap_or(usize::MAX)),
             at_once: query.rollout.is_some_and(|rollout| rollout.at_once),
+            is_sync: false,
         }
     }
 }

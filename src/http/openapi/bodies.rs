@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 use crate::plan::Report;
-use crate::pool::{Consumer, Producer, Rebalance, Settings, Spread, Strategy, Unlisted, Warning};
+use crate::pool::{
+    Consumer, Producer, Rebalance, SelfInList, Settings, Spread, Strategy, Unlisted, Warning,
+};
 
 /// A pool's document, in JSON or YAML, whatever `Content-Type` says. Numbers may be given as
 /// strings, and fixed words in any letter case. `null`, `""`, `[]` and `{}` all mean the default.
@@ -26,6 +28,8 @@ pub struct Submission {
     rebalance: Option<Rebalance>,
     spread: Option<Spread>,
     unlisted: Option<Unlisted>,
+    #[schema(rename = "self")]
+    self_in_list: Option<SelfInList>,
     #[schema(example = "20%")]
     overload: Option<String>,
     #[schema(example = "25%")]
@@ -34,7 +38,8 @@ pub struct Submission {
     #[schema(example = "15m")]
     lease: Option<String>,
     health: Option<Health>,
-    consumers: Consumers,
+    /// They are required, unless the write keeps the pool's own.
+    consumers: Option<Consumers>,
     producers: Option<Producers>,
     /// The lists that new producers start from, by producer. A list names consumers by id or by
     /// address.
@@ -78,6 +83,8 @@ pub struct Patch {
     rebalance: Option<Rebalance>,
     spread: Option<Spread>,
     unlisted: Option<Unlisted>,
+    #[schema(rename = "self")]
+    self_in_list: Option<SelfInList>,
     #[schema(example = "20%")]
     overload: Option<String>,
     #[schema(example = "25%")]
@@ -185,7 +192,19 @@ pub struct Enrolment {
     #[schema(minimum = 0.001, maximum = 1_000_000)]
     weight: Option<f64>,
     zone: Option<String>,
+    /// Labels that are left out keep their values, and `null` removes one.
+    labels: Option<BTreeMap<String, Option<String>>>,
 }
+
+/// How much each producer sends, in any unit. At least 80% of the roster must have a figure.
+#[derive(ToSchema)]
+#[schema(example = json!({"web-01": 1200, "web-02": 310.5, "web-19": 0}))]
+pub struct Measurement(BTreeMap<String, f64>);
+
+/// The weight of each producer that has been measured, where 1 is a typical one.
+#[derive(ToSchema)]
+#[schema(example = json!({"web-01": 3.865, "web-02": 1, "web-19": 0.01}))]
+pub struct Traffic(BTreeMap<String, f64>);
 
 /// The producers whose lists are wanted. Ranges are not expanded here.
 #[derive(ToSchema)]

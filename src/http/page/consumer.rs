@@ -8,7 +8,9 @@ use maud::{Markup, html};
 use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
-use super::shared::widgets::{facts, in_natural_order, sentence, table, tenths, utc, witnesses};
+use super::shared::widgets::{
+    facts, in_natural_order, labels, sentence, table, tenths, utc, witnesses,
+};
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
@@ -99,6 +101,7 @@ fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
             ("Load / share", &format!("{} / {}", tenths(row.carries()), tenths(row.share))),
             ("Primaries / share", &format!("{} / {}", tenths(row.leads()), tenths(row.primary_share))),
         ]))
+        @if !row.labels.is_empty() { p { "Labels:" (labels(&row.labels)) } }
         @if row.drained { p.warning { "It is drained." } }
         @if row.down && view.at != At::Latest { p.warning { "It is out for being down." } }
         h2 { "If it dies" }

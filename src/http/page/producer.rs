@@ -12,7 +12,7 @@ use super::shared::links::Links;
 use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
-use super::shared::widgets::{facts, in_natural_order, table, utc};
+use super::shared::widgets::{facts, in_natural_order, labels, table, utc};
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::extract::query_values::{Number, StateFilter};
@@ -56,7 +56,7 @@ pub async fn show(
             @if let Some(fleet) = fleet.as_ref().filter(|_| is_in_roster) { (check_in_summary(fleet, &id)) }
             @match list {
                 Some(list) => {
-                    @if is_in_roster { (description(list.plan, &id)) }
+                    @if is_in_roster { (description(list.plan, &id, links)) }
                     @else { p.warning { "It is not in the roster. If it asks, it gets this hashed list." } }
                     h2 { "Consumers, primary first" }
                     (links.list(&(&list).into()))
@@ -78,14 +78,22 @@ pub async fn show(
     .await
 }
 
-fn description(plan: &Plan, id: &Id) -> Markup {
+fn description(plan: &Plan, id: &Id, links: Links) -> Markup {
     let producer = plan.description(id);
-    facts(&[
-        ("Source", &if plan.document().lists(id) { "listed" } else { "enrolled" }),
-        ("Zone", &producer.zone.as_ref().map_or("none", Zone::as_str)),
-        ("Weight", &producer.weight),
-        ("Address", &producer.address.as_ref().map_or("none", Address::as_str)),
-    ])
+    let weight = match plan.measured_weight(id) {
+        Some(measured) => format!("{measured} as measured, {} as declared", producer.weight),
+        None => producer.weight.to_string(),
+    };
+    html! {
+        (facts(&[
+            ("Source", &if plan.document().lists(id) { "listed" } else { "enrolled" }),
+            ("Zone", &producer.zone.as_ref().map_or("none", Zone::as_str)),
+            ("Weight", &weight),
+            ("Address", &producer.address.as_ref().map_or("none", Address::as_str)),
+        ]))
+        @if !producer.labels.is_empty() { p { "Labels:" (labels(&producer.labels)) } }
+        @if let Some(pin) = &producer.pin { p { "It is pinned to " (links.consumer(pin)) "." } }
+    }
 }
 
 fn check_in_summary(fleet: &FleetView, id: &Id) -> Markup {

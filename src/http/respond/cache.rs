@@ -19,6 +19,7 @@ pub enum AnswerKind {
     CompressedTable,
     Producers,
     Report,
+    Traffic,
 }
 
 /// A key names a generation by its digest, because a restore from a backup may reuse its number.

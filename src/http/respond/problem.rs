@@ -47,6 +47,7 @@ codes! {
     ProducerNotFound NOT_FOUND "No such producer",
     ConsumerNotFound NOT_FOUND "No such consumer",
     ZoneNotFound NOT_FOUND "No such zone",
+    LabelNotFound NOT_FOUND "No such label",
     MethodNotAllowed METHOD_NOT_ALLOWED "Method not allowed",
     BodyTimeout REQUEST_TIMEOUT "The body came too slowly",
     MassRemoval CONFLICT "The write removes most of the pool",
@@ -61,6 +62,7 @@ codes! {
     InvalidValue UNPROCESSABLE_ENTITY "Invalid value",
     ConflictingMembers UNPROCESSABLE_ENTITY "Members conflict",
     TooFewConsumers UNPROCESSABLE_ENTITY "Fewer active consumers than the fanout",
+    TooFewMeasured UNPROCESSABLE_ENTITY "Too few producers have a figure",
     LimitExceeded UNPROCESSABLE_ENTITY "Past a limit",
     CorruptGeneration INTERNAL_SERVER_ERROR "A stored generation is damaged",
     InternalError INTERNAL_SERVER_ERROR "Internal error",
@@ -172,6 +174,8 @@ impl From<service::Error> for Problem {
         use service::Error::*;
         let code = match error {
             Invalid(invalid) => return invalid.into(),
+            TooFewMeasured(_) => Code::TooFewMeasured,
+            LabelNotFound { .. } => Code::LabelNotFound,
             PoolNotFound(_) | PoolRetired { .. } => Code::PoolNotFound,
             VersionNotFound { .. } | TooEarly { .. } => Code::VersionNotFound,
             VersionLost { .. } => Code::VersionLost,

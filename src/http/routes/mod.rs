@@ -9,7 +9,7 @@ mod writes;
 use reads::{assignments, consumers, diff, history, index};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use writes::{drains, enrolment, maintenance};
+use writes::{drains, enrolment, maintenance, traffic};
 
 use super::app::AppRef;
 
@@ -18,7 +18,7 @@ pub fn all() -> OpenApiRouter<AppRef> {
         .routes(routes!(assignments::get_assignment))
         .routes(routes!(assignments::get_assignments))
         .routes(routes!(assignments::lookup))
-        .routes(routes!(enrolment::enroll, enrolment::unenroll))
+        .routes(routes!(reads::pool::get_producer, enrolment::enroll, enrolment::unenroll))
         .routes(routes!(index::list_pools))
         .routes(routes!(
             reads::pool::get_pool,
@@ -36,6 +36,7 @@ pub fn all() -> OpenApiRouter<AppRef> {
         .routes(routes!(drains::drain, drains::undrain))
         .routes(routes!(drains::drain_several, drains::undrain_several))
         .routes(routes!(drains::drain_zone, drains::undrain_zone))
+        .routes(routes!(reads::pool::get_traffic, traffic::put_traffic, traffic::delete_traffic))
         .routes(routes!(maintenance::rebalance))
         .routes(routes!(maintenance::pause_rollout))
         .routes(routes!(maintenance::resume_rollout))

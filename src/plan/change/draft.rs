@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::plan::state::{Plan, Roster};
-use crate::pool::{Document, Flaw, Id, Invalid, Producer};
+use crate::pool::{Document, Flaw, Id, Invalid, Producer, Strategy};
 
-/// Drafts a plan that has a new document and the enrolments of the `current` plan.
+/// Drafts a plan that has a new document and the enrolments and traffic of the `current` plan.
 pub fn draft_under(
     current: Option<&Arc<Plan>>,
     mut document: Arc<Document>,
@@ -15,7 +15,8 @@ pub fn draft_under(
     let Some(current) = current else { return draft_of(document, [], []) };
     let earlier = &current.document;
     if earlier.producers != document.producers {
-        return draft_of(document, current.enrolled(), current.enrolled_descriptions());
+        let draft = draft_of(document, current.enrolled(), current.enrolled_descriptions())?;
+        return with_traffic_of(Some(current), draft);
     }
     // What is equal is shared, which saves memory and makes later comparisons instant.
     if !Arc::ptr_eq(earlier, &document) {
@@ -31,7 +32,27 @@ pub fn draft_under(
             document.check_producer(id, producer)?;
         }
     }
-    Ok(current.with_document(document, current.roster.without_values()))
+    let draft = current.with_document(document, current.roster.without_values());
+    check_takes_traffic(&draft).map(|()| draft)
+}
+
+/// Gives a draft with a new roster the measured weights of the producers that stay.
+pub fn with_traffic_of(current: Option<&Arc<Plan>>, draft: Plan) -> Result<Plan, Invalid> {
+    let Some(current) = current.filter(|plan| plan.is_measured()) else { return Ok(draft) };
+    let draft = draft.with_traffic(current.traffic.clone());
+    check_takes_traffic(&draft).map(|()| draft)
+}
+
+pub fn check_takes_traffic(draft: &Plan) -> Result<(), Invalid> {
+    let strategy = draft.document.settings.strategy;
+    if strategy == Strategy::Balanced || !draft.is_measured() {
+        return Ok(());
+    }
+    let detail = format!(
+        "`{strategy}` is a fixed function of ids that never changes, so it cannot follow measured \
+         traffic; use `balanced`, or do without, which `allot weigh POOL --reset` returns to"
+    );
+    Err(Flaw::InvalidValue.because(detail).at("strategy"))
 }
 
 /// Drafts a plan with a new roster. The document wins over an enrolment of the same producer.

@@ -81,9 +81,9 @@ pub fn outdates_former_lists(change: &Change, previous: &Plan) -> bool {
         Kind::Rollback(_) => {
             previous.document != change.next().document || changes_a_place(&change.diff)
         }
-        Kind::Document | Kind::Enrolment { .. } | Kind::Rebalance => {
+        Kind::Document | Kind::Enrolment { .. } | Kind::Rebalance | Kind::Traffic => {
             !change.keeps_consumers(|_| true)
-                || change.moved_or_reweighted().next().is_some()
+                || change.changes_demand()
                 || changes_a_place(&change.diff)
         }
     }

@@ -61,7 +61,7 @@ pub(super) fn finish(
     change.diff.set_drains(memory);
 
     let mut all_warnings = std::mem::take(&mut change.lints);
-    all_warnings.extend(warnings::about_members(change.next(), &solution.producer_zones));
+    all_warnings.extend(solution.about_members);
     all_warnings.extend(about_ignored_adoption(&change));
     all_warnings.extend(about_drained_newcomers(&change));
     all_warnings.extend(about_outages(&change));

@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::draft::{draft_of, draft_under};
+use super::draft::{check_takes_traffic, draft_of, draft_under, with_traffic_of};
 use super::standing_drains::{StandingDrains, outages_that_matter};
 use super::urgency::Urgency;
 use crate::plan::diff::Diff;
 use crate::plan::model::{Model, Position};
-use crate::plan::state::{AbsentDrain, Millis, Outage, Plan};
+use crate::plan::state::{AbsentDrain, Millis, Outage, Paired, Plan, Traffic};
 use crate::pool::{
     Adoption, Cases, Consumer, Document, Id, Invalid, Producer, Rebalance, Settings, Submission,
     Warning, find, spliced,
@@ -48,6 +48,8 @@ pub(super) enum Kind {
     /// Drains or outages end.
     Undrain,
     Rebalance,
+    /// Other measured weights come into force, or none.
+    Traffic,
 }
 
 impl Change {
@@ -90,7 +92,7 @@ impl Change {
         Self::from_destination(Some(current), Some(previous), kind, draft)
     }
 
-    /// Goes back to `target`, but keeps the drains, and the enrolments of `current`. While a
+    /// Goes back to `target`, but keeps the drains, and the enrolments and the traffic of `current`. While a
     /// consumer is out, it does not drop the setting `health` either.
     pub fn roll_back(
         current: Option<&Arc<Plan>>,
@@ -114,6 +116,7 @@ impl Change {
             current.into_iter().flat_map(|plan| plan.enrolled()).chain(enrolled_then),
             current.into_iter().flat_map(|plan| plan.enrolled_descriptions()).chain(described_then),
         )?;
+        let draft = with_traffic_of(current, draft)?;
         let kind = Kind::Rollback(target.destination().without_stand_ins());
         Ok(Self { lints, ..Self::new(current, kind, draft).keeping(drains) })
     }
@@ -167,6 +170,16 @@ impl Change {
         Ok(Self::new(Some(current), Kind::Rebalance, draft))
     }
 
+    /// Puts other measured weights in force. Returns `None` if these are in force already.
+    pub fn set_traffic(current: &Arc<Plan>, traffic: Traffic) -> Result<Option<Self>, Invalid> {
+        if traffic == current.traffic {
+            return Ok(None);
+        }
+        let draft = draft_under(Some(current), current.document.clone())?.with_traffic(traffic);
+        check_takes_traffic(&draft)?;
+        Ok(Some(Self::new(Some(current), Kind::Traffic, draft)))
+    }
+
     fn keeping(self, drains: &StandingDrains) -> Self {
         let document = &self.next().document;
         let (absent_drains, outages) =
@@ -182,8 +195,9 @@ impl Change {
         current: Option<&Arc<Plan>>,
         destination: Option<Arc<Plan>>,
         kind: Kind,
-        draft: Plan,
+        mut draft: Plan,
     ) -> Self {
+        draft.last_writes = current.map(|plan| plan.last_writes.clone()).unwrap_or_default();
         Self {
             kind,
             diff: Diff::between(destination, draft.into()),
@@ -262,14 +276,49 @@ impl Change {
         let producers_have_zones =
             || self.next().census().is_some_and(|census| !census.totals.by_zone.is_empty());
         (old.fanout, old.spread, old.strategy) == (new.fanout, new.spread, new.strategy)
+            && old.self_in_list == new.self_in_list
             && keeps_weights_and_zones()
             && (old.overload == new.overload || !producers_have_zones())
     }
 
-    /// Returns the staying producers that get another zone or weight, as they were and as they are.
-    pub(super) fn moved_or_reweighted(&self) -> impl Iterator<Item = (&Id, &Producer, &Producer)> {
-        let redescribed = self.diff.redescribed();
-        redescribed.filter(|(_, old, new)| (old.weight, &old.zone) != (new.weight, &new.zone))
+    /// Returns the staying producers that get another zone.
+    pub(super) fn moved(&self) -> impl Iterator<Item = &Id> {
+        self.diff.redescribed().filter(|(_, old, new)| old.zone != new.zone).map(|(id, ..)| id)
+    }
+
+    /// Tells whether a producer that stays gets another zone or weight, or any gets another pin.
+    pub(super) fn changes_demand(&self) -> bool {
+        let Some(previous) = self.previous() else { return false };
+        let next = self.next();
+        let old_pins = previous.document.described.pins().filter(|(id, _)| next.has_producer(id));
+        self.moved().next().is_some()
+            || self.diff.reweighted().next().is_some()
+            || !old_pins.eq(next.document.described.pins())
+    }
+
+    /// Tells whether nothing but labels changes, which must change no list.
+    pub(super) fn only_relabels(&self) -> bool {
+        let Some(previous) = self.previous() else { return false };
+        let is_relabelled_consumer = |pair: Paired<&Consumer, &Consumer>| {
+            let both = pair.before.zip(pair.after);
+            both.is_some_and(|(old, new)| {
+                *old == Consumer { labels: old.labels.clone(), ..new.clone() }
+            })
+        };
+        let is_relabelled_producer = |(_, old, new): (_, &Producer, &Producer)| {
+            *old == Producer { labels: old.labels.clone(), ..new.clone() }
+        };
+        let has_same_roster = match &self.kind {
+            Kind::Document => self.diff.lists_the_same_producers(),
+            Kind::Enrolment { newcomers, leavers } => newcomers.is_empty() && leavers.is_empty(),
+            _ => false,
+        };
+        let changes_a_member = self.diff.consumers().count() + self.diff.redescribed().len() > 0;
+        has_same_roster
+            && changes_a_member
+            && previous.document.settings == self.settings()
+            && self.diff.consumers().all(is_relabelled_consumer)
+            && self.diff.redescribed().all(is_relabelled_producer)
     }
 }
 

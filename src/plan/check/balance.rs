@@ -7,6 +7,10 @@ use crate::pool::Percent;
 
 /// Checks that loads are within their shares, and primaries too unless a cap may rule that out.
 pub fn check_even(lists: &[Active], model: &Model) -> Result<(), Violation> {
+    // Pins and `self: avoid` rank above even loads, and in a small pool can put them out of reach.
+    if !model.rules.is_empty() {
+        return Ok(());
+    }
     let mix = model.mix.as_ref();
     if mix.is_some_and(|mix| mix.demand.is_weighted) {
         return check_weights(lists, model);
@@ -59,12 +63,13 @@ pub fn check_undisturbed(
     lists: &[Active],
     before: &Groups<Active>,
     relocated: &[usize],
-    topology: &Topology,
+    Model { topology, rules, .. }: &Model,
 ) -> Result<(), Violation> {
     let mut checker = ListChecker::new(topology);
     for (producer, list) in lists.chunks_exact(topology.fanout).enumerate() {
         if list != &before[producer]
             && relocated.binary_search(&producer).is_err()
+            && rules.allow(producer, &before[producer])
             && checker.fault_in(before[producer].iter().copied()).is_none()
         {
             return Err(Violation::Disturbed(producer));

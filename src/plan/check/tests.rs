@@ -51,7 +51,7 @@ fn refuses_each_kind_of_invalid_list() {
 
 #[test]
 fn refuses_uneven_loads_and_needless_changes() {
-    let topology = plan(&[]).topology().clone();
+    let model = plan(&[]).model();
     let check = |lists: &[usize]| fault_for("p q r s", lists);
     assert_eq!(check(&[0, 2, 1, 3, 2, 1, 3, 0]), Ok(()));
     assert!(check(&[0, 2, 1, 3, 2, 0, 3, 0]).unwrap_err().contains("3 places"));
@@ -60,9 +60,9 @@ fn refuses_uneven_loads_and_needless_changes() {
     let mut before = Groups::new();
     before.push([Active::new(0), Active::VACANT]);
     before.push(actives(&[1, 3]));
-    assert_eq!(check_undisturbed(&actives(&[0, 2, 1, 3]), &before, &[], &topology), Ok(()));
+    assert_eq!(check_undisturbed(&actives(&[0, 2, 1, 3]), &before, &[], &model), Ok(()));
     assert_eq!(
-        check_undisturbed(&actives(&[0, 2, 3, 1]), &before, &[], &topology),
+        check_undisturbed(&actives(&[0, 2, 3, 1]), &before, &[], &model),
         Err(Violation::Disturbed(1))
     );
 }

@@ -1,4 +1,5 @@
 //! Checks that each list holds `fanout` different active consumers, and not too many of one zone.
+//! It must also start with its pin, and under `self: avoid` must not hold its own producer.
 //!
 //! In mid-rollout that goes for the pending lists. A list that is waiting to be replaced need only
 //! name consumers that the document has.
@@ -10,7 +11,7 @@ use itertools::Itertools;
 use super::Violation;
 use crate::plan::model::{Active, Position, Topology};
 use crate::plan::state::{Plan, Rows, by_id, pair_up};
-use crate::pool::Id;
+use crate::pool::{Consumer, Id};
 
 pub fn check_valid(plan: &Plan) -> Result<(), Violation> {
     check_lists(plan, plan.lists(), plan.topology().numbering())
@@ -55,11 +56,11 @@ pub fn check_drains(before: &Plan, after: &Plan) -> Result<(), Violation> {
 /// Tells whether a list that was valid before is valid after, if its consumers are as they were.
 pub fn keeps_rules_for_lists(before: &Plan, after: &Plan) -> bool {
     let [old, new] = [before, after].map(|plan| plan.document.settings);
-    (old.fanout, old.spread) == (new.fanout, new.spread)
+    (old.fanout, old.spread, old.self_in_list) == (new.fanout, new.spread, new.self_in_list)
         && before.topology().zone_limit <= after.topology().zone_limit
 }
 
-/// Checks these lists, and all that are pending.
+/// Checks these lists, all that are pending, and every pin.
 fn check_lists<'a>(
     plan: &'a Plan,
     lists: impl Iterator<Item = (&'a Id, &'a [Position])>,
@@ -73,7 +74,12 @@ fn check_lists<'a>(
         return Err(Violation::Incomplete);
     }
     let mut checker = ListChecker::new(topology);
-    let mut fault_in = |list: &[Position]| checker.fault_in(list.iter().copied().map(&number_of));
+    let avoids_self = plan.document.settings.avoids_self();
+    let mut fault_in = |producer: &Id, list: &[Position]| {
+        let holds_itself = || avoids_self && plan.consumer_ids(list).contains(producer);
+        let fault = checker.fault_in(list.iter().copied().map(&number_of));
+        fault.or_else(|| holds_itself().then_some("holds its own host"))
+    };
     let refuse =
         |producer: &Id, fault| Err(Violation::List { producer: producer.to_string(), fault });
 
@@ -82,18 +88,30 @@ fn check_lists<'a>(
         if !plan.roster.get(producer.as_str()).is_some_and(|list| list.iter().all(is_known)) {
             return refuse(producer, "cannot be pending");
         }
-        if let Some(fault) = fault_in(&plan.positions(&pending.list)) {
+        if let Some(fault) = fault_in(producer, &plan.positions(&pending.list)) {
             return refuse(producer, fault);
         }
     }
     for (producer, list) in lists {
-        if let Some(fault) = fault_in(list)
+        if let Some(fault) = fault_in(producer, list)
             && rollout.pending_list(producer).is_none()
         {
             return refuse(producer, fault);
         }
     }
-    Ok(())
+    match plan.document.described.pins().find(|&(producer, pin)| breaks_pin(plan, producer, pin)) {
+        Some((producer, _)) => refuse(producer, "does not start with its pin"),
+        None => Ok(()),
+    }
+}
+
+/// A pin counts while its consumer is active, and in mid-rollout goes for the pending list.
+fn breaks_pin(plan: &Plan, producer: &Id, pin: &Id) -> bool {
+    let primary = match plan.rollout().pending_list(producer) {
+        Some(pending) => pending.list.first(),
+        None => plan.roster.get(producer.as_str()).and_then(|list| plan.consumer_ids(list).next()),
+    };
+    plan.document.consumer(pin).is_some_and(Consumer::is_active) && primary != Some(pin)
 }
 
 /// Judges one list after another, in one buffer.

@@ -44,6 +44,12 @@ pub struct Fields {
     weight: Option<Box<Shift>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<Box<Shift>>,
+    /// Either value has all of the member's labels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<Box<Shift>>,
+    /// Only a producer has this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pin: Option<Box<Shift>>,
     /// Only a consumer has this field.
     #[serde(skip_serializing_if = "Option::is_none")]
     drained: Option<Box<Shift>>,
@@ -102,6 +108,7 @@ impl Amendments {
             fields.address = shift(&old.address, &new.address);
             fields.weight = shift(old.weight, new.weight);
             fields.zone = shift(&old.zone, &new.zone);
+            fields.labels = shift(&old.labels, &new.labels);
             fields.drained = shift(old.is_drained, new.is_drained);
             fields.down = shift(old.is_down, new.is_down);
         }
@@ -117,6 +124,8 @@ impl Amendments {
             fields.address = shift(&old.address, &new.address);
             fields.weight = shift(old.weight, new.weight);
             fields.zone = shift(&old.zone, &new.zone);
+            fields.labels = shift(&old.labels, &new.labels);
+            fields.pin = shift(&old.pin, &new.pin);
         }
     }
 
@@ -159,9 +168,10 @@ impl Amendments {
 
 impl Fields {
     fn of<'a>(&'a self, member: (&'static str, &'a Id)) -> impl Iterator<Item = Amendment<'a>> {
-        let Self { address, weight, zone, drained, down, source } = self;
-        let names = ["address", "weight", "zone", "drained", "down", "source"].into_iter();
-        names.zip([address, weight, zone, drained, down, source]).filter_map(
+        let Self { address, weight, zone, labels, pin, drained, down, source } = self;
+        let names =
+            ["address", "weight", "zone", "labels", "pin", "drained", "down", "source"].into_iter();
+        names.zip([address, weight, zone, labels, pin, drained, down, source]).filter_map(
             move |(field, shift)| {
                 Some(Amendment { member: Some(member), field, shift: shift.as_ref()? })
             },

@@ -16,8 +16,8 @@ use crate::pool::{Id, counted};
 pub struct Changes {
     pub consumers_added: Vec<Id>,
     pub consumers_removed: Vec<Id>,
-    /// The consumers with another address, weight or zone, and those whose drain or outage began or
-    /// ended.
+    /// The consumers with another address, weight, zone or label, and those whose drain or outage
+    /// began or ended.
     pub consumers_changed: Vec<Id>,
     pub producers_added: Vec<Id>,
     pub producers_removed: Vec<Id>,

@@ -8,10 +8,10 @@ use itertools::Itertools;
 use super::ConsumerDiff;
 use crate::plan::model::Position;
 use crate::plan::state::{
-    AbsentDrain, DrainMemory, Outage, PacingState, Paired, PendingList, Plan, Roster, Row,
-    RowLocation, Rows, Wait, by_id, pair_up,
+    AbsentDrain, DrainMemory, LastWrites, MembersWrite, Outage, PacingState, Paired, PendingList,
+    Plan, Roster, Row, RowLocation, Rows, Wait, by_id, pair_up,
 };
-use crate::pool::{Consumer, Id, Producer};
+use crate::pool::{Consumer, Id, Producer, Weight};
 
 /// A new plan, the plan before it, and what differs between them.
 ///
@@ -99,6 +99,7 @@ impl Diff {
             && self.lists().len() == 0
             && self.redescribed().len() == 0
             && self.switched_sources().is_empty()
+            && self.measured_weights().next().is_none()
             && before.drains == self.after.drains
     }
 
@@ -144,13 +145,29 @@ impl Diff {
         both.is_some_and(|(before, after)| self.consumer_diff().is_same_list(before, after))
     }
 
-    /// Returns the staying producers that have another zone, weight or address, each with what it
-    /// was and what it is.
+    /// Returns the staying producers that have another description, each with what it was and
+    /// what it is.
     pub fn redescribed(&self) -> impl ExactSizeIterator<Item = (&Id, &Producer, &Producer)> {
         self.redescribed.get_or_init(|| self.find_redescribed()).iter().map(|id| {
             let old = self.before().map_or(Producer::PLAIN, |before| before.description(id));
             (id, old, self.after.description(id))
         })
+    }
+
+    /// Returns the producers whose measured weight came, went or changed, each with its new one.
+    pub fn measured_weights(&self) -> impl Iterator<Item = (&Id, Option<Weight>)> {
+        let pairs = self.before().map(|old| Rows::pair_unshared(&old.traffic, &self.after.traffic));
+        let changed = pairs.into_iter().flatten().filter(|pair| !pair.is_same());
+        changed.map(|pair| (pair.id, pair.after.map(|row| row.values[0])))
+    }
+
+    /// Returns the staying producers for which another weight is in force, with both weights.
+    pub fn reweighted(&self) -> impl Iterator<Item = (&Id, Weight, Weight)> {
+        let measured = self.measured_weights().map(|(id, _)| id).filter(|id| self.stays(id));
+        let candidates = self.redescribed().map(|(id, ..)| id).merge(measured).dedup();
+        let both = candidates
+            .filter_map(|id| Some((id, self.before()?.weight(id), self.after.weight(id))));
+        both.filter(|(_, old, new)| old != new)
     }
 
     /// Returns the staying producers that were enrolled and are listed, or the other way round.
@@ -198,6 +215,12 @@ impl Diff {
         self.changed_entries(|plan| &plan.rollout().pending)
     }
 
+    pub fn new_last_writes(&self) -> impl Iterator<Item = &Arc<MembersWrite>> {
+        let is_old =
+            |write| self.before().is_some_and(|old| old.last_writes.iter().contains(write));
+        self.after.last_writes.iter().filter(move |&write| !is_old(write))
+    }
+
     pub fn waits(&self) -> impl Iterator<Item = Paired<'_, &Wait, &Wait>> {
         self.changed_entries(|plan| &plan.rollout().waits)
     }
@@ -221,6 +244,12 @@ impl Diff {
 
     pub(in crate::plan) fn set_drains(&mut self, drains: DrainMemory) {
         Arc::make_mut(&mut self.after).drains = drains;
+    }
+
+    pub(in crate::plan) fn set_last_writes(&mut self, writes: LastWrites) {
+        if self.after.last_writes != writes {
+            Arc::make_mut(&mut self.after).last_writes = writes;
+        }
     }
 
     pub(in crate::plan) fn pacing_mut(&mut self) -> &mut PacingState {

@@ -105,7 +105,8 @@ fn split_by_limits<'a>(votes: &Votes, consumers: Vec<&'a Id>) -> (Vec<&'a Id>, V
     consumers.into_iter().partition(|id| {
         let Some(consumer) = document.consumer(id).filter(|it| it.is_active()) else { return true };
         let weight = weight_of(consumer);
-        let may_go = (out == 0 || out + weight <= allowed) && active > document.settings.fanout;
+        let may_go =
+            (out == 0 || out + weight <= allowed) && active > document.settings.fewest_consumers();
         if may_go {
             (out, active) = (out + weight, active - 1);
         }

@@ -42,7 +42,7 @@ fn too_many_down(pool: &impl Display, votes: &Votes) -> Option<Trouble> {
     let settings = votes.plan.document.settings;
     let (max_down, fanout) = (settings.health?.max_down, settings.fanout);
     let names = Cases::of_names(held_back(votes)).in_words()?;
-    let (cause, cure) = if votes.plan.active_consumers() > fanout {
+    let (cause, cure) = if votes.plan.active_consumers() > settings.fewest_consumers() {
         let by_hand = format!("`allot drain {pool} ID --urgent`");
         (
             format!("more would be out than the `max_down` of {max_down}"),

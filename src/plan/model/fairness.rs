@@ -3,9 +3,10 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::heavy::filling_weight;
 use super::{
-    Active, Census, ConsumerModel, Demand, Measure, OutsideLoad, Outsiders, PerActive, Shares,
-    Targets, Topology, Totals,
+    Active, Census, ConsumerClasses, ConsumerModel, Demand, ListRules, Measure, OutsideLoad,
+    Outsiders, PerActive, Shares, Targets, Topology, Totals,
 };
 use crate::pool::{Percent, Settings};
 
@@ -18,6 +19,11 @@ pub struct Model {
     pub mix: Option<ProducerMix>,
     /// A model of the whole pool has nothing outside it.
     pub outside: Option<OutsideLoad>,
+    /// A pool that has rules is never modelled in parts.
+    pub rules: ListRules,
+    /// For each measure in which a producer is [heavy](super::heavy), this is the mix in which it
+    /// weighs one share.
+    levelled: [Option<Box<ProducerMix>>; 2],
 }
 
 /// Producers that differ in zone or weight, and the shares that follow from that.
@@ -28,13 +34,29 @@ pub struct ProducerMix {
 
 impl ProducerMix {
     /// Returns `None` if the producers are [alike](Demand::of).
-    pub fn of(consumers: &ConsumerModel, census: &Census, totals: &Totals) -> Option<Self> {
-        let demand = Demand::of(consumers, census, totals)?;
+    pub fn of(
+        consumers: &ConsumerModel,
+        census: &Census,
+        totals: &Totals,
+        rules: &ListRules,
+    ) -> Option<Self> {
+        let demand = Demand::of(consumers, census, totals, rules)?;
+        let by_pins = rules.has_pins().then(|| {
+            ConsumerClasses::split_by(consumers.topology_with_zones(true), |it| {
+                demand.pinned_to(it)
+            })
+        });
+        let classes = by_pins.as_ref().unwrap_or(consumers.classes());
         let overload = consumers.document().settings.overload.unwrap_or(Settings::DEFAULT_OVERLOAD);
         Some(Self {
-            targets: Targets::of(consumers.topology(), consumers.classes(), &demand, overload),
+            targets: Targets::of(consumers.topology(), classes, &demand, overload),
             demand,
         })
+    }
+
+    /// Works out the shares from the totals alone, for a pool that has no rules.
+    pub fn of_totals(consumers: &ConsumerModel, totals: &Totals) -> Option<Self> {
+        Self::of(consumers, &Census::of([].into_iter()), totals, &ListRules::default())
     }
 
     /// Keeps only some consumers and producers, and numbers them anew. Both must be sorted.
@@ -65,11 +87,22 @@ impl ProducerMix {
 
 impl Model {
     /// Models a whole pool of this many `producers`. Those that are all alike have no `census`.
-    pub fn of(consumers: &ConsumerModel, census: Option<&Census>, producers: usize) -> Self {
+    pub fn of(
+        consumers: &ConsumerModel,
+        census: Option<&Census>,
+        producers: usize,
+        rules: ListRules,
+    ) -> Self {
         let (topology, classes) = (consumers.topology().clone(), consumers.classes());
-        let mix = census.and_then(|census| ProducerMix::of(consumers, census, &census.totals));
+        let mix_of = |census: &Census| ProducerMix::of(consumers, census, &census.totals, &rules);
+        let levelled = Measure::BOTH.map(|measure| {
+            let capped = census?.capped_at(filling_weight(measure, &topology, &census?.totals)?);
+            mix_of(&capped).filter(|mix| mix.demand.is_weighted).map(Box::new)
+        });
+        let mix = census.and_then(mix_of);
         let by_class = consumers.rates().shares(&topology, &classes.firsts, producers);
-        Self::new(topology, by_class.among(classes.class.values().as_slice()), mix, None)
+        let plain = by_class.among(classes.class.values().as_slice());
+        Self { rules, levelled, ..Self::new(topology, plain, mix, None) }
     }
 
     /// Makes a model from its parts. `plain` are the shares that the consumers would have if all
@@ -84,7 +117,27 @@ impl Model {
             Some(mix) if !mix.demand.is_weighted => mix.targets.in_lists(plain),
             _ => plain,
         };
-        Self { topology, shares, mix, outside }
+        Self::with_shares(topology, shares, mix, outside)
+    }
+
+    /// Does what [`Self::new`] does, for `shares` that take account of the `mix` already.
+    pub fn with_shares(
+        topology: Arc<Topology>,
+        shares: Shares,
+        mix: Option<ProducerMix>,
+        outside: Option<OutsideLoad>,
+    ) -> Self {
+        let (rules, levelled) = Default::default();
+        Self { topology, shares, mix, outside, rules, levelled }
+    }
+
+    pub fn has_heavy_producer(&self) -> bool {
+        self.levelled.iter().any(Option::is_some)
+    }
+
+    /// Returns the mix by which a measure is evened out, in which no producer is heavy.
+    pub fn levelled_mix(&self, measure: Measure) -> Option<&ProducerMix> {
+        self.levelled[measure as usize].as_deref().or(self.mix.as_ref())
     }
 
     /// Returns a consumer's share. This and all amounts below are in thousandths of a weight.
@@ -133,11 +186,29 @@ impl Model {
 
     /// Adds up what each consumer has, in these lists and elsewhere. A vacancy counts for nobody.
     pub fn amounts(&self, measure: Measure, lists: &[Active]) -> PerActive<i64> {
+        self.amounts_by(self.mix.as_ref(), measure, lists)
+    }
+
+    /// Returns how far each consumer is above the share that it can have beside heavy producers,
+    /// together with that share.
+    pub fn excesses(&self, measure: Measure, lists: &[Active]) -> PerActive<(i64, i64)> {
+        let mix = self.levelled_mix(measure);
+        let amounts = self.amounts_by(mix, measure, lists);
+        let share = |it| mix.map_or_else(|| self.share(measure, it), |mix| mix.share(measure, it));
+        self.topology.consumers().map(|it| (amounts[it] - share(it), share(it))).collect()
+    }
+
+    fn amounts_by(
+        &self,
+        mix: Option<&ProducerMix>,
+        measure: Measure,
+        lists: &[Active],
+    ) -> PerActive<i64> {
         let depth = if measure == Measure::Load { self.topology.fanout } else { 1 };
         let mut amounts: PerActive<_> =
             self.topology.consumers().map(|consumer| self.elsewhere(measure, consumer)).collect();
         for (producer, list) in lists.chunks_exact(self.topology.fanout).enumerate() {
-            let weight = self.weight(producer);
+            let weight = mix.map_or(Demand::UNIT, |mix| mix.demand.weight(producer));
             for &member in &list[..depth] {
                 if let Some(amount) = amounts.get_mut(member) {
                     *amount += weight;

@@ -32,6 +32,10 @@ impl<T: Copy + Default> Groups<T> {
         Self { bounds, items }
     }
 
+    pub fn of_equal_size(items: &[T], size: usize) -> Self {
+        Self { bounds: (0..=items.len() as u32).step_by(size).collect(), items: items.to_vec() }
+    }
+
     pub fn push(&mut self, group: impl IntoIterator<Item = T>) {
         self.items.extend(group);
         self.bounds.push(self.items.len() as u32);

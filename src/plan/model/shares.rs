@@ -118,6 +118,12 @@ impl Rates {
         Share::new(total as u128 * u128::from(topology.weight[consumer]), self.total_weight)
     }
 
+    /// Does what [`Self::part`] does for an amount that may be too large for a [`Share`], and rounds.
+    pub fn part_of_amount(&self, topology: &Topology, consumer: Active, total: i64) -> i64 {
+        let scaled = total as u128 * u128::from(topology.weight[consumer]);
+        ((scaled + self.total_weight / 2) / self.total_weight) as i64
+    }
+
     /// Works out the shares of some consumers, which are numbered anew.
     pub fn shares(&self, topology: &Topology, consumers: &[Active], producers: usize) -> Shares {
         let both =

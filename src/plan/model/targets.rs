@@ -77,14 +77,21 @@ impl Targets {
             let step = all_weight * Percent::WHOLE * i128::from(demand.lightest);
             (((part + step - 1) / step) as i64 * demand.lightest).min(demand.total)
         };
-        let bound: PerActive<_> = firsts.weight.values().map(bound).collect();
+        let pinned = PerActive::from_iter(classes.firsts.iter().map(|&it| demand.pinned_to(it)));
+        let bounds = firsts.weight.values().map(bound).zip(pinned.values());
+        let bound: PerActive<_> = bounds.map(|(bound, &pinned)| bound.max(pinned)).collect();
         let everyone: Vec<_> = firsts.consumers().collect();
 
-        let mut filling = WaterFilling::new(&firsts, classes, |class| (0, fixed(bound[class])));
+        let mut filling = WaterFilling::new(&firsts, classes, |class| {
+            (fixed(pinned[class]), fixed(bound[class]))
+        });
         let (mut is_full, mut local) = (Vec::new(), 0);
         for (members, &wanted) in sites.zone_members.iter().zip(&demand.by_site) {
-            let room: i64 = members.iter().map(|&class| bound[class] * size(class) as i64).sum();
-            for (member, amount) in filling.fill(members, fixed(wanted.min(room))) {
+            let sum = |of: &PerActive<i64>| {
+                members.iter().map(|&it| of[it] * size(it) as i64).sum::<i64>()
+            };
+            let (taken, room) = (sum(&pinned), sum(&bound) - sum(&pinned));
+            for (member, amount) in filling.fill(members, fixed(taken + wanted.min(room))) {
                 filling.limits[member].0 = amount;
             }
             is_full.push(wanted >= room);

@@ -159,7 +159,9 @@ fn defer<'a>(
         RolloutMode::InSteps => true,
         RolloutMode::AtOnce => false,
         RolloutMode::Enrolment { at_once } => {
-            let is_as_it_was = before.description(producer) == after.description(producer);
+            let [old, new] = [before, after].map(|plan| plan.description(producer));
+            let is_as_it_was =
+                (&old.address, old.weight, &old.zone) == (&new.address, new.weight, &new.zone);
             is_as_it_was && (!at_once || was_pending())
         }
         RolloutMode::BackTo(_) => was_pending(),
@@ -180,6 +182,6 @@ fn defer<'a>(
         served: old_list.iter().map(kept).collect::<Option<_>>()?,
         planned,
         roster_index: after.roster_index(producer.as_str())?,
-        weight: after.description(producer).weight.thousandths() as i64,
+        weight: after.weight(producer).thousandths() as i64,
     })
 }

@@ -63,8 +63,7 @@ fn without_leavers(
     }
 
     let model = destination.model();
-    let places = destination.lists().flat_map(|(_, list)| list).copied().map(topology.numbering());
-    let loads = model.amounts(Measure::Load, &Vec::from_iter(places));
+    let loads = model.amounts(Measure::Load, &destination.numbered_lists());
     stand_ins::fill(&mut short_lists, &model, loads, &urgency.shunned(Some(served), destination));
     let to_fill = lists.iter_mut().filter(|(_, list)| list.len() < topology.fanout);
     for ((_, list), mut filled) in to_fill.zip(short_lists) {

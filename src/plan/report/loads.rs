@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::warnings;
 use crate::plan::model::{Active, Holding, Measure};
 use crate::plan::state::Plan;
-use crate::pool::{Id, Warning, Weight, Zone};
+use crate::pool::{Id, Labels, Warning, Weight, Zone};
 
 /// Each consumer's load against its share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +58,9 @@ pub struct ConsumerReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub zone: Option<Zone>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
+    pub labels: Labels,
     /// It is `true` while the consumer is drained through a drain route, and otherwise left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drained: bool,
@@ -70,6 +73,13 @@ impl ConsumerReport {
     /// Returns the load in the unit of `share`.
     pub fn carries(&self) -> f64 {
         self.weighted_load.unwrap_or(self.load.into())
+    }
+
+    pub fn amount_and_share(&self, measure: Measure) -> (f64, f64) {
+        match measure {
+            Measure::Load => (self.carries(), self.share),
+            Measure::Primaries => (self.leads(), self.primary_share),
+        }
     }
 
     /// Returns the primaries in the unit of `primary_share`.
@@ -93,6 +103,7 @@ impl Report {
                 primary_share: 0.0,
                 weight: consumer.weight,
                 zone: consumer.zone.clone(),
+                labels: consumer.labels.clone(),
                 drained: consumer.is_drained,
                 down: consumer.is_down,
             })
@@ -100,10 +111,10 @@ impl Report {
         let (mut pairs, mut zones) =
             (Vec::with_capacity(plan.roster.len()), BTreeMap::<_, ZoneReport>::new());
         let mut holdings = vec![Holding::default(); rows.len()];
-        for ((_, list), (_, producer)) in plan.lists().zip(plan.producers_described()) {
+        for ((_, list), (_, producer, weight)) in plan.lists().zip(plan.producers_weighed()) {
             for (place, consumer) in list.iter().enumerate() {
                 rows[consumer.index()].load += 1;
-                holdings[consumer.index()].add(place, producer.weight.thousandths() as i64);
+                holdings[consumer.index()].add(place, weight.thousandths() as i64);
             }
             let primary = &mut rows[list[0].index()];
             primary.primaries += 1;
@@ -131,7 +142,7 @@ impl Report {
             pileup: pairs.chunk_by(PartialEq::eq).map(<[_]>::len).max().unwrap_or(0),
             cross_zone: zones.values().map(|zone| zone.cross_zone).reduce(|a, b| a + b),
             zones,
-            warnings: warnings::about_members(plan, &warnings::producer_zones(plan)),
+            warnings: warnings::about_members(plan),
         }
     }
 

@@ -12,13 +12,18 @@ pub struct Derived {
     pub consumers: ConsumerModel,
     rendezvous: OnceLock<Rendezvous>,
     has_drains: OnceLock<bool>,
-    consumer_id_bytes: OnceLock<usize>,
+    consumer_text_bytes: OnceLock<usize>,
 }
 
 impl Derived {
     pub fn new(document: Arc<Document>) -> Self {
-        let (rendezvous, has_drains, consumer_id_bytes) = Default::default();
-        Self { consumers: ConsumerModel::new(document), rendezvous, has_drains, consumer_id_bytes }
+        let (rendezvous, has_drains, consumer_text_bytes) = Default::default();
+        Self {
+            consumers: ConsumerModel::new(document),
+            rendezvous,
+            has_drains,
+            consumer_text_bytes,
+        }
     }
 
     pub fn rendezvous(&self) -> &Rendezvous {
@@ -30,9 +35,11 @@ impl Derived {
         *self.has_drains.get_or_init(|| self.consumers.document().has_drains())
     }
 
-    pub fn consumer_id_bytes(&self) -> usize {
+    pub fn consumer_text_bytes(&self) -> usize {
         let consumers = &self.consumers.document().consumers;
-        let total = || consumers.iter().map(|(id, _)| id.as_str().len()).sum();
-        *self.consumer_id_bytes.get_or_init(total)
+        let total = || {
+            consumers.iter().map(|(id, it)| 2 * id.as_str().len() + it.labels.json_bytes()).sum()
+        };
+        *self.consumer_text_bytes.get_or_init(total)
     }
 }

@@ -6,21 +6,28 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 
 use super::derived::Derived;
-use super::{DrainMemory, Outage, PacingState, PendingList, Rollout, Rows, by_id};
-use crate::plan::model::{Active, Census, ConsumerModel, Groups, Model, Position, Topology};
+use super::{DrainMemory, LastWrites, Outage, PacingState, PendingList, Rollout, Rows, by_id};
+use crate::plan::model::{
+    Active, Census, ConsumerModel, Groups, ListRules, Model, Position, Topology,
+};
 use crate::plan::solver::hash::Rendezvous;
-use crate::pool::{Document, Id, Producer, find, folded};
+use crate::pool::{Document, Id, Producer, Weight, find, folded};
 
 /// The listed and the enrolled producers, each with its `fanout` consumers.
 pub type Roster = Rows<Position>;
+
+/// The measured weight of each producer that has one. It counts in place of the declared weight.
+pub type Traffic = Rows<Weight>;
 
 /// A pool's document, its roster, and a list for everyone in the roster.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(in crate::plan) document: Arc<Document>,
     pub(in crate::plan) roster: Roster,
-    /// The enrolled producers that have a zone, a weight or an address.
+    /// The enrolled producers that are not plain.
     pub(in crate::plan) enrolments: Rows<Producer>,
+    pub(in crate::plan) traffic: Traffic,
+    pub(in crate::plan) last_writes: LastWrites,
     pub(in crate::plan) drains: DrainMemory,
     pub(in crate::plan) pacing: PacingState,
     derived: Arc<Derived>,
@@ -33,6 +40,8 @@ impl PartialEq for Plan {
         self.document == other.document
             && self.roster == other.roster
             && self.enrolments == other.enrolments
+            && self.traffic == other.traffic
+            && self.last_writes == other.last_writes
             && self.drains == other.drains
             && self.pacing == other.pacing
     }
@@ -58,6 +67,14 @@ impl Plan {
 
     pub(crate) fn roster(&self) -> &Roster {
         &self.roster
+    }
+
+    pub(crate) fn traffic(&self) -> &Traffic {
+        &self.traffic
+    }
+
+    pub(crate) fn last_writes(&self) -> &LastWrites {
+        &self.last_writes
     }
 
     pub(crate) fn drains(&self) -> &DrainMemory {
@@ -110,7 +127,7 @@ impl Plan {
         self.roster.len() - self.document.producers.len()
     }
 
-    /// Returns the producers that have a zone, a weight or an address, sorted.
+    /// Returns the producers that are not plain, sorted.
     pub(crate) fn descriptions(&self) -> impl Iterator<Item = (&Id, &Producer)> {
         by_id(&self.document.described).merge_by(self.enrolled_descriptions(), |a, b| a.0 < b.0)
     }
@@ -133,17 +150,46 @@ impl Plan {
         listed.or_else(enrolled).unwrap_or(Producer::PLAIN)
     }
 
+    /// Returns every producer of the roster with its description and the weight that is in force.
+    pub(crate) fn producers_weighed(&self) -> impl Iterator<Item = (&Id, &Producer, Weight)> {
+        let mut traffic = self.traffic.rows().peekable();
+        self.producers_described().map(move |(id, producer)| {
+            let measured = traffic.next_if(|(known, _)| *known == id);
+            (id, producer, measured.map_or(producer.weight, |(_, weight)| weight[0]))
+        })
+    }
+
+    pub(crate) fn measured_weight(&self, producer: &Id) -> Option<Weight> {
+        self.traffic.get(producer.as_str())?.first().copied()
+    }
+
+    /// Returns the weight that is in force: the measured one, or else the declared one.
+    pub(crate) fn weight(&self, producer: &Id) -> Weight {
+        self.measured_weight(producer).unwrap_or_else(|| self.description(producer).weight)
+    }
+
+    pub(crate) fn is_measured(&self) -> bool {
+        self.traffic.len() > 0
+    }
+
     pub(crate) fn description_count(&self) -> usize {
         self.document.described.len() + self.enrolments.len()
     }
 
-    /// Returns the total length of the ids in [`Self::descriptions`].
-    pub(crate) fn described_id_bytes(&self) -> usize {
-        self.document.described.id_bytes + self.enrolments.id_bytes()
+    /// Estimates the total length of the ids and labels in [`Self::descriptions`]. It reads only a
+    /// sample of the enrolments.
+    pub(crate) fn described_text_bytes(&self) -> usize {
+        const SAMPLE: usize = 16;
+        let enrolled = self.enrolments.len();
+        let sample = (0..enrolled).step_by(enrolled.div_ceil(SAMPLE).max(1));
+        let labels = sample.map(|index| self.enrolments.values_at(index)[0].labels.json_bytes());
+        let label_bytes = labels.sum::<usize>() * enrolled.div_ceil(SAMPLE);
+        self.document.described.text_bytes + self.enrolments.id_bytes() + label_bytes
     }
 
-    pub(crate) fn consumer_id_bytes(&self) -> usize {
-        self.derived.consumer_id_bytes()
+    /// Returns the length of the consumers' labels, and of their ids twice over.
+    pub(crate) fn consumer_text_bytes(&self) -> usize {
+        self.derived.consumer_text_bytes()
     }
 
     /// Finds the producer whose id is this one with a domain added or taken away.
@@ -245,19 +291,40 @@ impl Plan {
         self.derived.rendezvous()
     }
 
-    /// Returns the producers' zones and weights, or `None` if no producer has either.
+    /// Returns the producers' zones and weights, or `None` if no producer has either, or a pin.
     pub(in crate::plan) fn census(&self) -> Option<&Census> {
         let count = || {
             let are_alike = self.descriptions().all(|(_, producer)| producer.is_ordinary());
-            let producers = self.producers_described().map(|(_, producer)| producer);
-            (!are_alike).then(|| Census::of(producers))
+            let producers = self.producers_weighed().map(|(_, it, weight)| (weight, &it.zone));
+            (!are_alike || self.is_measured()).then(|| Census::of(producers))
         };
         self.census.get_or_init(count).as_ref()
     }
 
     /// Works out what is fair in this pool. The plan's lists play no part.
     pub(in crate::plan) fn model(&self) -> Model {
-        Model::of(self.consumer_model(), self.census(), self.roster.len())
+        Model::of(self.consumer_model(), self.census(), self.roster.len(), self.list_rules())
+    }
+
+    /// Tells whether the pool has pins or `self: avoid`, even if no list is bound by them now.
+    pub(in crate::plan) fn has_list_rules(&self) -> bool {
+        self.document.described.has_pins() || self.document.settings.avoids_self()
+    }
+
+    fn list_rules(&self) -> ListRules {
+        let Document { settings, consumers, described, .. } = &*self.document;
+        let numbered = |(producer, consumer): (&Id, &Id)| {
+            let position = Position::new(self.document.position_of(consumer.as_str())?);
+            Some((self.roster_index(producer.as_str())?, self.topology().number_of(position)?))
+        };
+        let hosts = if settings.avoids_self() { &consumers[..] } else { &[] };
+        let barred = hosts.iter().map(|(id, _)| (id, id)).filter_map(numbered);
+        ListRules::new(self.roster.len(), described.pins().filter_map(numbered), barred)
+    }
+
+    /// Returns the lists end to end, with a vacancy for each member that is not active.
+    pub(in crate::plan) fn numbered_lists(&self) -> Vec<Active> {
+        self.lists().flat_map(|(_, list)| list).copied().map(self.topology().numbering()).collect()
     }
 }
 
@@ -271,16 +338,27 @@ impl Plan {
         let (ids, producers): (Vec<_>, Vec<_>) = enrolments.into_iter().unzip();
         let enrolments = Rows::of_ids(&ids).with_values(1, &producers);
         let derived = Derived::new(document.clone()).into();
-        let (drains, pacing, census) = Default::default();
-        Self { document, roster, enrolments, drains, pacing, derived, census }
+        let (traffic, (last_writes, drains, pacing, census)) =
+            (Rows::of_ids(&[]), Default::default());
+        Self { document, roster, enrolments, traffic, last_writes, drains, pacing, derived, census }
     }
 
-    /// Copies the members and the lists, and nothing of drains, rollouts or leases.
+    /// Puts these measured weights in force, but for those of producers outside the roster.
+    pub(crate) fn with_traffic(self, mut traffic: Traffic) -> Self {
+        let gone = Vec::from_iter(traffic.iter().filter(|id| !self.has_producer(id)).cloned());
+        gone.iter().for_each(|id| traffic.remove(id));
+        Self { traffic, census: Arc::default(), ..self }
+    }
+
+    /// Copies the members, their weights and their lists, and nothing of writers, drains, rollouts
+    /// or leases.
     pub(crate) fn without_memories(&self) -> Self {
         Self {
             document: self.document.clone(),
             roster: self.roster.clone(),
             enrolments: self.enrolments.clone(),
+            traffic: self.traffic.clone(),
+            last_writes: LastWrites::default(),
             drains: DrainMemory::default(),
             pacing: PacingState::default(),
             derived: self.derived.clone(),
@@ -288,8 +366,13 @@ impl Plan {
         }
     }
 
-    pub(crate) fn with_memories(self, drains: DrainMemory, pacing: PacingState) -> Self {
-        Self { drains, pacing, ..self }
+    pub(crate) fn with_memories(
+        self,
+        last_writes: LastWrites,
+        drains: DrainMemory,
+        pacing: PacingState,
+    ) -> Self {
+        Self { last_writes, drains, pacing, ..self }
     }
 
     /// Puts this plan's producers, which `roster` must have, under another document. The new plan
@@ -298,6 +381,7 @@ impl Plan {
         let is_described_alike = self.document.described == document.described;
         Self {
             enrolments: self.enrolments.clone(),
+            traffic: self.traffic.clone(),
             census: if is_described_alike { self.census.clone() } else { Arc::default() },
             ..Self::from_parts(document, roster, Vec::new())
         }
@@ -310,6 +394,7 @@ impl Plan {
         }
         let mut destination = self.without_memories();
         destination.drains = self.drains.clone();
+        destination.last_writes = self.last_writes.clone();
         for (producer, PendingList { list, .. }) in &self.rollout().pending {
             destination.set_list(producer, &self.positions(list));
         }
@@ -338,7 +423,7 @@ impl Plan {
         }
     }
 
-    /// Sets the zone, weight and address of a producer that is enrolled.
+    /// Sets the description of a producer that is enrolled.
     pub(crate) fn describe(&mut self, id: &Id, producer: &Producer) {
         if producer.is_plain() {
             self.enrolments.remove(id);
@@ -348,9 +433,18 @@ impl Plan {
         self.census = Arc::default();
     }
 
+    pub(crate) fn set_measured_weight(&mut self, producer: &Id, weight: Option<Weight>) {
+        match weight {
+            Some(weight) => self.traffic.put(producer, &[weight]),
+            None => self.traffic.remove(producer),
+        }
+        self.census = Arc::default();
+    }
+
     pub(crate) fn end_enrolment(&mut self, producer: &Id) {
         self.roster.remove(producer);
         self.enrolments.remove(producer);
+        self.traffic.remove(producer);
         self.census = Arc::default();
     }
 }

@@ -1,6 +1,7 @@
-//! A producer that enrols may give its address, its weight and its zone.
+//! A producer that enrols may give its address, its weight, its zone and its labels.
 
 use super::description::Description;
+use super::labels::LabelEdits;
 use super::syntax::{self, Shape};
 use crate::pool::error::Invalid;
 use crate::pool::fields;
@@ -16,6 +17,7 @@ pub struct Enrolment {
     values: Producer,
     /// Only these fields of `values` apply.
     given: Vec<&'static str>,
+    labels: LabelEdits,
 }
 
 impl Enrolment {
@@ -23,6 +25,10 @@ impl Enrolment {
         let mut enrolment = Self::default();
         syntax::with_root(bytes, |root| {
             root.fields(fields::ENROLMENT, |field, value| {
+                if field == "labels" {
+                    enrolment.labels = LabelEdits::read(value)?;
+                    return Ok(());
+                }
                 if value.shape() == Shape::Null || !value.is_empty() {
                     enrolment.given.push(field);
                 }
@@ -39,6 +45,8 @@ impl Enrolment {
             address: source("address").address.clone(),
             weight: source("weight").weight,
             zone: source("zone").zone.clone(),
+            labels: self.labels.applied_to(&before.labels),
+            pin: before.pin.clone(),
         };
         producer.drop_default_address(id);
         producer

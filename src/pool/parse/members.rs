@@ -1,6 +1,6 @@
 //! People write a set of hosts as a map, as a list or as one string. This file reads all three.
 
-use super::description::{Description, check_id_matches_key, read_description};
+use super::description::{Description, Entry, check_id_matches_key};
 use super::syntax::{Node, Shape};
 use crate::pool::error::{Flaw, Invalid};
 use crate::pool::member::{ID_PUNCTUATION_BYTES, Producer};
@@ -27,15 +27,21 @@ pub fn split_names(text: &str) -> impl Iterator<Item = &str> {
 /// Returns the ids of a set of producers, sorted and without repeats. No range is expanded.
 pub fn read_literal_ids(node: Node) -> Result<Vec<Id>, Invalid> {
     let mut ids = sorted::Builder::with_limit(limits::PRODUCERS);
-    for_each_member(node, |name, _: Producer, _| ids.add(name.parse()?, ()))?;
+    for_each_member(node, |name, _: Entry<Producer>, _| ids.add(name.parse()?, ()))?;
     Ok(ids.finish()?.into_iter().map(|(id, ())| id).collect())
 }
 
-/// Returns the ids in one string, sorted and without repeats. Its ranges are expanded.
-pub fn read_names(text: &str) -> Result<Vec<Id>, Invalid> {
+/// Returns the ids in one string, sorted and without repeats. Its ranges are expanded, unless they
+/// name more than `most` members.
+pub fn read_names(text: &str, most: usize) -> Result<Vec<Id>, Invalid> {
     let json = serde_json::Value::from(text).to_string();
-    let names = Listing::<Producer>::read(Node::from_json(&json)?)?.expand()?;
-    Ok(names.into_iter().map(|(id, _)| id).collect())
+    let listing = Listing::<Producer>::read(Node::from_json(&json)?)?;
+    if listing.range_members > most as u64 {
+        return Err(
+            Flaw::LimitExceeded.because(format_args!("the ranges name over {most} members"))
+        );
+    }
+    Ok(listing.expand()?.into_iter().map(|(id, _)| id).collect())
 }
 
 /// A member's name is written either as a map's key or in a value. Only a value may hold a range.
@@ -44,30 +50,31 @@ enum WrittenAs {
     Value,
 }
 
-/// Calls `visit` with the name and the description of each member in `node`.
+/// Calls `visit` with the name and the entry of each member in `node`.
 fn for_each_member<D: Description>(
     node: Node,
-    mut visit: impl FnMut(&str, D, WrittenAs) -> Result<(), Invalid>,
+    mut visit: impl FnMut(&str, Entry<D>, WrittenAs) -> Result<(), Invalid>,
 ) -> Result<(), Invalid> {
     match node.shape() {
         Shape::Null => Ok(()),
         Shape::Scalar => split_names(&node.text()?)
-            .try_for_each(|name| visit(name, D::default(), WrittenAs::Value)),
+            .try_for_each(|name| visit(name, Entry::default(), WrittenAs::Value)),
         Shape::Map => node.entries(|key, member| {
-            let (id_field, description) = read_description(member)?;
-            check_id_matches_key(key, id_field)?;
-            visit(key, description, WrittenAs::Key)
+            let entry = Entry::read(member)?;
+            check_id_matches_key(key, entry.id_field)?;
+            visit(key, entry, WrittenAs::Key)
         }),
         Shape::List => node.items(|item| match item.shape() {
             _ if item.is_empty() => Ok(()),
             Shape::Map => {
-                let (Some(name), description) = read_description(item)? else {
+                let entry = Entry::read(item)?;
+                let Some(name) = entry.id_field else {
                     let detail = "a member in a list needs an `id`";
                     return Err(Flaw::InvalidValue.because(detail).at("id"));
                 };
-                visit(&name.text()?, description, WrittenAs::Value).map_err(|error| error.at("id"))
+                visit(&name.text()?, entry, WrittenAs::Value).map_err(|error| error.at("id"))
             }
-            _ => visit(&item.text()?, D::default(), WrittenAs::Value),
+            _ => visit(&item.text()?, Entry::default(), WrittenAs::Value),
         }),
     }
 }
@@ -76,6 +83,8 @@ fn for_each_member<D: Description>(
 /// are known to be within the limits.
 pub struct Listing<D> {
     named: sorted::Builder<D>,
+    /// These of the `named` are in a list, and spell out their weight.
+    with_stated_weight: Vec<Id>,
     ranges: Vec<(Pattern, D)>,
     range_members: u64,
     range_bytes: u64,
@@ -84,26 +93,26 @@ pub struct Listing<D> {
 impl<D: Description> Default for Listing<D> {
     fn default() -> Self {
         let named = sorted::Builder::with_limit(D::LIMIT);
-        Self { named, ranges: Vec::new(), range_members: 0, range_bytes: 0 }
+        let (with_stated_weight, ranges) = Default::default();
+        Self { named, with_stated_weight, ranges, range_members: 0, range_bytes: 0 }
     }
 }
 
 impl<D: Description> Listing<D> {
     pub fn read(node: Node) -> Result<Self, Invalid> {
         let mut listing = Self::default();
-        for_each_member(node, |name, description, written_as| match written_as {
-            WrittenAs::Key => listing.add(read_key(name)?, description),
+        for_each_member(node, |name, entry, written_as| match written_as {
+            WrittenAs::Key => add(&mut listing.named, read_key(name)?, entry.description),
             WrittenAs::Value => match Pattern::parse(name)? {
-                Some(pattern) => listing.add_range(pattern, description),
-                None => listing.add(name.parse()?, description),
+                Some(pattern) => listing.add_range(pattern, entry.description),
+                None => {
+                    let id: Id = name.parse()?;
+                    listing.with_stated_weight.extend(entry.states_weight.then(|| id.clone()));
+                    add(&mut listing.named, id, entry.description)
+                }
             },
         })?;
         Ok(listing)
-    }
-
-    fn add(&mut self, id: Id, mut description: D) -> Result<(), Invalid> {
-        description.normalize(&id);
-        self.named.add(id, description)
     }
 
     fn add_range(&mut self, pattern: Pattern, description: D) -> Result<(), Invalid> {
@@ -129,13 +138,41 @@ impl<D: Description> Listing<D> {
         self.range_bytes as usize
     }
 
-    /// Expands the ranges, and returns all members, sorted by id and without repeats.
+    /// Expands the ranges, and returns all members, sorted by id and without repeats. A member's own
+    /// entry overrides a range that holds it, field by field.
     pub fn expand(mut self) -> Result<Vec<(Id, D)>, Invalid> {
-        for (pattern, description) in std::mem::take(&mut self.ranges) {
-            pattern.expand(&mut |id| self.add(id, description.clone()))?;
+        let named = self.named.finish()?;
+        if self.ranges.is_empty() {
+            return Ok(named);
         }
-        self.named.finish()
+        let mut in_ranges = sorted::Builder::with_limit(D::LIMIT);
+        for (pattern, description) in self.ranges {
+            pattern.expand(&mut |id| add(&mut in_ranges, id, description.clone()))?;
+        }
+        let (mut members, mut others) = (in_ranges.finish()?, Vec::new());
+        self.with_stated_weight.sort_unstable();
+        for (id, mut own) in named {
+            match members.binary_search_by(|(other, _)| other.cmp(&id)) {
+                Ok(at) => {
+                    own.inherit(&members[at].1, self.with_stated_weight.binary_search(&id).is_ok());
+                    members[at].1 = own;
+                }
+                Err(_) => others.push((id, own)),
+            }
+        }
+        members.append(&mut others);
+        members.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(members)
     }
+}
+
+fn add<D: Description>(
+    members: &mut sorted::Builder<D>,
+    id: Id,
+    mut description: D,
+) -> Result<(), Invalid> {
+    description.normalize(&id);
+    members.add(id, description)
 }
 
 /// A map's key is taken literally, so that a stored document reads back unchanged.

@@ -2,7 +2,7 @@
 //! result.
 //!
 //! `syntax` hides the difference between JSON and YAML. On top of it, each kind of body has a file:
-//! `submission`, `patch`, `enrolment`, `check_in`, `probe` and `lookup`. The other files read
+//! `submission`, `partial`, `patch`, `enrolment`, `check_in`, `probe`, `measurement` and `lookup`. The other files read
 //! their parts.
 
 mod adoption;
@@ -10,8 +10,11 @@ mod check_in;
 mod description;
 mod enrolment;
 mod foreign;
+mod labels;
 mod lookup;
+mod measurement;
 mod members;
+mod partial;
 mod patch;
 mod probe;
 mod settings;
@@ -24,7 +27,9 @@ pub use adoption::Adoption;
 pub use check_in::{CheckInBody, read_check_in};
 pub use enrolment::Enrolment;
 pub use lookup::read_lookup;
+pub use measurement::Measurement;
 pub use members::read_names;
+pub use partial::{Kept, PartialSubmission};
 pub use patch::Patch;
 pub use probe::{ProbeBody, read_probe};
 pub use submission::{Outline, Submission};

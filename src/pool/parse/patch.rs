@@ -60,8 +60,8 @@ impl Patch {
         let (mut consumers, mut producers, mut adopt) = (None, None, Vec::new());
         Node::from_json(&self.json)?.fields(fields::DOCUMENT, |field, value| {
             refuse_blank(value)?;
-            if matches!(field, "rollout" | "health") && value.shape() == Shape::Map {
-                value.entries(|_, value| refuse_blank(value))?;
+            if matches!(field, "rollout" | "health") {
+                refuse_blank_entries(value)?;
             }
             match field {
                 "consumers" => {
@@ -150,8 +150,11 @@ fn patch_member<D: Description>(
     }
     let mut member = before.cloned().unwrap_or_default();
     let mut id_field = None;
-    patch.fields(fields::MEMBER, |field, value| {
+    patch.fields(D::FIELDS, |field, value| {
         refuse_blank(value)?;
+        if field == "labels" {
+            refuse_blank_entries(value)?;
+        }
         match field {
             "id" => id_field = Some(value),
             _ => member.set(field, value)?,
@@ -169,6 +172,10 @@ fn refuse_blank(value: Node) -> Result<(), Invalid> {
             .because(r#"a patch takes no ""; give a value, or null to remove it"#));
     }
     Ok(())
+}
+
+fn refuse_blank_entries(value: Node) -> Result<(), Invalid> {
+    if value.shape() == Shape::Map { value.entries(|_, value| refuse_blank(value)) } else { Ok(()) }
 }
 
 /// A weight of 0 under a misspelt id would otherwise add a consumer, and drain nothing.

@@ -15,6 +15,7 @@ pub fn set(settings: &mut Settings, field: &str, value: Node) -> Result<(), Inva
         "rebalance" => settings.rebalance = value.parse()?.unwrap_or_default(),
         "spread" => settings.spread = value.parse()?.unwrap_or_default(),
         "unlisted" => settings.unlisted = value.parse()?.unwrap_or_default(),
+        "self" => settings.self_in_list = value.parse()?.unwrap_or_default(),
         // The default is held as `None`, so that spelling it out gives the same document.
         "overload" => {
             settings.overload = value.parse()?.filter(|&part| part != Settings::DEFAULT_OVERLOAD)

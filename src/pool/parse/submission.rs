@@ -2,15 +2,16 @@
 
 use super::adoption::{Adoption, read_adopt};
 use super::members::Listing;
+use super::partial::{Kept, PartialSubmission};
 use super::syntax::{self, Node};
 use super::{foreign, settings};
 use crate::pool::document::Document;
 use crate::pool::error::{Flaw, Invalid};
+use crate::pool::fields;
 use crate::pool::member::{Consumer, Producer};
 use crate::pool::settings::Settings;
 use crate::pool::value::Id;
 use crate::pool::warning::Warning;
-use crate::pool::{fields, lints};
 
 /// A submission is a valid pool document, together with any lists that it offers to start from.
 #[derive(Clone, Debug)]
@@ -74,9 +75,19 @@ impl Outline {
 
     /// Expands the ranges, and then checks and lints the document.
     pub fn expand(self) -> Result<Submission, Invalid> {
+        self.keeping(Kept::default())?.completed_by(None)
+    }
+
+    /// Expands the ranges of a document that leaves some parts of a pool as they are.
+    pub fn keeping(self, kept: Kept) -> Result<PartialSubmission, Invalid> {
         let consumers = self.consumers.expand().map_err(|error| error.at("consumers"))?;
         let producers = self.producers.expand().map_err(|error| error.at("producers"))?;
-        let document = Document::new(self.settings, consumers, producers)?;
-        Ok(Submission { lints: lints::of_document(&document), document, adopt: self.adopt })
+        Ok(PartialSubmission {
+            settings: self.settings,
+            consumers,
+            producers,
+            adopt: self.adopt,
+            kept,
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The name of a pool, a member, an address or a zone is validated once, when it is made.
+//! The name of a pool, a member, an address, a zone or a label is validated once, when it is made.
 //!
 //! The doc comments of [`Id`] and [`PoolName`] are also their descriptions in the OpenAPI document.
 
@@ -77,6 +77,14 @@ name!(
     /// A zone is a failure domain, such as a rack or an availability zone.
     Zone, check_zone
 );
+name!(
+    /// A label's name follows Prometheus's rules, so that it can be a target's label as it is.
+    LabelName, check_label_name
+);
+name!(
+    /// A label's value is any printable text.
+    LabelValue, check_label_value
+);
 
 impl From<Id> for Address {
     fn from(id: Id) -> Self {
@@ -140,13 +148,34 @@ fn check_pool_name(text: &str) -> Result<(), Invalid> {
 }
 
 fn check_zone(text: &str) -> Result<(), Invalid> {
+    check_printable("a zone", text, limits::ZONE_BYTES)
+}
+
+fn check_label_name(text: &str) -> Result<(), Invalid> {
+    check_length("a label's name", text, limits::LABEL_NAME_BYTES)?;
+    let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    // Prometheus takes a name that starts with `__` as an order, such as where to scrape.
+    if is_word && !text.starts_with(|c: char| c.is_ascii_digit()) && !text.starts_with("__") {
+        return Ok(());
+    }
+    Err(Flaw::InvalidValue.because(format_args!(
+        "{} is no name for a label; use A-Z, a-z, 0-9 and _, and start with neither a digit nor __",
+        quoted(text)
+    )))
+}
+
+fn check_label_value(text: &str) -> Result<(), Invalid> {
+    check_printable("a label's value", text, limits::LABEL_VALUE_BYTES)
+}
+
+fn check_printable(what: &str, text: &str, limit: usize) -> Result<(), Invalid> {
     use GeneralCategory::{Control, LineSeparator, ParagraphSeparator};
-    check_length("a zone", text, limits::ZONE_BYTES)?;
+    check_length(what, text, limit)?;
     let unprintable =
         |c: &char| matches!(c.general_category(), Control | LineSeparator | ParagraphSeparator);
     match text.chars().find(unprintable) {
         Some(stray) => Err(Flaw::InvalidValue
-            .because(format_args!("{} holds {stray:?}; a zone is printable text", quoted(text)))),
+            .because(format_args!("{} holds {stray:?}; {what} is printable text", quoted(text)))),
         None => Ok(()),
     }
 }

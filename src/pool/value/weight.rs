@@ -24,7 +24,12 @@ impl Weight {
         *self == Self::ONE
     }
 
-    fn as_f64(self) -> f64 {
+    /// Returns the weight above 0 that is nearest to a number.
+    pub fn nearest_to(number: f64) -> Self {
+        Self(((number * 1000.0).round() as u32).clamp(1, limits::WEIGHT * 1000))
+    }
+
+    pub fn as_f64(self) -> f64 {
         f64::from(self.0) / 1000.0
     }
 }

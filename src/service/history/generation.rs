@@ -21,7 +21,7 @@ pub struct Generation {
     pub actor: String,
     pub reason: Option<String>,
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,
-    /// `step`, `pause`, `resume`, `finish`, `expire`, `restore`, `down` or `up`.
+    /// `step`, `pause`, `resume`, `finish`, `expire`, `restore`, `down`, `up`, `weigh` or `unweigh`.
     pub action: String,
     /// The version that a rollback returned to.
     #[serde(skip_serializing_if = "Option::is_none")]

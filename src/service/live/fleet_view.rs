@@ -123,7 +123,7 @@ impl FleetView {
             waiting_for: blockers.all().into_iter().cloned().collect(),
         });
         let (pool, overdue) = (self.snapshot.pool.clone(), Leases::of(plan, facts).overdue().len());
-        let verdict = self.snapshot.troubles().iter().chain(from_the_fleet).cloned().collect();
+        let verdict = self.snapshot.judgement().verdict_with(from_the_fleet.iter().cloned());
         let restored = Restored::last_of(facts.breaks);
         let (down, reporters) = (self.down_consumers(), Reporter::all(&self.reports, self.now));
         let version = facts.version;

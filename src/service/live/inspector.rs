@@ -105,7 +105,7 @@ impl Inspector {
         Status {
             pool: pool.clone(),
             version: snapshot.as_ref().map_or(0, |snapshot| snapshot.version()),
-            verdict: Verdict::from_iter([unreadable(fault)]),
+            verdict: Verdict::new([unreadable(fault)], Vec::new()),
             producers: Counts { unknown, ..Counts::default() },
             overdue: 0,
             rollout: None,
@@ -134,10 +134,10 @@ impl Inspector {
     pub fn verdict(&self, HeldPool { pool, snapshot, fault, .. }: &HeldPool) -> Verdict {
         let snapshot = snapshot.as_ref().filter(|snapshot| snapshot.plan().is_ok());
         let (Some(snapshot), None) = (snapshot, fault) else {
-            return fault.iter().map(unreadable).collect();
+            return Verdict::new(fault.iter().map(unreadable), Vec::new());
         };
         let from_the_fleet = self.last.lock().get(pool).map(|last| last.from_the_fleet.clone());
-        snapshot.troubles().iter().cloned().chain(from_the_fleet.into_iter().flatten()).collect()
+        snapshot.judgement().verdict_with(from_the_fleet.into_iter().flatten())
     }
 }
 

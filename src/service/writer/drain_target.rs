@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::pool::{Consumer, Id, Zone};
+use crate::pool::{Consumer, Id, Label, Zone};
 use crate::service::{Error, Snapshot};
 
 pub enum DrainTarget {
     Consumers(BTreeSet<Id>),
     Zone(Zone),
+    Label(Label),
 }
 
 impl DrainTarget {
@@ -15,6 +16,7 @@ impl DrainTarget {
         match self {
             Self::Consumers(ids) => ids.contains(id),
             Self::Zone(zone) => consumer.zone.as_ref() == Some(zone),
+            Self::Label(label) => consumer.labels.contains(label),
         }
     }
 
@@ -31,6 +33,7 @@ impl DrainTarget {
                 snapshot.check_has_had(ids, former)?;
                 Ok(former.to_vec())
             }
+            Self::Label(label) => snapshot.check_has_label(label).map(|()| Vec::new()),
             // A zone's drain is for those that are in it now. Undoing it also reaches those that
             // have left since.
             Self::Zone(zone) => {

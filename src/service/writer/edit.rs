@@ -1,11 +1,13 @@
 //! The kinds of write.
 
 use super::DrainTarget;
-use crate::pool::{Enrolment, Id, Patch, Submission};
+use crate::pool::{Enrolment, Id, Measurement, PartialSubmission, Patch, Submission};
 use crate::store::{Action, Origin, Version};
 
 pub enum Edit {
     Put(Submission),
+    /// Replaces the document, but for the parts that the submission keeps.
+    PutKeeping(PartialSubmission),
     Patch(Patch),
     Enroll(Vec<Applicant>),
     Unenroll(Id),
@@ -15,6 +17,9 @@ pub enum Edit {
     UrgentDrain(DrainTarget),
     Undrain(DrainTarget),
     Rebalance,
+    Weigh(Measurement),
+    /// Goes back to the declared weights.
+    Unweigh,
     Rollout(Control),
     /// Ends every enrolment that is overdue.
     Expire,
@@ -51,9 +56,16 @@ impl Edit {
         matches!(self, Self::UrgentDrain(_) | Self::Down)
     }
 
+    /// Tells whether it is a `PUT` or a `PATCH` of the pool's document.
+    pub(super) fn is_document(&self) -> bool {
+        matches!(self.action(), Action::Put | Action::Patch)
+    }
+
     pub(super) fn action(&self) -> Action {
         match self {
-            Self::Put(_) => Action::Put,
+            Self::Put(_) | Self::PutKeeping(_) => Action::Put,
+            Self::Weigh(_) => Action::Weigh,
+            Self::Unweigh => Action::Unweigh,
             Self::Patch(_) => Action::Patch,
             Self::Enroll(_) => Action::Enroll,
             Self::Unenroll(_) => Action::Unenroll,

@@ -18,6 +18,8 @@ pub struct WriteRequest {
     pub max_changed: Option<usize>,
     /// The write skips the pacing of a rollout.
     pub at_once: bool,
+    /// The write comes from `allot sync`.
+    pub is_sync: bool,
 }
 
 /// A caller's condition on the present document, which a new pool lacks. The error says why the
@@ -37,6 +39,7 @@ impl WriteRequest {
             if_document: None,
             max_changed: None,
             at_once: false,
+            is_sync: false,
         }
     }
 

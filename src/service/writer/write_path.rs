@@ -10,11 +10,13 @@ use super::evaluation::{Basis, evaluate, evaluate_dry_run};
 use super::kept_counts::CountsByPool;
 use super::queue::{Queues, WritePermit};
 use super::{DrainTarget, Edit, Outcome, WriteRequest};
-use crate::plan::{Interrupt, KeptCounts, Plan};
+use crate::plan::{Author, Interrupt, KeptCounts, Plan};
 use crate::pool::PoolName;
 use crate::service::stats::{Stats, WriteResult};
-use crate::service::{At, CheckInLog, Error, Pools, ProbeLog, Snapshot, Timelines};
-use crate::store::{self, Commit, Record, Version};
+use crate::service::{
+    At, CheckInLog, Error, Generation, Pools, ProbeLog, Search, Snapshot, Timelines,
+};
+use crate::store::{self, Action, Commit, Record, Selection, Version};
 
 pub struct Writer {
     pub(super) pools: &'static Pools,
@@ -175,8 +177,10 @@ impl Writer {
                 basis.target = Some(self.pools.snapshot(pool, At::Pinned(version)).await?);
                 basis.before_retirement = self.plan_before_retirement(current).await?;
             }
-            (Edit::Put(_), None) => basis.lost_up_to = self.versions_lost(pool).await?,
-            (Edit::Put(_), current) => {
+            (Edit::Put(_) | Edit::PutKeeping(_), None) => {
+                basis.lost_up_to = self.versions_lost(pool).await?
+            }
+            (Edit::Put(_) | Edit::PutKeeping(_), current) => {
                 basis.before_retirement = self.plan_before_retirement(current).await?;
             }
             (
@@ -186,6 +190,9 @@ impl Writer {
                 Some(current),
             ) => basis.former_consumers = self.timelines.former_consumers(current, ids).await?,
             _ => {}
+        }
+        if request.is_sync && basis.served().is_some_and(|plan| plan.last_writes().is_empty()) {
+            basis.publisher = self.publisher(pool).await;
         }
         if let (Edit::UrgentDrain(_) | Edit::Down | Edit::Up, Some(current)) =
             (&request.edit, &current)
@@ -205,6 +212,16 @@ impl Writer {
             basis.check_ins = self.check_in_log.read(pool).await?;
         }
         Ok(basis)
+    }
+
+    /// Finds who last wrote a pool's document. Only a warning depends on it, so no error counts.
+    async fn publisher(&self, pool: &PoolName) -> Option<Author> {
+        let actions = vec![Action::Put, Action::Patch, Action::Rollback];
+        let selection = Selection { actions, ..Selection::default() };
+        let found =
+            self.timelines.search(pool, Search { selection, limit: 1, ..Search::default() });
+        let Generation { actor, version, .. } = found.await.ok()?.only().ok()?;
+        Some(Author { is_sync: false, actor, version })
     }
 
     /// Returns the last plan of a pool that is retired.

@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 
 use super::{Edits, StateDelta};
 use crate::plan::{Diff, Plan, Position};
-use crate::pool::{Consumer, Id, Producer, Settings};
+use crate::pool::{Consumer, Id, Producer, Settings, Weight};
 
 pub struct Delta {
     pub settings: Settings,
@@ -15,8 +15,10 @@ pub struct Delta {
     pub listed: Producers,
     pub enrolled: Producers,
     pub removed: Vec<Id>,
-    /// A producer that has no zone, weight or address any more is here as `None`.
+    /// A producer that has become plain is here as `None`.
     pub descriptions: Edits<Producer>,
+    /// The measured weights.
+    pub traffic: Edits<Weight>,
     pub state: StateDelta,
 }
 
@@ -35,6 +37,8 @@ impl Delta {
         builder.delta.consumers = consumers.map(|(id, consumer)| (id, Some(consumer))).collect();
         let descriptions = plan.descriptions().map(|(id, it)| (id.clone(), Some(it.clone())));
         builder.delta.descriptions = descriptions.collect();
+        let traffic = plan.traffic().rows().map(|(id, weight)| (id.clone(), Some(weight[0])));
+        builder.delta.traffic = traffic.collect();
         for (producer, list) in plan.lists() {
             builder.add_list(producer, list);
         }
@@ -50,6 +54,7 @@ impl Delta {
         builder.delta.consumers = consumers.collect();
         let removed = diff.lists().filter(|list| list.after.is_none());
         builder.delta.removed = removed.map(|list| list.id.clone()).collect();
+        builder.delta.traffic = diff.measured_weights().map(|(id, it)| (id.clone(), it)).collect();
 
         // A new address is recorded once, with its consumer, and not in each list that it changes.
         let new_lists = diff.lists().filter(|list| !diff.is_only_readdressed(list));
@@ -134,6 +139,7 @@ impl<'a> Builder<'a> {
             enrolled: Producers::default(),
             removed: Vec::new(),
             descriptions: Edits::new(),
+            traffic: Edits::new(),
             state,
         };
         Self { plan, listed: SortedIds(&plan.document().producers), numbers: HashMap::new(), delta }
@@ -182,8 +188,8 @@ pub fn checkpoint_size(plan: &Plan) -> usize {
     let (document, roster) = (plan.document(), plan.roster());
     let per_list = 3 + 6 * document.settings.fanout;
     let lists = roster.id_bytes() + roster.len() * per_list;
-    let consumers = 2 * plan.consumer_id_bytes() + 40 * document.consumers.len();
-    let descriptions = plan.described_id_bytes() + 24 * plan.description_count();
+    let consumers = plan.consumer_text_bytes() + 40 * document.consumers.len();
+    let descriptions = plan.described_text_bytes() + 24 * plan.description_count();
 
     let entry = |id: &Id, bytes| id.as_str().len() + bytes;
     let former = chain(&plan.drains().former_lists, &plan.drains().stand_ins.extended_lists);
@@ -195,5 +201,6 @@ pub fn checkpoint_size(plan: &Plan) -> usize {
     lists
         + consumers
         + descriptions
+        + (plan.traffic().id_bytes() + 9 * plan.traffic().len())
         + chain!(former, pending, waits, absent, outages).sum::<usize>()
 }

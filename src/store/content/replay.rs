@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::delta::{Delta, ListEdit, SortedIds};
 use super::state_delta::{edited, memories_after};
 use crate::plan::{
-    ConsumerDiff, Plan, Position, Roster, Violation, check_change, check_valid, pair_up,
+    ConsumerDiff, Plan, Position, Roster, Traffic, Violation, check_change, check_valid, pair_up,
 };
 use crate::pool::{Document, Id, Producer};
 
@@ -22,8 +22,8 @@ pub fn apply(
 ) -> Result<Option<(Plan, Option<ConsumerDiff>)>, Violation> {
     let Some(last) = deltas.last() else { return Ok(None) };
     let with_memories = |plan: Plan| {
-        let (drains, pacing) = memories_after(base, deltas.iter().map(|delta| &delta.state));
-        plan.with_memories(drains, pacing)
+        let (writes, drains, pacing) = memories_after(base, deltas.iter().map(|it| &it.state));
+        plan.with_memories(writes, drains, pacing)
     };
     let Some(base) = base else {
         let document = next_document(None, deltas, last);
@@ -65,7 +65,9 @@ fn next_document(base: Option<&Plan>, deltas: &[Delta], last: &Delta) -> Documen
 /// Tells whether few producers are touched, and the fanout and the document's producers stay.
 fn can_be_edited_in_place(base: &Plan, deltas: &[Delta]) -> bool {
     let document = base.document();
-    let edit_count = |it: &Delta| it.listed.ids.len() + it.enrolled.ids.len() + it.removed.len();
+    let edit_count = |it: &Delta| {
+        it.listed.ids.len() + it.enrolled.ids.len() + it.removed.len() + it.traffic.len()
+    };
     let keeps_listed_producers = |delta: &Delta| {
         let unlisted = delta.enrolled.ids.iter().chain(&delta.removed);
         delta.listed.ids.iter().all(|id| document.lists(id))
@@ -98,6 +100,9 @@ fn edited_in_place(mut plan: Plan, deltas: &[Delta]) -> Result<Plan, Violation> 
         }
         for (id, producer) in &delta.descriptions {
             plan.describe(id, producer.as_ref().unwrap_or(Producer::PLAIN));
+        }
+        for (id, &weight) in &delta.traffic {
+            plan.set_measured_weight(id, weight);
         }
     }
     Ok(plan)
@@ -145,7 +150,15 @@ fn rebuilt(
         descriptions.partition(|(id, _)| listed_now.skip_past(id));
     (document.producers, document.described) = (listed.into(), Arc::new(described.into()));
     let roster = Roster::of_ids(&roster).with_values(document.settings.fanout, &lists);
-    Plan::from_parts(document.into(), roster, enrolments)
+    Plan::from_parts(document.into(), roster, enrolments).with_traffic(traffic_after(base, deltas))
+}
+
+fn traffic_after(base: Option<&Plan>, deltas: &[Delta]) -> Traffic {
+    let known = base.into_iter().flat_map(|base| base.traffic().rows());
+    let known = Vec::from_iter(known.map(|(id, weight)| (id.clone(), weight[0])));
+    let after = edited(&known, deltas.iter().map(|delta| &delta.traffic));
+    let (ids, weights): (Vec<_>, Vec<_>) = after.into_iter().unzip();
+    Traffic::of_ids(&ids).with_values(1, &weights)
 }
 
 fn descriptions_after(base: Option<&Plan>, deltas: &[Delta]) -> Vec<(Id, Producer)> {

@@ -1,10 +1,11 @@
-//! The part of a delta that tells what a plan remembers of drains, outages, rollouts and leases.
+//! The part of a delta that tells what a plan remembers of writers, drains, outages, rollouts and leases.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::plan::{
-    AbsentDrain, Diff, DrainMemory, Expiry, Millis, Outage, PacingState, Paired, PendingList, Plan,
-    Rollout, StandIns, Timing, Wait,
+    AbsentDrain, Diff, DrainMemory, Expiry, LastWrites, MembersWrite, Millis, Outage, PacingState,
+    Paired, PendingList, Plan, Rollout, StandIns, Timing, Wait,
 };
 use crate::pool::{Id, spliced};
 
@@ -24,6 +25,8 @@ pub struct StateDelta {
     pub outages: Edits<Outage>,
     pub pending: Edits<PendingList>,
     pub waits: Edits<Wait>,
+    /// Each of these replaces the write before it that has the same role and kind of author.
+    pub last_writes: Vec<Arc<MembersWrite>>,
     // The other fields are small, so every delta has them whole.
     pub are_former_lists_outdated: bool,
     pub are_stand_ins_outdated: bool,
@@ -56,6 +59,7 @@ impl StateDelta {
             outages: all(&plan.drains().outages),
             pending: all(&plan.rollout().pending),
             waits: all(&plan.rollout().waits),
+            last_writes: plan.last_writes().iter().cloned().collect(),
             ..Self::without_edits(plan)
         }
     }
@@ -72,6 +76,7 @@ impl StateDelta {
             outages: diff.outages().map(edit).collect(),
             pending: diff.pending_lists().map(edit).collect(),
             waits: diff.waits().map(edit).collect(),
+            last_writes: diff.new_last_writes().cloned().collect(),
             ..Self::without_edits(diff.after())
         }
     }
@@ -81,11 +86,13 @@ impl StateDelta {
 pub fn memories_after<'a>(
     base: Option<&Plan>,
     deltas: impl Iterator<Item = &'a StateDelta> + Clone,
-) -> (DrainMemory, PacingState) {
+) -> (LastWrites, DrainMemory, PacingState) {
     let (no_drains, no_rollout, no_delta) = Default::default();
     let drains = base.map_or(&no_drains, Plan::drains);
     let rollout = base.map_or(&no_rollout, Plan::rollout);
     let last = deltas.clone().last().unwrap_or(&no_delta);
+    let mut last_writes = base.map(|base| base.last_writes().clone()).unwrap_or_default();
+    deltas.clone().flat_map(|delta| &delta.last_writes).for_each(|it| last_writes.add(it.clone()));
     let StandIns { replaced, extended_lists, .. } = &drains.stand_ins;
     let stand_ins = StandIns {
         replaced: edited(replaced, deltas.clone().map(|delta| &delta.replaced_consumers)),
@@ -105,6 +112,7 @@ pub fn memories_after<'a>(
         timing: last.timing,
     };
     (
+        last_writes,
         drains,
         PacingState { rollout, expiries: last.expiries.clone(), leases_began: last.leases_began },
     )

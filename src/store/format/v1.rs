@@ -54,14 +54,14 @@ impl From<Content> for Delta {
                 address: address.map(Into::into),
                 weight,
                 zone,
-                is_drained: false,
-                is_down: false,
+                ..pool::Consumer::default()
             }),
             names,
             listed: content::Producers { ids: listed.ids, lists: listed.lists },
             enrolled: content::Producers { ids: enrolled.ids, lists: enrolled.lists },
             removed,
             descriptions: Edits::new(),
+            traffic: Edits::new(),
             state: StateDelta::default(),
         }
     }

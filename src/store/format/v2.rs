@@ -110,7 +110,7 @@ impl From<Content> for Delta {
         }
         let Progress { began, stepped, paused } = content.rollout;
         delta.descriptions = map_edits(content.producers, |Producer { address, weight, zone }| {
-            pool::Producer { address, weight, zone }
+            pool::Producer { address, weight, zone, ..pool::Producer::default() }
         });
         // A wait began with the step that recorded it. An excused producer holds nothing up.
         let wait = |version| (version > 0).then_some(Wait { since: stepped, until: Some(version) });

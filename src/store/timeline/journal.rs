@@ -37,7 +37,7 @@ pub struct Cause {
     pub reason: Option<String>,
 }
 
-/// Enrolments, expiries and steps that follow one another.
+/// Enrolments, expiries, steps and measurements that follow one another.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Run {
     /// The version of the run's oldest generation.

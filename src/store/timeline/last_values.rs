@@ -11,7 +11,7 @@ use crate::store::content::Delta;
 pub struct LastValues {
     settings: Option<Settings>,
     consumers: HashMap<Id, Consumer>,
-    /// The producers that have a zone, a weight or an address.
+    /// The producers that are not plain.
     producers: HashMap<Id, Producer>,
     enrolled: HashSet<Id>,
 }

@@ -16,6 +16,7 @@ const PUBLISH: &str = "
         fanout: '{{ 2 }}'
         consumers: '{{ consumers }}'
         producers: '{{ groups.producers }}'
+        keep: '{{ keep | default([]) }}'
         state: '{{ state | default(\"present\") }}'
         allow_mass_removal: '{{ allow | default(false) }}'
         token: '{{ lookup(\"env\", \"ALLOT_TOKEN\") }}'
@@ -87,6 +88,9 @@ fn works_under(program: &str) {
             .stdout
             .contains("removes or drains 3 of the 3")
     );
+
+    let kept = play(PUBLISH, json!({"consumers": null, "keep": ["consumers"]}), "").ok();
+    assert!(kept.contains("changed=0") && kept.contains(&first()));
 
     assert!(play(RENDER, json!({}), "").ok().contains(&first()));
     assert!(play(RENDER, json!({"who": "a/b"}), "").exits(2).stdout.contains("no producer `a/b`"));

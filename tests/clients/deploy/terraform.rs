@@ -90,6 +90,18 @@ fn a_pool_is_planned_published_mended_and_retired() {
     }
     plan(json!("x y")).exits(1).says("set allow_mass_removal");
 
+    // With `keep`, another writer's consumers are no drift, and survive an apply.
+    let keeping = site.path("terraform/publish/example/keep.auto.tfvars");
+    std::fs::write(&keeping, r#"keep = ["consumers"]"#).unwrap();
+    api.patch(POOL, json!({"lease": "1h", "consumers": {"r6": {}}})).ok();
+    plan(json!([])).exits(2);
+    apply();
+    let kept = api.get(POOL).json();
+    assert!(kept["consumers"].get("r6").is_some() && kept.get("lease").is_none(), "{kept}");
+    api.patch(POOL, json!({"consumers": {"r6": {"labels": {"rack": "r3"}}}})).ok();
+    plan(json!([])).exits(0);
+    std::fs::remove_file(keeping).unwrap();
+
     plan(json!("r[1:6]")).exits(2);
     api.patch(POOL, json!({"fanout": 1, "consumers": {"r1": null, "r2": null}})).ok();
     tofu(&["apply", "plan"]).exits(1).says("not the planned ones");

@@ -25,8 +25,8 @@ fn the_units_are_valid_and_the_drop_in_fetches() {
         .unwrap();
     let analyze =
         |arguments: &[&str]| run(site.command("systemd-analyze").args(arguments)).exits(0);
-    let units =
-        ["", "-probe", "-sync", "-watch", "-watch@"].map(|end| format!("./allot{end}.service"));
+    let units = ["", "-probe", "-sync", "-watch", "-watch@", "-weigh"]
+        .map(|end| format!("./allot{end}.service"));
     for name in &units {
         fs::write(site.path(name), unit(name)).unwrap();
     }

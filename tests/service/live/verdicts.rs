@@ -61,11 +61,17 @@ fn a_drift_of_one_list_or_within_the_tolerance_is_no_problem() {
 }
 
 #[test]
-fn a_capped_zone_is_a_problem() {
+fn a_capped_zone_is_only_a_note() {
     let server = Server::new(&[]);
     let consumers = "{a: {zone: x}, b: {zone: x}, c: {zone: x}, d: {zone: y}}";
     server.put(TSDB, format!("{{fanout: 2, consumers: {consumers}, producers: 'p[1:24]'}}")).ok();
-    assert_eq!(problems(&server), ["zone_capped"]);
+    assert_eq!(problems(&server), NONE);
+    assert_eq!(server.status()["notes"][0]["code"], "zone_capped");
+    assert!(
+        run(&mut server.command(&["status", "tsdb"])).ok().contains("note zone_capped: zone `x`")
+    );
+    assert!(run(&mut server.command(&["pools"])).ok().contains("healthy (zone_capped)"));
+    assert!(server.get("/pools/tsdb").ok().text().contains("is held to 1 of each list"));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn generations_form_a_chain(database: Database) {
         ("actor", "anonymous"),
         ("action", "patch"),
         ("reason", "it's \"n°8\""),
-        ("planner", "allot/2"),
+        ("planner", "allot/3"),
     ] {
         assert_eq!(all[0][field], value);
     }

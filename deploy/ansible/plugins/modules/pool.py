@@ -12,7 +12,7 @@ DOCUMENTATION = r"""
 module: pool
 short_description: Publish or retire a pool
 description:
-  - Makes a pool's document the given one. Enrolled producers and drains stay.
+  - Makes a pool's document the given one. Enrolled producers, drains and measured traffic stay.
   - Run it once, on the controller. The order and the spelling of the members make no change.
 author: The allot project
 attributes:
@@ -34,11 +34,21 @@ options:
     choices: [present, absent]
     default: present
   consumers:
-    description: A list of ids, or a map from each id to its C(address), C(weight) and C(zone).
+    description:
+      - A list of ids, or a map from each id to its C(address), C(weight), C(zone) and C(labels).
+      - They are required, unless O(keep) has V(consumers).
     type: raw
   producers:
-    description: The same for the listed producers.
+    description: The same for the listed producers, which may also have a C(pin).
     type: raw
+  keep:
+    description:
+      - These parts stay as the pool has them, such as those that C(allot sync) writes.
+      - A pool that is being created takes them from this task.
+    type: list
+    elements: str
+    choices: [consumers, producers]
+    default: []
   fanout:
     description: Consumers per producer. Left out, it is 3.
     type: int
@@ -105,6 +115,12 @@ ARGUMENTS = {
     "state": {"choices": ["present", "absent"], "default": "present"},
     "consumers": {"type": "raw"},
     "producers": {"type": "raw"},
+    "keep": {
+        "type": "list",
+        "elements": "str",
+        "choices": ["consumers", "producers"],
+        "default": [],
+    },
     "fanout": {"type": "int"},
     "settings": {"type": "dict", "default": {}},
     "adopt": {"type": "dict"},
@@ -154,6 +170,7 @@ def write(pool: Pool, params: dict[str, Any], is_check: bool) -> Any:
     }
     if params["state"] == "absent":
         return pool.request("DELETE", dry_run=is_check, **query)
+    query["keep"] = ",".join(params["keep"]) or None
     fields = {
         name: params[name] for name in ("consumers", "producers", "fanout", "adopt")
     }
@@ -196,11 +213,11 @@ def run(module: AnsibleModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    module = AnsibleModule(
-        ARGUMENTS,
-        supports_check_mode=True,
-        required_if=[("state", "present", ["consumers"])],
-    )
+    module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
+    params = module.params
+    needs_consumers = params["state"] == "present" and "consumers" not in params["keep"]
+    if needs_consumers and params["consumers"] is None:
+        module.fail_json(msg="consumers is missing; give some, or keep the pool's own")
     try:
         module.exit_json(**run(module))
     except AllotError as error:

@@ -22,6 +22,12 @@ variable "relays" {
   default = ["relay-1", "relay-2", "relay-3", "relay-4"]
 }
 
+# Set this to ["consumers"] if `allot sync` follows the relays.
+variable "keep" {
+  type    = set(string)
+  default = []
+}
+
 provider "restapi" {
   uri          = var.allot_url
   bearer_token = var.allot_token
@@ -35,6 +41,7 @@ module "relays" {
   settings  = { fanout = 2 }
   consumers = var.relays
   producers = "web-[01:12]"
+  keep      = var.keep
 }
 
 # Stands for whatever takes a producer's list: a machine's user data, a config map, a parameter.

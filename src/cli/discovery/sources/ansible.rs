@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::member::{Discovered, Role, as_text};
+use super::member::{Discovered, as_text};
+use crate::pool::Role;
 use crate::pool::{Id, decode};
 
 pub fn read(

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::http_api::Api;
 use super::member::Discovered;
 use crate::cli::shared::client::read_token;
 use crate::cli::shared::environment::variable;
+use crate::cli::shared::http_api::Api;
 use crate::http::encoded;
 
 #[derive(Deserialize)]

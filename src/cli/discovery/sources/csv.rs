@@ -3,25 +3,20 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result, bail, ensure};
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::StringRecord;
 
 use super::member::Discovered;
-use crate::pool::decode;
+use crate::cli::shared::spreadsheet::{Sheet, has_content, line_of, with_decimal_point};
 
 const FIELDS: [&str; 4] = ["id", "address", "weight", "zone"];
-/// This comment is added as the last line. A quote that is never closed swallows it, and so is
-/// found.
-const SENTINEL: &str = "\n#\0";
 
 pub fn read(bytes: &[u8]) -> Result<Vec<Discovered>> {
-    let text = format!("{}{SENTINEL}", decode(bytes)?);
+    let sheet = Sheet::new(bytes)?;
     let is_header = |row: &StringRecord| row.iter().any(|cell| cell.eq_ignore_ascii_case("id"));
     // The separator is the one that gives the earliest header, and among those the widest.
     // Whatever stands above the header is a title.
     let tables = [b',', b';', b'\t', b'|'].into_iter().filter_map(|separator| {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-        let mut rows = builder.from_reader(text.as_bytes()).into_records();
+        let mut rows = sheet.rows(separator);
         let header = rows.by_ref().flatten().find(is_header)?;
         Some((header, rows, separator))
     });
@@ -37,25 +32,11 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Discovered>> {
     Ok(found)
 }
 
-/// A cell that starts with `#` is a comment, unless it is what a spreadsheet leaves of a failed
-/// formula, such as `#N/A` or `#REF!`. Skipping such a row would remove a member.
-fn is_comment(cell: &str) -> bool {
-    let is_one_capital_word = !cell.contains(|c: char| c.is_lowercase() || c == ' ');
-    let is_formula_error = is_one_capital_word
-        && (cell.ends_with(['!', '?']) || cell.starts_with("#N/") || cell == "#NV");
-    cell.starts_with('#') && !is_formula_error
-}
-
-fn line_of(row: &StringRecord) -> u64 {
-    row.position().map_or(0, |position| position.line())
-}
-
 struct Layout {
     header: StringRecord,
     /// Each of [`FIELDS`] is in this column, if the table has it.
     columns: [Option<usize>; 4],
-    /// Where cells are separated by semicolons, a point may separate thousands.
-    point_is_decimal: bool,
+    separator: u8,
 }
 
 impl Layout {
@@ -75,15 +56,13 @@ impl Layout {
                 bail!("a column is called `{title}`; call it `{field}`, or something less like it");
             }
         }
-        Ok(Self { header, columns, point_is_decimal: separator != b';' })
+        Ok(Self { header, columns, separator })
     }
 
     /// Returns the member in a row, or `None` for an empty row, a comment, or a repeat of the
     /// header.
     fn member(&self, row: &StringRecord) -> Result<Option<Discovered>> {
-        let is_blank = row.iter().all(str::is_empty);
-        ensure!(!row.iter().any(|cell| cell.ends_with(SENTINEL)), "a quote is never closed");
-        if is_blank || is_comment(&row[0]) || *row == self.header {
+        if !has_content(row)? || *row == self.header {
             return Ok(None);
         }
         ensure!(
@@ -98,24 +77,14 @@ impl Layout {
             "`{id}` seems to be a sum; remove that row"
         );
         let mut member = Discovered::new(id.parse()?);
-        let weight = weight.map(|weight| self.with_decimal_point(weight)).transpose()?;
+        let weight = weight
+            .map(|weight| with_decimal_point("weight", weight, self.separator))
+            .transpose()?;
         for (field, text) in FIELDS[1..].iter().zip([address, weight.as_deref(), zone]) {
             if let Some(text) = text {
                 member.set(field, text)?;
             }
         }
         Ok(Some(member))
-    }
-
-    /// Rewrites a decimal comma as a point, and refuses a sign that might separate thousands.
-    fn with_decimal_point(&self, text: &str) -> Result<String> {
-        let signs: &[char] = if self.point_is_decimal { &[','] } else { &[',', '.'] };
-        let may_be_thousands =
-            text.split_once(signs).is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3);
-        ensure!(
-            !may_be_thousands,
-            "the weight `{text}` may have thousands or decimals; leave the sign out, or use another number of decimals"
-        );
-        Ok(text.replace(',', "."))
     }
 }

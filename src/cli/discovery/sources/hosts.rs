@@ -24,7 +24,7 @@ fn hosts_in(line: &str) -> Result<Vec<Id>> {
         !first.ends_with(',') || words.next().is_none(),
         "only the first word of a line counts, and this line has a list; give each host a line"
     );
-    let hosts = read_names(first)?;
+    let hosts = read_names(first, limits::PRODUCERS)?;
     // A word in brackets is the heading of an INI inventory, unless it is an IPv6 address.
     let is_heading = |id: &Id| {
         let inside = id.as_str().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));

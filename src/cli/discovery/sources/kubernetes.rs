@@ -7,10 +7,10 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::http_api::Api;
 use super::member::Discovered;
 use crate::cli::shared::client::read_token;
 use crate::cli::shared::environment::variable;
+use crate::cli::shared::http_api::Api;
 use crate::http::encoded;
 
 pub const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";

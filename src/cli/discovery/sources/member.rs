@@ -7,12 +7,6 @@ use serde_json::Value;
 
 use crate::pool::{Address, Id, Invalid, Weight, Zone};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Consumer,
-    Producer,
-}
-
 /// A member that a source has found. A field is `None` if the source says nothing about it, and
 /// `Some(None)` if the source says that the member has no such value.
 #[derive(Clone)]

@@ -6,7 +6,6 @@ mod consul;
 mod csv;
 mod file_sd;
 mod hosts;
-mod http_api;
 mod kubernetes;
 mod member;
 mod srv;
@@ -19,11 +18,11 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use clap::Args;
-pub use member::{Discovered, Role};
+pub use member::Discovered;
 use strum::VariantNames;
 
 use crate::cli::shared::pool_file::read_document;
-use crate::pool::Id;
+use crate::pool::{Id, Role};
 
 #[derive(Clone, Copy, strum::Display, strum::EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]

@@ -125,7 +125,10 @@ impl WriteOptions {
                 terminal::warning(format_args!("cannot show who moves: {error:#}"));
                 String::new()
             });
-        let amended = amendments_table(&written.amendments, &self.display);
+        let mut amended = amendments_table(&written.amendments, &self.display);
+        if let Some(count) = written.reweighed {
+            amended += &format!("{} reweighed.\n", counted(count, "producer"));
+        }
         let is_held =
             |it: &Warning| matches!(it.code.as_str(), "rollout_paused" | "rollout_halted");
         let is_held = written.warnings.iter().any(is_held);

@@ -1,4 +1,4 @@
-//! Query values that are free text, or a list of names: times, ids, actions and reasons.
+//! Query values that are free text, or a list of names: times, ids, labels, actions and reasons.
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use strum::VariantArray;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
 
-use super::value::{QueryValue, query_fields, string};
-use crate::pool::{Id, limits};
+use super::value::{QueryValue, one_of, query_fields, string};
+use crate::pool::{Id, Kept, Label, limits, read_names};
 use crate::store::Action;
 
-query_fields!(Time, MemberId, MemberIds, Actions, Reason);
+query_fields!(Time, MemberId, MemberIds, MemberLabel, KeptParts, Actions, Reason);
 
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
@@ -52,10 +52,14 @@ fn comma_separated<T: FromStr, All: FromIterator<T>>(text: &str) -> Option<All> 
 pub struct MemberIds(pub BTreeSet<Id>);
 
 impl QueryValue for MemberIds {
-    const EXPECTED: &str = "ids, separated by commas";
+    const EXPECTED: &str = "ids, or ranges of at most 10,000 in all, separated by commas";
 
     fn parse(text: &str) -> Option<Self> {
-        comma_separated(text).map(Self)
+        // A gap between commas is what an unset variable leaves, and `#` would start a comment.
+        if text.contains('#') || text.split(',').any(|piece| piece.trim().is_empty()) {
+            return None;
+        }
+        Some(Self(read_names(text, limits::DRAINED_BY_RANGE).ok()?.into_iter().collect()))
     }
 
     fn schema() -> ObjectBuilder {
@@ -63,11 +67,49 @@ impl QueryValue for MemberIds {
     }
 }
 
+pub struct MemberLabel(pub Label);
+
+impl QueryValue for MemberLabel {
+    const EXPECTED: &str = "a label's name and value, as in rack=r3";
+
+    fn parse(text: &str) -> Option<Self> {
+        text.parse().ok().map(Self)
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().pattern(Some("^[A-Za-z_][A-Za-z0-9_]*=.+$"))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct KeptParts(pub Kept);
+
+impl QueryValue for KeptParts {
+    const EXPECTED: &str = "`consumers`, `producers`, both with a comma between, or empty";
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut kept = Kept::default();
+        for part in text.to_ascii_lowercase().split_terminator(',') {
+            match part.trim() {
+                "consumers" => kept.consumers = true,
+                "producers" => kept.producers = true,
+                _ => return None,
+            }
+        }
+        Some(Self(kept))
+    }
+
+    fn schema() -> ObjectBuilder {
+        one_of(&["consumers", "producers", "consumers,producers", ""])
+    }
+}
+
 pub struct Actions(pub Vec<Action>);
 
 impl QueryValue for Actions {
     const EXPECTED: &str = "one or more of put, patch, enroll, unenroll, rollback, retire, drain, \
-        undrain, rebalance, step, pause, resume, finish and expire, separated by commas";
+        undrain, rebalance, step, pause, resume, finish, expire, restore, down, up, weigh and \
+        unweigh, separated by commas";
 
     fn parse(text: &str) -> Option<Self> {
         comma_separated(text).map(Self)

@@ -7,7 +7,7 @@ use super::value::{QueryValue, one_of, query_fields, string};
 use crate::http::respond::list::Format;
 use crate::service::ProducerState;
 
-query_fields!(Flag, Allow, RolloutOverride, StateFilter, Format);
+query_fields!(Flag, Allow, RolloutOverride, WriterKind, StateFilter, Format);
 
 #[derive(Clone, Copy)]
 pub struct Flag(pub bool);
@@ -55,6 +55,24 @@ impl QueryValue for RolloutOverride {
 
     fn schema() -> ObjectBuilder {
         string().enum_values(Some(["now", ""]))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct WriterKind {
+    pub is_sync: bool,
+}
+
+impl QueryValue for WriterKind {
+    const EXPECTED: &str = "`sync` or empty";
+
+    fn parse(text: &str) -> Option<Self> {
+        let is_sync = text.eq_ignore_ascii_case("sync");
+        (is_sync || text.is_empty()).then_some(Self { is_sync })
+    }
+
+    fn schema() -> ObjectBuilder {
+        string().enum_values(Some(["sync", ""]))
     }
 }
 

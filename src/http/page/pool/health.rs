@@ -8,7 +8,7 @@ use crate::http::page::shared::pager::SHORT_PAGE;
 use crate::http::page::shared::view::PoolView;
 use crate::http::page::shared::widgets::{in_natural_order, sentence, table, utc, witnesses};
 use crate::plan::pacing::RolloutState;
-use crate::plan::{Plan, Verdict};
+use crate::plan::{Plan, Trouble, Verdict};
 use crate::pool::counted;
 use crate::service::{At, DownConsumer, Status};
 
@@ -19,14 +19,13 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
         section.verdict.healthy[verdict.healthy] {
             @if !verdict.healthy {
                 strong { "This pool has " (counted(verdict.problems.len(), "problem")) "." }
-                ul {
-                    @for problem in &verdict.problems {
-                        li { (sentence(&problem.detail)) " " span.cure { (sentence(&problem.cure)) } }
-                    }
-                }
+                (troubles(&verdict.problems))
             } @else if view.snapshot.plan().is_ok_and(|plan| plan.has_stand_ins()) {
                 @if status.is_some() { strong { "This pool is healthy." } " " }
                 "Its loads are uneven on purpose, because stand-ins have the places of consumers that were taken out urgently."
+            } @else if !verdict.notes.is_empty() {
+                @if status.is_some() { strong { "This pool is healthy." } " " }
+                "No rebalance is needed."
             } @else if view.at != At::Latest {
                 strong { "The lists of this version were even." }
             } @else if status.is_none() {
@@ -37,6 +36,15 @@ pub fn verdict(view: &PoolView, verdict: &Verdict, status: Option<&Status>) -> M
                 strong { "This pool is healthy." } " Each consumer is close to its share."
             }
         }
+        @if !verdict.notes.is_empty() {
+            section.verdict.plain { strong { "Its members cannot be loaded evenly." } (troubles(&verdict.notes)) }
+        }
+    }
+}
+
+fn troubles(troubles: &[Trouble]) -> Markup {
+    html! {
+        ul { @for it in troubles { li { (sentence(&it.detail)) " " span.cure { (sentence(&it.cure)) } } } }
     }
 }
 

@@ -8,34 +8,18 @@ use maud::{Markup, html};
 use crate::http::page::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use crate::http::page::shared::view::PoolView;
 use crate::http::page::shared::widgets::{table, tenths};
-use crate::plan::{AllowedDrift, ConsumerReport, Plan, Report};
+use crate::plan::{ConsumerReport, Measure, Plan, Report};
 use crate::pool::{Id, Zone, natural_key};
 
 type Row<'a> = (&'a Id, &'a ConsumerReport);
 
-#[derive(Clone, Copy)]
-enum Measure {
-    Load,
-    Primaries,
-}
-
-impl Measure {
-    /// Returns how much of this measure a consumer has, and its share of it.
-    fn of(self, row: &ConsumerReport) -> (f64, f64) {
-        match self {
-            Self::Load => (row.carries(), row.share),
-            Self::Primaries => (row.leads(), row.primary_share),
-        }
-    }
-
-    /// Puts the consumer that is furthest from its share first. Of two that are equally far, the
-    /// one above its share comes first.
-    fn sort_by_deviation(self, rows: &mut [Row]) {
-        rows.sort_by_cached_key(|(_, row)| {
-            let (amount, share) = self.of(row);
-            std::cmp::Reverse((((amount - share).abs() * 1000.0).round() as i64, amount > share))
-        });
-    }
+/// Puts the consumer that is furthest from its share first. Of two that are equally far, the one
+/// above its share comes first.
+fn sort_by_deviation(rows: &mut [Row], measure: Measure) {
+    rows.sort_by_cached_key(|(_, row)| {
+        let (amount, share) = row.amount_and_share(measure);
+        std::cmp::Reverse((((amount - share).abs() * 1000.0).round() as i64, amount > share))
+    });
 }
 
 pub struct Loads<'a> {
@@ -43,7 +27,6 @@ pub struct Loads<'a> {
     plan: &'a Plan,
     /// The consumers, sorted by zone and then by name.
     rows: Vec<Row<'a>>,
-    allowed_drift: AllowedDrift,
     /// For each [`Measure`], the amount that a bar's whole width stands for.
     scales: [f64; 2],
 }
@@ -59,20 +42,20 @@ impl<'a> Loads<'a> {
             (zone_key(row.zone.as_ref()), natural_key(id.as_str()))
         });
         let scales = [Measure::Load, Measure::Primaries].map(|measure| {
-            let widths = rows.iter().map(|(_, row)| measure.of(row));
+            let widths = rows.iter().map(|(_, row)| row.amount_and_share(measure));
             1.1 * widths.map(|(amount, share)| amount.max(share)).fold(1.0, f64::max)
         });
-        Self { view, plan, rows, allowed_drift: AllowedDrift::of(plan), scales }
+        Self { view, plan, rows, scales }
     }
 
     pub fn furthest_from_share(&self) -> Markup {
         const SHOWN: usize = 3;
         let top = |measure: Measure, title| {
             let mut rows = self.rows.clone();
-            measure.sort_by_deviation(&mut rows);
+            sort_by_deviation(&mut rows, measure);
             let rows = html! {
                 @for &(id, row) in rows.iter().take(SHOWN) {
-                    tr { td { (self.name((id, row), true)) } td { (self.bar(measure, row)) } }
+                    tr { td { (self.name((id, row), true)) } td { (self.bar(measure, (id, row))) } }
                 }
             };
             table("loads", &["Consumer", title], rows)
@@ -83,7 +66,7 @@ impl<'a> Loads<'a> {
             p.quiet {
                 "Load counts the lists that hold a consumer, and primaries those that start with it. "
                 "Its share, the tick on the bar, is what is fair for its weight. "
-                span.key.even { "Blue" } " is close to it, " span.key.over { "red" } " too far above, and "
+                span.key.even { "Blue" } " is as close to it as need be, " span.key.over { "red" } " too far above, and "
                 span.key.under { "amber" } " too far below."
             }
         }
@@ -97,8 +80,8 @@ impl<'a> Loads<'a> {
         let is_by_zone = !matches!(order, "name" | "load" | "primaries");
         match order {
             "name" => rows.sort_by_cached_key(|(id, _)| natural_key(id.as_str())),
-            "load" => Measure::Load.sort_by_deviation(&mut rows),
-            "primaries" => Measure::Primaries.sort_by_deviation(&mut rows),
+            "load" => sort_by_deviation(&mut rows, Measure::Load),
+            "primaries" => sort_by_deviation(&mut rows, Measure::Primaries),
             _ => {}
         }
         let mut zones: Vec<_> = self.rows.iter().flat_map(|(_, row)| &row.zone).collect();
@@ -116,8 +99,8 @@ impl<'a> Loads<'a> {
                         @for &(id, row) in rows {
                             tr {
                                 td { (self.name((id, row), !is_by_zone)) }
-                                td { (self.bar(Measure::Load, row)) }
-                                td { (self.bar(Measure::Primaries, row)) }
+                                td { (self.bar(Measure::Load, (id, row))) }
+                                td { (self.bar(Measure::Primaries, (id, row))) }
                             }
                         }
                     }))
@@ -163,9 +146,11 @@ impl<'a> Loads<'a> {
     pub fn traffic(&self) -> Markup {
         let (consumers, links) = (&self.plan.document().consumers, self.view.links());
         let mut flows = BTreeMap::<_, BTreeMap<_, u64>>::new();
-        for ((_, list), (_, producer)) in self.plan.lists().zip(self.plan.producers_described()) {
+        for ((_, list), (_, producer, weight)) in
+            self.plan.lists().zip(self.plan.producers_weighed())
+        {
             let (from, to) = (producer.zone.as_ref(), consumers[list[0].index()].1.zone.as_ref());
-            *flows.entry(from).or_default().entry(to).or_default() += producer.weight.thousandths();
+            *flows.entry(from).or_default().entry(to).or_default() += weight.thousandths();
         }
         let mut flows = Vec::from_iter(flows);
         flows.sort_by_cached_key(|&(from, _)| zone_key(from));
@@ -205,12 +190,16 @@ impl<'a> Loads<'a> {
         }
     }
 
-    fn bar(&self, measure: Measure, row: &ConsumerReport) -> Markup {
-        let (amount, share) = measure.of(row);
+    fn bar(&self, measure: Measure, (id, row): Row) -> Markup {
+        let (amount, share) = row.amount_and_share(measure);
         let percent = |value: f64| format!("{:.1}%", 100.0 * value / self.scales[measure as usize]);
-        let is_off = self.allowed_drift.is_exceeded(amount, share);
+        let snapshot = &self.view.snapshot;
+        let judged =
+            snapshot.consumer(id).ok().and_then(|it| snapshot.judgement().is_over(measure, it));
+        // A consumer that a rollout is still emptying has no share to be judged by.
+        let is_over = judged.or((share == 0.0 && amount > 0.0).then_some(true));
         html! {
-            div.gauge.over[is_off && amount > share].under[is_off && amount < share] {
+            div.gauge.over[is_over == Some(true)].under[is_over == Some(false)] {
                 div.track { i style={ "width:" (percent(amount)) } {} b style={ "left:" (percent(share)) } {} }
                 span { (tenths(amount)) small { " / " (tenths(share)) } }
             }

@@ -15,7 +15,7 @@ use crate::http::page::shared::request::PageRequest;
 use crate::http::page::shared::view::PoolView;
 use crate::http::page::shared::widgets::{facts, sentence};
 use crate::http::respond::problem::Problem;
-use crate::plan::{Plan, Report};
+use crate::plan::{Plan, Report, Verdict};
 use crate::service::At;
 
 pub async fn show(
@@ -33,7 +33,7 @@ pub async fn show(
         let verdict = match (status, view.at) {
             (Some(status), _) => status.verdict.clone(),
             (None, At::Latest) => app.inspector.verdict(&view.held),
-            (None, At::Pinned(_)) => view.snapshot.troubles().iter().cloned().collect(),
+            (None, At::Pinned(_)) => view.snapshot.judgement().verdict_with([]),
         };
         let loads = Loads::new(&view, plan, report);
         let content = html! {
@@ -43,7 +43,7 @@ pub async fn show(
             (loads.furthest_from_share())
             (health::rollout(&view, plan, status))
             @if let Some(status) = status { (health::producers(&view, status)) (health::restore(&view, status)) }
-            (summary(plan, report))
+            (summary(plan, report, &verdict))
             (loads.traffic())
             (loads.all())
         };
@@ -52,10 +52,10 @@ pub async fn show(
     .await
 }
 
-fn summary(plan: &Plan, report: &Report) -> Markup {
+fn summary(plan: &Plan, report: &Report, verdict: &Verdict) -> Markup {
     let settings = plan.document().settings;
-    // A capped zone is left out here, because the verdict already shows it.
-    let warnings = report.warnings.iter().filter(|warning| warning.code != "zone_capped");
+    let is_noted = |code: &String| verdict.notes.iter().any(|note| note.code == *code);
+    let warnings = report.warnings.iter().filter(|warning| !is_noted(&warning.code));
     html! {
         (facts(&[
             ("Producers", &plan.roster().len()),

@@ -1,13 +1,13 @@
-//! The search on a pool's page finds producers, consumers and zones by any part of a name or an
-//! address.
+//! The search on a pool's page finds producers, consumers and zones by any part of a name, an
+//! address or a label.
 
 use maud::{Markup, html};
 
 use crate::http::page::shared::pager::SHORT_PAGE;
 use crate::http::page::shared::view::PoolView;
-use crate::http::page::shared::widgets::table;
+use crate::http::page::shared::widgets::{self, table};
 use crate::plan::Plan;
-use crate::pool::{Address, Id, Zone, folded, natural_key};
+use crate::pool::{Address, Id, Labels, Zone, folded, natural_key};
 use crate::service::At;
 
 pub fn section(view: &PoolView, plan: &Plan) -> Markup {
@@ -15,8 +15,8 @@ pub fn section(view: &PoolView, plan: &Plan) -> Markup {
     html! {
         form role="search" {
             @if let At::Pinned(version) = view.at { input type="hidden" name="version" value=(version); }
-            input type="search" name="producer" aria-label="Name, address or zone"
-                placeholder="Find a name, address or zone" value=[typed];
+            input type="search" name="producer" aria-label="Name, address, zone or label"
+                placeholder="Find a name, address, zone or label" value=[typed];
             button { "Find" }
         }
         @if let Some(typed) = typed { (matches(view, plan, typed)) }
@@ -27,13 +27,15 @@ struct Member<'a> {
     id: &'a Id,
     address: Option<&'a Address>,
     zone: Option<&'a Zone>,
+    labels: &'a Labels,
 }
 
 /// Returns the members that match. The one whose id is exactly what is `wanted` comes first.
 fn matching<'a>(wanted: &str, members: impl Iterator<Item = Member<'a>>) -> Vec<Member<'a>> {
-    let is_match = |Member { id, address, zone }: &Member| {
+    let is_match = |Member { id, address, zone, labels }: &Member| {
         let texts = [Some(id.as_str()), address.map(Address::as_str), zone.map(Zone::as_str)];
         texts.into_iter().flatten().any(|text| folded(text).contains(wanted))
+            || labels.iter().any(|label| folded(&label.to_string()).contains(wanted))
     };
     let mut found: Vec<_> = members.filter(is_match).collect();
     found.sort_by_cached_key(|it| (folded(it.id.as_str()) != wanted, natural_key(it.id.as_str())));
@@ -49,6 +51,7 @@ fn matches(view: &PoolView, plan: &Plan, typed: &str) -> Markup {
             id,
             address: it.address.as_ref(),
             zone: it.zone.as_ref(),
+            labels: &it.labels,
         }),
     );
     let consumers = plan.document().consumers.iter();
@@ -58,6 +61,7 @@ fn matches(view: &PoolView, plan: &Plan, typed: &str) -> Markup {
             id,
             address: it.address.as_ref(),
             zone: it.zone.as_ref(),
+            labels: &it.labels,
         }),
     );
     let mut zones: Vec<_> = consumers.iter().filter_map(|consumer| consumer.zone).collect();
@@ -67,10 +71,11 @@ fn matches(view: &PoolView, plan: &Plan, typed: &str) -> Markup {
     let is_known = |id: &Id| view.snapshot.is_in_roster(id) || view.snapshot.consumer(id).is_ok();
     let unlisted = typed.parse().ok().filter(|id| plan.rendezvous().is_some() && !is_known(id));
 
-    let about = |Member { address, zone, .. }: &Member| {
+    let about = |Member { address, zone, labels, .. }: &Member| {
         html! {
             @if let Some(address) = address { " " small.name { (address) } }
             @if let Some(zone) = zone { " " small.name { bdi { (zone) } } }
+            (widgets::labels(labels))
         }
     };
     let list = |id| html! { @if let Ok(list) = view.snapshot.assignment(id) { (links.list(&(&list).into())) } };

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use maud::{Markup, html};
 
-use crate::pool::{Id, natural_key};
+use crate::pool::{Id, Labels, natural_key};
 use crate::service::DownConsumer;
 
 /// Shows a message of the API, with whatever it has in backticks set as code.
@@ -25,6 +25,10 @@ pub fn sentence(text: &str) -> Markup {
 
 pub fn facts(facts: &[(&str, &dyn Display)]) -> Markup {
     html! { dl.facts { @for (name, value) in facts { div { dt { (name) } dd { (value) } } } } }
+}
+
+pub fn labels(labels: &Labels) -> Markup {
+    html! { @for label in labels.iter() { " " small.name { bdi { (label) } } } }
 }
 
 /// Makes a table that scrolls by itself if its names are too long for the screen. On a narrow

@@ -20,7 +20,7 @@ use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::plan::{ConsumerReport, heirs};
-use crate::pool::{Address, Id, PoolName, Producer, Zone};
+use crate::pool::{Address, Id, Labels, PoolName, Producer, Zone};
 use crate::service::{Snapshot, Topic};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
@@ -81,19 +81,20 @@ struct Target<'a> {
     /// The producer's address, or its id if it has none.
     #[schema(value_type = Vec<String>)]
     targets: [&'a str; 1],
-    labels: Labels<'a>,
+    labels: TargetLabels<'a>,
 }
 
 impl<'a> Target<'a> {
     fn new(pool: &'a PoolName, producer: &'a Id, description: &'a Producer, rank: usize) -> Self {
         let address = description.address.as_ref().map_or(producer.as_str(), Address::as_str);
-        let zone = description.zone.as_ref();
-        Self { targets: [address], labels: Labels { pool, producer, rank: rank.to_string(), zone } }
+        let (rank, zone, own) = (rank.to_string(), description.zone.as_ref(), &description.labels);
+        Self { targets: [address], labels: TargetLabels { pool, producer, rank, zone, own } }
     }
 }
 
 #[derive(Serialize, ToSchema)]
-struct Labels<'a> {
+#[schema(as = Labels)]
+struct TargetLabels<'a> {
     #[serde(rename = "__meta_allot_pool")]
     pool: &'a PoolName,
     #[serde(rename = "__meta_allot_producer")]
@@ -105,6 +106,10 @@ struct Labels<'a> {
     #[serde(rename = "__meta_allot_zone", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     zone: Option<&'a Zone>,
+    /// The producer's own labels.
+    #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, String>)]
+    own: &'a Labels,
 }
 
 /// Get one consumer

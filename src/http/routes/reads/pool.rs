@@ -1,6 +1,7 @@
-//! The routes that read a pool's document, its roster and its loads.
+//! The routes that read a pool's document, its roster, its traffic and its loads.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::RequestPartsExt;
 use axum::extract::{FromRequestParts, State};
@@ -18,10 +19,11 @@ use crate::http::openapi::bodies;
 use crate::http::respond::cache::AnswerKind;
 use crate::http::respond::conditional::{Reader, Resource};
 use crate::http::respond::problem::{Code, Problem};
+use crate::http::route_patterns::ENROLMENT_ROUTE;
 use crate::http::routes::status::answer_from_check_ins;
 use crate::plan::{Plan, Report};
-use crate::pool::{Id, PoolName, Producer};
-use crate::service::When;
+use crate::pool::{Id, PoolName, Producer, Weight};
+use crate::service::{Cost, Snapshot, When};
 
 /// A read whose body depends on the generation alone, and so can be cached.
 pub struct CachedRead {
@@ -76,6 +78,17 @@ struct RosterEntry<'a> {
     source: Source,
     #[serde(flatten)]
     description: &'a Producer,
+    /// The weight that counts in place of `weight`. It is left out until the producer is measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<f64>)]
+    measured_weight: Option<Weight>,
+}
+
+impl<'a> RosterEntry<'a> {
+    fn new(plan: &Plan, id: &Id, description: &'a Producer, is_enrolled: bool) -> Self {
+        let source = if is_enrolled { Source::Enrolled } else { Source::Listed };
+        Self { source, description, measured_weight: plan.measured_weight(id) }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -132,11 +145,46 @@ impl<'a> Roster<'a> {
         let all = plan.sources().zip(plan.producers_described());
         let wanted =
             all.filter(|((id, _), _)| is_wanted(id)).map(|((id, enrolled), (_, description))| {
-                let source = if enrolled { Source::Enrolled } else { Source::Listed };
-                (id, RosterEntry { source, description })
+                (id, RosterEntry::new(plan, id, description, enrolled))
             });
         Self { producers: wanted.collect() }
     }
+}
+
+/// Get one producer of the roster
+#[utoipa::path(get, path = ENROLMENT_ROUTE, tag = "pools", params(ReadQuery), responses(
+    (status = 200, description = "What is known about the producer.", body = RosterEntry),
+))]
+pub async fn get_producer(
+    State(app): State<AppRef>,
+    InPool(pool, producer): InPool<Id>,
+    Query(query): Query<ReadQuery>,
+    reader: Reader,
+) -> Result<Response, Problem> {
+    let render = |snapshot: Arc<Snapshot>| {
+        let id = producer.clone();
+        app.render(Cost::default(), move |renderer| {
+            snapshot.check_in_roster(&id)?;
+            let plan = snapshot.plan()?;
+            let is_enrolled = !plan.document().lists(&id);
+            renderer.json(&RosterEntry::new(plan, &id, plan.description(&id), is_enrolled))
+        })
+    };
+    reader.read(Resource::json(&pool, query.when()?, query.wait), render).await
+}
+
+/// Get the measured weights that are in force
+///
+/// A producer that is not in the answer counts with its declared weight.
+#[utoipa::path(get, path = "/v1/pools/{pool}/traffic", tag = "pools", params(ReadQuery), responses(
+    (status = 200, description = "The weights by producer.", body = bodies::Traffic),
+))]
+pub async fn get_traffic(read: CachedRead) -> Result<Response, Problem> {
+    read.answer(AnswerKind::Traffic, |snapshot, renderer| {
+        let weights = snapshot.plan()?.traffic().rows().map(|(id, weight)| (id, weight[0]));
+        renderer.json(&BTreeMap::from_iter(weights))
+    })
+    .await
 }
 
 /// Get the loads of a pool's consumers

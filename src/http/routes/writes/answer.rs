@@ -51,6 +51,7 @@ pub fn respond(
         changed,
         mut changes,
         amendments,
+        reweighed,
         warnings,
         unadopted,
         plan,
@@ -82,6 +83,7 @@ pub fn respond(
         warnings,
         amendments,
         changes,
+        reweighed,
         remaining: rollout.map(|left| left.lists),
         steps: rollout.filter(|_| is_dry_run).map(|left| left.steps),
         unadopted,
@@ -116,6 +118,10 @@ pub struct Written<'a> {
     amendments: Amendments,
     /// In a dry run, these are the changes of the whole rollout.
     changes: Changes,
+    /// The number of producers that get another weight. It is present only if a write of traffic
+    /// changes something.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reweighed: Option<usize>,
     /// The number of lists that later steps will change. It is present only with the setting
     /// `rollout`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -5,7 +5,7 @@ use axum::response::Response;
 use super::answer::Written;
 use super::execute::BodilessWrite;
 use crate::http::extract::path::InPool;
-use crate::http::extract::query_values::{Flag, MemberIds};
+use crate::http::extract::query_values::{Flag, MemberIds, MemberLabel};
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::respond::problem::{Code, Problem};
 use crate::pool::{Id, Zone};
@@ -55,18 +55,24 @@ pub async fn undrain(
 }
 
 write_query!(DrainSeveralQuery {
-    /// The consumers' ids, separated by commas. This parameter is required.
+    /// The consumers' ids or ranges, separated by commas. Either this or `label` is required.
     #[param(inline)]
     consumers: Option<MemberIds>,
+    /// Instead of ids: every consumer that has this label now.
+    #[param(inline, example = "rack=r3")]
+    label: Option<MemberLabel>,
     /// If true, the drain is urgent, as for one consumer.
     #[param(inline)]
     urgent: Option<Flag>,
 });
 
 write_query!(UndrainSeveralQuery {
-    /// The consumers' ids, separated by commas. This parameter is required.
+    /// The consumers' ids or ranges, separated by commas. Either this or `label` is required.
     #[param(inline)]
     consumers: Option<MemberIds>,
+    /// Instead of ids: every consumer that has this label now.
+    #[param(inline, example = "rack=r3")]
+    label: Option<MemberLabel>,
 });
 
 /// Drain several consumers
@@ -80,7 +86,10 @@ pub async fn drain_several(
     InPool(pool, ()): InPool,
     mut write: BodilessWrite<DrainSeveralQuery>,
 ) -> Result<Response, Problem> {
-    let edit = drain_of(required(write.query.consumers.take())?, write.query.urgent);
+    let edit = drain_of(
+        target_of(write.query.consumers.take(), write.query.label.take())?,
+        write.query.urgent,
+    );
     write.carry_out(pool, edit).await
 }
 
@@ -92,14 +101,18 @@ pub async fn undrain_several(
     InPool(pool, ()): InPool,
     mut write: BodilessWrite<UndrainSeveralQuery>,
 ) -> Result<Response, Problem> {
-    let target = required(write.query.consumers.take())?;
+    let target = target_of(write.query.consumers.take(), write.query.label.take())?;
     write.carry_out(pool, Edit::Undrain(target)).await
 }
 
-fn required(consumers: Option<MemberIds>) -> Result<DrainTarget, Problem> {
-    let missing = "`consumers` is missing; name them, separated by commas";
-    let target = consumers.map(|MemberIds(ids)| DrainTarget::Consumers(ids));
-    target.ok_or_else(|| Code::InvalidParameter.because(missing).at("consumers"))
+fn target_of(ids: Option<MemberIds>, label: Option<MemberLabel>) -> Result<DrainTarget, Problem> {
+    let fault = match (ids, label) {
+        (Some(MemberIds(ids)), None) => return Ok(DrainTarget::Consumers(ids)),
+        (None, Some(MemberLabel(label))) => return Ok(DrainTarget::Label(label)),
+        (Some(_), Some(_)) => "`consumers` and `label` are both given; keep one",
+        (None, None) => "`consumers` is missing; name them, separated by commas, or give a `label`",
+    };
+    Err(Code::InvalidParameter.because(fault).at("consumers"))
 }
 
 /// Drain a zone

@@ -97,7 +97,7 @@ fn warning(plan: &Plan, producer: &Id, enrolment: &Enrolment) -> Option<HeaderVa
         plan.document().lists(producer) && enrolment.applied_to(producer, known) != *known;
     let warning = if body_was_ignored {
         format!(
-            "`{producer}` is listed, so its zone, weight and address are those of the document; \
+            "`{producer}` is listed, so its zone, weight, address and labels are those of the document; \
              change them there (producer_listed)"
         )
     } else {

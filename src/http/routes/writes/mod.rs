@@ -9,3 +9,4 @@ pub mod enrolment;
 mod execute;
 pub mod maintenance;
 pub mod pool;
+pub mod traffic;

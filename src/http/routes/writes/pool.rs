@@ -12,7 +12,7 @@ use crate::http::app::AppRef;
 use crate::http::extract::body::Payload;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::{NoQuery, Query};
-use crate::http::extract::query_values::{Flag, Number};
+use crate::http::extract::query_values::{Flag, KeptParts, Number, WriterKind};
 use crate::http::extract::write_headers::WriteHeaders;
 use crate::http::extract::write_query::{WriteQuery, write_query};
 use crate::http::openapi::bodies;
@@ -20,30 +20,47 @@ use crate::http::respond::problem::{Code, Problem};
 use crate::http::respond::representation::Media;
 use crate::http::route_patterns::PLAN_ROUTE;
 use crate::pool::Patch;
-use crate::service::{Cost, Edit, Preview};
+use crate::service::{Cost, Edit, Preview, WriteRequest};
+
+write_query!(PutQuery {
+    /// These parts stay as the pool has them, and the body may leave them out. A pool that is being
+    /// created takes them from the body.
+    #[param(inline)]
+    keep: Option<KeptParts>,
+    /// `sync` says that the members come from another system. A write of the other kind that undoes
+    /// this one then gets the warning `two_writers`, and so does this one if it undoes such a write.
+    #[param(inline)]
+    writer: Option<WriterKind>,
+});
 
 /// Create a pool, or replace its document
 ///
 /// Enrolled producers stay. The write is durable before it is answered.
-#[utoipa::path(put, path = "/v1/pools/{pool}", tag = "pools", params(WriteQuery), request_body = bodies::Submission,
+#[utoipa::path(put, path = "/v1/pools/{pool}", tag = "pools", params(PutQuery), request_body = bodies::Submission,
     responses((status = 200, description = "What changed.", body = Written)),
 )]
 pub async fn put_pool(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
-    Query(query): Query<WriteQuery>,
+    Query(query): Query<PutQuery>,
     headers: WriteHeaders,
     payload: Payload,
 ) -> Result<Response, Problem> {
-    let (submission, permit) = payload.submission(app).await?;
+    let (edit, permit) = payload.put(app, query.keep.unwrap_or_default().0).await?;
+    let (is_sync, query) = (query.writer.is_some_and(|writer| writer.is_sync), query.into());
     let detail = DryRunDetail::of(&query);
-    write(app, headers.into_request(pool, Edit::Put(submission), query), detail, permit).await
+    let request = WriteRequest { is_sync, ..headers.into_request(pool, edit, query) };
+    write(app, request, detail, permit).await
 }
 
 write_query!(PlanQuery {
     /// If true, the answer also has the canonical `document` that the pool would have.
     #[param(inline)]
     document: Option<Flag>,
+    /// These parts stay as the pool has them, and the body may leave them out. A pool that is being
+    /// created takes them from the body.
+    #[param(inline)]
+    keep: Option<KeptParts>,
 });
 
 /// Show what a `PUT` would do
@@ -65,9 +82,8 @@ pub async fn plan_pool(
     }
     let document = query.document.is_some_and(|Flag(is_wanted)| is_wanted);
     let detail = DryRunDetail { document, lists: query.lists.unwrap_or_default() };
-    let (submission, permit) = payload.submission(app).await?;
-    write(app, headers.into_request(pool, Edit::Put(submission), query.into()), detail, permit)
-        .await
+    let (edit, permit) = payload.put(app, query.keep.unwrap_or_default().0).await?;
+    write(app, headers.into_request(pool, edit, query.into()), detail, permit).await
 }
 
 /// Change part of a pool's document

@@ -48,6 +48,6 @@ pub fn solve_narrowly(
         Kind::UrgentDrain(_) | Kind::Undrain => {
             Some(stand_ins::solve(change, previous).map_err(Widening::StandIns))
         }
-        Kind::Rollback(_) | Kind::Rebalance => None,
+        Kind::Rollback(_) | Kind::Rebalance | Kind::Traffic => None,
     }
 }

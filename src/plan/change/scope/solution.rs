@@ -2,7 +2,7 @@
 
 use crate::plan::model::{Drift, Position};
 use crate::plan::state::Roster;
-use crate::pool::{Id, Warning, Zone};
+use crate::pool::{Id, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -23,9 +23,9 @@ pub struct Solution {
     pub is_rebalanced: bool,
     /// The lists leave this consumer so far from its share that the user should know.
     pub drift: Option<Drift>,
-    /// The zones that the producers are in. The newcomers' scope takes them from its counts, and so
-    /// need not read the roster.
-    pub producer_zones: Vec<Zone>,
+    /// What is amiss with the members. The newcomers' scope finds that from its counts, and so need
+    /// not read the roster.
+    pub about_members: Vec<Warning>,
     /// The warnings that only this scope can give.
     pub warnings: Vec<Warning>,
 }
@@ -37,13 +37,13 @@ pub enum Lists {
 }
 
 impl Solution {
-    pub fn new(scope: Scope, lists: Lists, producer_zones: Vec<Zone>) -> Self {
+    pub fn new(scope: Scope, lists: Lists, about_members: Vec<Warning>) -> Self {
         Self {
             scope,
             lists,
             is_rebalanced: false,
             drift: None,
-            producer_zones,
+            about_members,
             warnings: Vec::new(),
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! The members that stay keep their order, and each stand-in goes last.
 
+use itertools::chain;
+
 use super::{Lists, Scope, Solution};
 use crate::plan::change::request::{Change, Kind};
 use crate::plan::check::keeps_rules_for_lists;
@@ -40,7 +42,7 @@ pub fn solve(change: &Change, previous: &Plan) -> Result<Solution, Obstacle> {
     for ShortList { producer, members, .. } in lists {
         roster.put(&next.roster[producer], &model.topology.to_positions(members));
     }
-    Ok(Solution::new(Scope::StandIns, Lists::All(roster), warnings::producer_zones(next)))
+    Ok(Solution::new(Scope::StandIns, Lists::All(roster), warnings::about_members(next)))
 }
 
 /// Reads every list once. Returns those that must change, each with the members that it is sure to
@@ -62,14 +64,20 @@ fn lists_to_change(
         let weight = model.weight(producer);
         let extended = places_given_back.next_if(|(index, _)| *index == producer);
         let members = list.iter().map(|&member| number(member));
-        if extended.is_none() && !may_all_be_invalid && !members.clone().any(Active::is_vacant) {
+        let pin = model.rules.pin(producer);
+        let is_valid = !may_all_be_invalid
+            && !members.clone().any(Active::is_vacant)
+            && pin.is_none_or(|pin| pin == number(list[0]));
+        if extended.is_none() && is_valid {
             return members.for_each(|member| loads[member] += weight);
         }
+        occupancy.bar(model.rules.barred(producer));
         let kept = match extended {
-            Some((_, ids)) => occupancy.first_to_fit(next.numbers(ids)),
-            None => occupancy.first_to_fit(members.clone()),
+            Some((_, ids)) => occupancy.first_to_fit(chain(pin, next.numbers(ids))),
+            None => occupancy.first_to_fit(chain(pin, members.clone())),
         };
-        let kept = served_list_with(&kept, id, change, &mut occupancy).unwrap_or(kept);
+        let served = served_list_with(&kept, id, change, &mut occupancy);
+        let kept = served.filter(|list| model.rules.allow(producer, list)).unwrap_or(kept);
         kept.iter().for_each(|&member| loads[member] += weight);
         if !members.eq(kept.iter().copied()) {
             lists.push(ShortList { producer, members: kept, avoided: Vec::new() });

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{changes, planned, submit};
-use crate::plan::{Change, Plan, Report, Trouble};
+use crate::plan::{Change, Judgement, Plan, Report};
 
 pub fn random_pool(rng: &mut Rng) -> Value {
     let (has_zones, has_homes, has_weights) = (rng.bool(), rng.bool(), rng.u8(..3) == 0);
@@ -88,11 +88,8 @@ fn a_pool_that_has_been_evened_out_is_never_called_uneven() {
         let drifted = with_drain(submitted(Some(&first), &pool), 1, true);
         let evened = planned(Change::rebalance(&drifted).unwrap());
         for plan in [first, evened] {
-            let troubles = Trouble::in_lists(&"p", &plan, &Report::of(&plan));
-            assert!(
-                troubles.iter().all(|it| it.code == "zone_capped"),
-                "seed {seed}: {troubles:?}"
-            );
+            let troubles = Judgement::of(&"p", &plan, &Report::of(&plan)).verdict_with([]).problems;
+            assert!(troubles.is_empty(), "seed {seed}: {troubles:?}");
         }
     }
 }

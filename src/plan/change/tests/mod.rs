@@ -2,6 +2,8 @@
 
 mod diffs;
 mod drains;
+mod list_rules;
+mod traffic;
 mod urgent;
 
 use std::sync::Arc;

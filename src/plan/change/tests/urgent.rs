@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::drains::{random_pool, with_drain};
 use super::{changes, planned, roll_back, seeds, submit};
-use crate::plan::{Change, Plan, Report, Trouble, Urgency};
+use crate::plan::{Change, Judgement, Plan, Report, Trouble, Urgency};
 use crate::pool::Id;
 
 fn with_urgent_drain(plan: &Arc<Plan>, is_chosen: impl Fn(&str) -> bool) -> Arc<Plan> {
@@ -28,7 +28,7 @@ fn pool_of_any_strategy(rng: &mut Rng) -> Value {
 }
 
 fn troubles(plan: &Arc<Plan>) -> Vec<Trouble> {
-    Trouble::in_lists(&"p", plan, &Report::of(plan))
+    Judgement::of(&"p", plan, &Report::of(plan)).verdict_with([]).problems
 }
 
 #[test]

@@ -18,9 +18,14 @@ pub struct ConsumerClasses {
 
 impl ConsumerClasses {
     pub fn of(topology: &Topology) -> Self {
+        Self::split_by(topology, |_| 0)
+    }
+
+    /// Makes classes whose members also have the same `key`.
+    pub fn split_by(topology: &Topology, key: impl Fn(Active) -> i64) -> Self {
         let (mut classes, mut numbers) = (Self::default(), HashMap::new());
         let class = topology.consumers().map(|consumer| {
-            let kind = (topology.zone[consumer], topology.weight[consumer]);
+            let kind = (topology.zone[consumer], topology.weight[consumer], key(consumer));
             let class = *numbers.entry(kind).or_insert_with(|| {
                 classes.firsts.push(consumer);
                 classes.sizes.push(0);

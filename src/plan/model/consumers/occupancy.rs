@@ -7,12 +7,19 @@ pub struct Occupancy<'a> {
     members: Vec<Active>,
     held: PerActive<bool>,
     per_zone: Vec<u16>,
+    barred: Option<Active>,
 }
 
 impl<'a> Occupancy<'a> {
     pub fn new(topology: &'a Topology) -> Self {
         let held = PerActive::filled(false, topology.len());
-        Self { topology, members: Vec::new(), held, per_zone: vec![0; topology.zone_members.len()] }
+        let per_zone = vec![0; topology.zone_members.len()];
+        Self { topology, members: Vec::new(), held, per_zone, barred: None }
+    }
+
+    /// Names the consumer that no list may hold from now on, until this is called again.
+    pub fn bar(&mut self, consumer: Option<Active>) {
+        self.barred = consumer;
     }
 
     pub fn clear(&mut self) {
@@ -56,12 +63,17 @@ impl<'a> Occupancy<'a> {
         self.held[consumer]
     }
 
+    /// Tells whether a consumer is in the list already, or barred from it.
+    pub fn excludes(&self, consumer: Active) -> bool {
+        self.holds(consumer) || self.barred == Some(consumer)
+    }
+
     pub fn has_room_in(&self, zone: usize) -> bool {
         usize::from(self.per_zone[zone]) < self.topology.zone_limit
     }
 
     /// Tells whether the list would still be valid with this consumer in it.
     pub fn admits(&self, consumer: Active) -> bool {
-        !self.holds(consumer) && self.has_room_in(self.topology.zone_of(consumer))
+        !self.excludes(consumer) && self.has_room_in(self.topology.zone_of(consumer))
     }
 }

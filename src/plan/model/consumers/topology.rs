@@ -37,7 +37,11 @@ impl Topology {
         let by_zone = zone.values().map(|&zone| zone as usize).zip(Active::all());
         let zone_members = Groups::collect(zones.len(), by_zone);
         let room = |limit: usize| {
-            zone_members.iter().map(|members| members.len().min(limit)).sum::<usize>()
+            let sizes = zone_members.iter().map(<[_]>::len);
+            // A host that avoids itself lacks one consumer, which only a small zone cannot spare.
+            let may_lack_one =
+                document.settings.avoids_self() && sizes.clone().any(|it| it <= limit);
+            sizes.map(|size| size.min(limit)).sum::<usize>() - usize::from(may_lack_one)
         };
         let zone_limit = (1..fanout).find(|&limit| room(limit) >= fanout).unwrap_or(fanout);
         Self { fanout, zone_limit, position, weight, zone, zone_members }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::pool::{Producer, Zone};
+use crate::pool::{Weight, Zone};
 
 /// The weight and the zone of each producer, in the order of the roster. Weights are in
 /// thousandths.
@@ -28,9 +28,9 @@ pub struct Totals {
 }
 
 impl Census {
-    pub fn of<'a>(producers: impl Iterator<Item = &'a Producer>) -> Self {
+    pub fn of<'a>(producers: impl Iterator<Item = (Weight, &'a Option<Zone>)>) -> Self {
         let (mut numbers, mut by_zone) = (HashMap::new(), Vec::new());
-        let entries = producers.map(|Producer { zone, weight, .. }| {
+        let entries = producers.map(|(weight, zone)| {
             let number = *numbers.entry(zone).or_insert_with(|| {
                 by_zone.push((zone.clone(), 0));
                 by_zone.len() - 1
@@ -49,18 +49,27 @@ impl Census {
         let zone_names = by_zone.into_iter().map(|(zone, _)| zone).collect();
         Self { weights: weights.into(), zones: zones.into(), zone_names, totals }
     }
+
+    /// Returns the census in which no producer weighs more than `most`.
+    pub fn capped_at(&self, most: i64) -> Self {
+        let producers = self.weights.iter().zip(&*self.zones).map(|(&weight, &zone)| {
+            let capped = i64::from(weight).min(most) as f64 / 1000.0;
+            (Weight::nearest_to(capped), &self.zone_names[zone as usize])
+        });
+        Self::of(producers)
+    }
 }
 
 impl Totals {
     /// Counts a producer `count` more times. A negative `count` takes it away.
-    pub fn add(&mut self, producer: &Producer, count: i64) {
+    pub fn add(&mut self, weight: Weight, zone: &Option<Zone>, count: i64) {
         fn add<K: Ord>(sums: &mut BTreeMap<K, i64>, key: K, change: i64) {
             let sum = sums.remove(&key).unwrap_or(0) + change;
             sums.extend((sum != 0).then_some((key, sum)));
         }
-        let weight = producer.weight.thousandths() as i64;
+        let weight = weight.thousandths() as i64;
         add(&mut self.by_weight, weight, count);
-        if let Some(zone) = &producer.zone {
+        if let Some(zone) = zone {
             add(&mut self.by_zone, zone.clone(), count * weight);
         }
     }

@@ -141,7 +141,7 @@ impl<'a> ConsumerQueue<'a> {
         self.open_zones(list)
             .flatten()
             .map(|rank| rank.consumer)
-            .filter(|&consumer| !list.holds(consumer))
+            .filter(|&consumer| !list.excludes(consumer))
     }
 }
 

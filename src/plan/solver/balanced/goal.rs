@@ -18,4 +18,7 @@ pub enum Precision {
     Usual,
     /// The usual band is widened by the thousandths by which producers' weights have changed.
     Absorbing(i64),
+    /// Measured weights change all day, and are only about right. So the band for primaries is
+    /// narrower above the share, where it decides the peak, and that for loads is wider.
+    Measured,
 }

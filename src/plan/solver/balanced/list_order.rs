@@ -34,7 +34,7 @@ pub fn finish(draft: &mut Draft) -> AttemptScore {
             restore_old_order(draft, producer, &mut old_members);
         }
     }
-    let primaries = (draft.pinned == 0).then(|| primaries::choose(draft)).flatten();
+    let primaries = (draft.fixed_places == 0).then(|| primaries::choose(draft)).flatten();
     for (producer, place) in primaries.into_iter().flatten().enumerate() {
         score.reordered += usize::from(place > 0 && !draft.is_changed(producer));
         draft.promote(producer, place.into(), 0);
@@ -58,9 +58,9 @@ pub fn restore_old_order(draft: &mut Draft, producer: usize, old_members: &mut V
         draft.before[producer]
             .iter()
             .rev()
-            .filter(|old| draft.list(producer)[draft.pinned..].contains(old)),
+            .filter(|old| draft.list(producer)[draft.fixed_places..].contains(old)),
     );
-    for place in draft.pinned..draft.topology.fanout {
+    for place in draft.fixed_places..draft.topology.fanout {
         let member = draft.list(producer)[place];
         if !draft.is_newcomer(producer, member)
             && let Some(due) = old_members.pop().filter(|&due| due != member)

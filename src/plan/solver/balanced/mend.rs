@@ -20,7 +20,7 @@ pub fn mend(mut draft: Draft) -> Vec<Active> {
             continue;
         }
         let needs_primary = draft.list(producer)[0].is_vacant();
-        list.reset_to(draft.list(producer));
+        draft.occupy(&mut list, producer);
         while let Some(place) = draft.place_of(producer, Active::VACANT) {
             let Some(consumer) = choose(&draft, &queue, &list, producer, place) else { break };
             draft.put(producer, place, consumer);
@@ -58,7 +58,7 @@ fn choose(
     producer: usize,
     place: usize,
 ) -> Option<Active> {
-    let fits = |rank: &&Rank| !list.holds(rank.consumer);
+    let fits = |rank: &&Rank| !list.excludes(rank.consumer);
     // The search gathers the consumers with the greatest gap, from all zones that have room.
     let mut tied: Vec<Rank> = Vec::new();
     for zone in queue.open_zones(list) {

@@ -33,7 +33,7 @@ pub fn plan(
     goal: &Goal,
     interrupt: &Interrupt,
 ) -> Vec<Active> {
-    match (goal, &model.mix) {
+    let lists = match (goal, &model.mix) {
         (_, Some(mix)) => mixed::plan(model, mix, replaced.unwrap_or(before), goal, interrupt),
         (Goal::Mend { .. }, None) => {
             mend::mend(Draft::new(model, replaced.unwrap_or(before), interrupt))
@@ -42,12 +42,18 @@ pub fn plan(
             let settled = replaced.and_then(|replaced| if_settled(model, replaced, interrupt));
             settled.unwrap_or_else(|| balance(model, before, interrupt))
         }
+    };
+    // Where the rules put even loads out of reach, the search for them ends with places open.
+    if !model.rules.is_empty() && lists.contains(&Active::VACANT) {
+        let unfinished = Groups::of_equal_size(&lists, model.topology.fanout);
+        return mend::mend(Draft::new(model, &unfinished, interrupt));
     }
+    lists
 }
 
 fn balance(model: &Model, before: &Groups<Active>, interrupt: &Interrupt) -> Vec<Active> {
     let topology = &model.topology;
-    if before.items().is_empty() && topology.is_uniform() {
+    if before.items().is_empty() && topology.is_uniform() && model.rules.is_empty() {
         return circulant::construct(before.len(), topology.len(), topology.fanout);
     }
     let attempt = |seed| {

@@ -100,6 +100,7 @@ impl<'a> Candidates<'a> {
     }
 
     fn best_for(&mut self, list: &ShortList) -> Option<Active> {
+        self.list.bar(self.model.rules.barred(list.producer));
         self.list.reset_to(&list.members);
         let choices = [self.best_but(&list.avoided), self.best_but(&[])];
         choices.into_iter().flatten().min_by_key(|&consumer| self.reluctance[consumer])
@@ -107,7 +108,7 @@ impl<'a> Candidates<'a> {
 
     fn best_but(&self, avoided: &[Active]) -> Option<Active> {
         let fits =
-            |rank: &&Rank| !self.list.holds(rank.consumer) && !avoided.contains(&rank.consumer);
+            |rank: &&Rank| !self.list.excludes(rank.consumer) && !avoided.contains(&rank.consumer);
         let mut best = None;
         for zone in self.queue.open_zones(&self.list) {
             // The zones come in the order of their best members.

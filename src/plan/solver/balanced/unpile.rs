@@ -104,7 +104,7 @@ impl Exchanger<'_, '_> {
     /// Has two lists trade a member, if some trade leaves them in smaller piles.
     fn exchange(&mut self, one: usize, other: usize) -> bool {
         let (before, places) =
-            (self.score_of([one, other]), self.draft.pinned..self.draft.topology.fanout);
+            (self.score_of([one, other]), self.draft.fixed_places..self.draft.topology.fanout);
         for (a, b) in places.clone().flat_map(|a| places.clone().map(move |b| (a, b))) {
             let [given, taken] = [self.draft.list(one)[a], self.draft.list(other)[b]];
             if (a == 0) != (b == 0)
@@ -148,7 +148,7 @@ impl Exchanger<'_, '_> {
             .sum();
         added == 0
             && swaps.iter().all(|&(producer, out, into)| {
-                self.list.reset_to_all_but(self.draft.list(producer), out);
+                self.draft.occupy_without(out, &mut self.list, producer);
                 out != into && self.list.admits(into)
             })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::plan::health::Reports;
 use crate::plan::pacing::{CheckIns, Facts};
-use crate::plan::{Breaks, Millis, Plan, StandingDrains, Version};
+use crate::plan::{Author, Breaks, Millis, Plan, StandingDrains, Version};
 use crate::pool::{Id, Submission};
 use crate::service::live::Clock;
 use crate::service::writer::Edit;
@@ -22,6 +22,8 @@ pub struct Basis {
     pub before_retirement: Option<Arc<Plan>>,
     /// The consumers that a drain names, and that have left the pool. They are sorted.
     pub former_consumers: Vec<Id>,
+    /// Who last wrote the document. Only a pool's first `sync` asks.
+    pub publisher: Option<Author>,
     /// The check-ins are empty unless the write [needs them](Self::needs_check_ins).
     pub check_ins: Arc<CheckIns>,
     /// Only an urgent drain and a write that begins or ends outages have the reports, and the time
@@ -40,6 +42,7 @@ impl Basis {
             target: None,
             before_retirement: None,
             former_consumers: Vec::new(),
+            publisher: None,
             check_ins: Arc::default(),
             reports: Reports::new(),
             began_listening: 0,
@@ -87,6 +90,7 @@ impl Basis {
         let Some(served) = self.served() else { return false };
         let may_become_live = match edit {
             Edit::Put(submission) => submission.document.settings.is_live(),
+            Edit::PutKeeping(partial) => partial.settings.is_live(),
             Edit::Patch(patch) => patch.names_rollout,
             _ => self.target_plan().is_some_and(is_live),
         };
@@ -102,6 +106,13 @@ impl Basis {
             Edit::Put(Submission { document, .. }) => {
                 Some(Cost::of_planning(document, document.producers.len().max(roster)))
             }
+            Edit::PutKeeping(partial) => {
+                let (consumers, producers) = partial.sizes();
+                let kept = self.served().map_or(0, |plan| plan.document().consumers.len());
+                let sizes = (consumers.max(kept), producers.max(roster));
+                Some(Cost::of_planning_sizes(partial.settings, sizes))
+            }
+            Edit::Weigh(measurement) => Some(Cost::of_ids(measurement.figures().len())),
             Edit::Patch(patch) => {
                 let at_new_fanout = self.served().zip(patch.fanout).map(|(plan, fanout)| {
                     of_plan(plan).with_fanout(plan.document().settings.fanout, fanout)

@@ -7,9 +7,10 @@ use super::{Basis, guards};
 use crate::plan::health::{Decision, Votes};
 use crate::plan::pacing::{self, Leases, RolloutMode};
 use crate::plan::{
-    self, Change, Diff, Expiry, Interrupt, KeptCounts, Plan, Planned, Scope, Urgency, Widening,
+    self, Change, Diff, Expiry, Interrupt, KeptCounts, Plan, Planned, Scope, Traffic, Urgency,
+    Weighing, Widening,
 };
-use crate::pool::{Adoption, Cases, Id, Patch, Submission, Warning};
+use crate::pool::{Adoption, Cases, Id, Measurement, Patch, Submission, Warning};
 use crate::service::writer::{Applicant, Control, DrainTarget, Edit, WriteRequest};
 use crate::service::{Error, Snapshot};
 
@@ -54,6 +55,10 @@ impl<'a> Editor<'a> {
     pub fn apply(&mut self) -> Result<Edited, Error> {
         match &self.request.edit {
             Edit::Put(submission) => self.submit(submission.clone()),
+            Edit::PutKeeping(partial) => {
+                let present = self.basis.served().map(|plan| &**plan.document());
+                self.submit(partial.clone().completed_by(present)?)
+            }
             Edit::Patch(patch) => self.patch(patch),
             Edit::Enroll(applicants) => self.enrol(applicants),
             Edit::Unenroll(producer) => self.unenrol(producer),
@@ -62,6 +67,8 @@ impl<'a> Editor<'a> {
             Edit::Drain(target) | Edit::UrgentDrain(target) => self.set_drained(target, true),
             Edit::Undrain(target) => self.set_drained(target, false),
             Edit::Rebalance => self.plan_and_pace(Change::rebalance(self.served()?)?),
+            Edit::Weigh(measurement) => self.weigh(measurement),
+            Edit::Unweigh => self.set_traffic(Traffic::of_ids(&[])),
             Edit::Rollout(control) => self.steer(*control),
             Edit::Step => self.step(),
             Edit::Expire => self.expire(),
@@ -243,6 +250,20 @@ impl<'a> Editor<'a> {
         let what = "these have left the pool, so this takes effect if they come back";
         edited.warnings.extend(Cases::of_names(&absent).warning("consumer_absent", what));
         Ok(edited)
+    }
+
+    fn weigh(&mut self, measurement: &Measurement) -> Result<Edited, Error> {
+        let Weighing { traffic, warnings } = Weighing::of(self.served()?, measurement)?;
+        let mut edited = self.set_traffic(traffic)?;
+        edited.warnings.extend(warnings);
+        Ok(edited)
+    }
+
+    fn set_traffic(&mut self, traffic: Traffic) -> Result<Edited, Error> {
+        match Change::set_traffic(self.served()?, traffic)? {
+            Some(change) => self.plan_and_pace(change),
+            None => self.unchanged(None),
+        }
     }
 
     fn votes(&self) -> Result<Votes<'a>, Error> {

@@ -4,7 +4,8 @@ use super::editor::{Edited, Editor};
 use super::outcome::{DryRun, Remainder};
 use super::{Basis, Outcome, guards};
 use crate::plan::{
-    Amendments, Changes, Diff, Interrupt, KeptCounts, PlanError, Unadopted, check_drains, pacing,
+    Amendments, Author, Changes, Diff, Interrupt, KeptCounts, PlanError, Unadopted, check_drains,
+    pacing, two_writers,
 };
 use crate::pool::Warning;
 use crate::service::writer::{Edit, WriteRequest};
@@ -24,8 +25,11 @@ pub fn evaluate(
     interrupt: &Interrupt,
 ) -> Result<Evaluated, Error> {
     check_preconditions(request, basis)?;
-    let Edited { diff, warnings, admission, offers, reason, scope, widening } =
+    let Edited { mut diff, mut warnings, admission, offers, reason, scope, widening } =
         Editor::new(request, basis, counts, interrupt).apply()?;
+    if let Some(diff) = &mut diff {
+        warnings.extend(note_writer(request, basis, diff));
+    }
     let plan = diff.as_ref().map(|diff| diff.after().clone());
     // Without a rollout, the pipeline has found every list free of inactive consumers.
     if let Some(paced) = plan.as_ref().filter(|plan| plan.remaining() > 0)
@@ -56,6 +60,9 @@ pub fn evaluate(
         Some(diff) => {
             outcome.changes = Changes::of(diff);
             outcome.unadopted = Unadopted::of(&offers, &outcome.changes, diff.after());
+            if matches!(request.edit, Edit::Weigh(_) | Edit::Unweigh) {
+                outcome.reweighed = Some(diff.reweighted().count());
+            }
             if !request.edit.action().is_routine() {
                 outcome.amendments = Amendments::of(diff);
             }
@@ -125,6 +132,15 @@ impl Evaluated {
         let records = restore.into_iter().chain(records).collect();
         Some((records, Snapshot::new(pool.clone(), state, parent.zip(diff))))
     }
+}
+
+fn note_writer(request: &WriteRequest, basis: &Basis, diff: &mut Diff) -> Vec<Warning> {
+    if !request.edit.is_document() && !matches!(request.edit, Edit::Rollback(_)) {
+        return Vec::new();
+    }
+    let (is_sync, actor) = (request.is_sync, request.origin.actor.clone());
+    let author = Author { is_sync, actor, version: basis.facts().version };
+    two_writers::note_write(diff, &request.pool, &author, basis.publisher.as_ref())
 }
 
 fn check_preconditions(request: &WriteRequest, basis: &Basis) -> Result<(), Error> {

@@ -74,8 +74,7 @@ fn mass_removal(diff: &Diff) -> Option<String> {
 /// Refuses a document that lacks the setting `rollout`, while somebody or something holds a rollout
 /// back. A rollback may lack it, because it undoes the rollout.
 fn release_of_held_rollout(request: &WriteRequest, diff: &Diff, facts: Facts) -> Option<Error> {
-    let is_document = matches!(request.edit, Edit::Put(_) | Edit::Patch(_));
-    if !is_document || request.at_once || diff.after().batch().is_some() {
+    if !request.edit.is_document() || request.at_once || diff.after().batch().is_some() {
         return None;
     }
     Some(Error::RolloutHeld(Standstill::of(diff.before()?, facts)?.to_string()))
@@ -90,9 +89,8 @@ pub fn about_standstill(request: &WriteRequest, plan: &Plan, facts: Facts) -> Op
                 ". To get a consumer out of every list now, use `allot drain {pool} ID --urgent`"
             )
         }
-        Edit::Put(_) | Edit::Patch(_) | Edit::Rollback(_) | Edit::Undrain(_) | Edit::Rebalance => {
-            String::new()
-        }
+        Edit::Put(_) | Edit::PutKeeping(_) | Edit::Patch(_) | Edit::Rollback(_) => String::new(),
+        Edit::Undrain(_) | Edit::Rebalance | Edit::Weigh(_) | Edit::Unweigh => String::new(),
         _ => return None,
     };
     let standstill = Standstill::of(plan, facts)?;

@@ -16,6 +16,8 @@ pub struct Outcome {
     /// In a dry run, the changes include those that a rollout would make later.
     pub changes: Changes,
     pub amendments: Amendments,
+    /// A write of traffic puts another weight in force for this many producers.
+    pub reweighed: Option<usize>,
     pub warnings: Vec<Warning>,
     pub unadopted: Unadopted,
     /// The pool as the write leaves it. A retired pool has no plan.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::plan::{Amendments, Changes, ConsumerReport, Report, Unadopted};
-use crate::pool::{Address, Id, PoolName, Warning, Weight, Zone};
+use crate::pool::{Address, Id, Labels, PoolName, Warning, Weight, Zone};
 use crate::service::{Generation, ProducerState};
 
 /// Every error of allot's is a problem document, as RFC 9457 describes it.
@@ -68,6 +68,13 @@ pub struct Member {
     pub weight: Weight,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<Zone>,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[cfg_attr(test, schema(value_type = BTreeMap<String, String>))]
+    pub labels: Labels,
+    /// Only a producer has a pin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schema(ignore))]
+    pub pin: Option<Id>,
 }
 
 impl Member {
@@ -84,6 +91,17 @@ pub struct Roster {
     pub producers: Members,
 }
 
+/// One producer of the roster.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(utoipa::ToSchema))]
+pub struct RosterEntry {
+    #[serde(flatten)]
+    pub member: Member,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schema(value_type = Option<f64>))]
+    pub measured_weight: Option<Weight>,
+}
+
 /// The answer to a write.
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(utoipa::ToSchema))]
@@ -95,6 +113,7 @@ pub struct Written {
     pub changes: Changes,
     #[serde(flatten)]
     pub amendments: Amendments,
+    pub reweighed: Option<usize>,
     /// A rollout has this many lists left to change after the write.
     pub remaining: Option<usize>,
     pub steps: Option<usize>,

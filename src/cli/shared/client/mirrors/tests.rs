@@ -31,6 +31,7 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
     api.check_route::<Generation>("get", "/generations/{version}")?;
     api.check_route::<Assignments>("post", "/lookup")?;
     api.check_route::<Roster>("get", "/producers")?;
+    api.check_route::<RosterEntry>("get", "/producers/{id}")?;
     api.check_route::<ProducerStatus>("get", "/producers/{id}/status")?;
     api.check_route::<CheckInReceipt>("put", "/producers/{id}/status")?;
     api.check_route::<Consumers>("get", "")?;
@@ -43,6 +44,8 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
         ("delete", "/drain"),
         ("put", "/zones/{zone}/drain"),
         ("delete", "/zones/{zone}/drain"),
+        ("put", "/traffic"),
+        ("delete", "/traffic"),
         ("post", "/rebalance"),
         ("post", "/rollback"),
         ("post", "/rollout/pause"),

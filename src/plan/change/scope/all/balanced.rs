@@ -29,9 +29,7 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
         match goal {
             _ if interrupt.is_raised() => return Err(PlanError::Interrupted),
             Goal::Balance(_) => check_even(&lists, model)?,
-            Goal::Mend { relocated } => {
-                check_undisturbed(&lists, &before, relocated, &model.topology)?
-            }
+            Goal::Mend { relocated } => check_undisturbed(&lists, &before, relocated, model)?,
         }
         Ok(lists)
     };
@@ -40,7 +38,7 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
     let (mut lists, mut drift) = (solve_for(&goal)?, None);
     let minds_drift = settings.strategy == Strategy::Balanced && !change.keeps_stand_ins();
     if matches!(goal, Goal::Mend { .. }) && minds_drift {
-        let tolerance = settings.tolerance.filter(|_| !restores_lists(change));
+        let tolerance = settings.tolerance.filter(|_| !keeps_lists(change));
         drift = model.drift(&lists, tolerance.unwrap_or(NOTEWORTHY_DRIFT));
         if drift.is_some() && tolerance.is_some() {
             goal = Goal::Balance(Precision::Least);
@@ -58,23 +56,26 @@ fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
         return Goal::Balance(Precision::Least);
     }
     let precision = match change.rebalance_setting() {
-        _ if restores_lists(change) => None,
+        _ if keeps_lists(change) => None,
         Rebalance::Always => Some(Precision::Usual),
         Rebalance::Never => None,
         Rebalance::OnConsumerChange => precision_for_new_shares(change),
     };
+    // One band serves every write of a measured pool, so that none moves what the last let rest.
+    let precision =
+        precision.map(|it| if change.next().is_measured() { Precision::Measured } else { it });
     precision.map_or_else(|| Goal::Mend { relocated: relocated(change) }, Goal::Balance)
 }
 
-/// Tells whether the lists are to be exactly what they once were.
-fn restores_lists(change: &Change) -> bool {
+/// Tells whether the lists are to be exactly what they are, or what they once were.
+fn keeps_lists(change: &Change) -> bool {
     match change.kind {
         Kind::Rollback(_) => true,
         Kind::Undrain => {
             let is_memory_exact = change.previous().is_some_and(|plan| !plan.drains.is_outdated);
             is_memory_exact && !change.next().has_drains()
         }
-        _ => false,
+        _ => change.only_relabels(),
     }
 }
 
@@ -86,10 +87,15 @@ fn precision_for_new_shares(change: &Change) -> Option<Precision> {
     if !change.keeps_active_consumers() {
         return Some(Precision::Usual);
     }
-    let differences = change
-        .moved_or_reweighted()
-        .map(|(_, old, new)| old.weight.thousandths().abs_diff(new.weight.thousandths()) as i64);
-    differences.reduce(|sum, difference| sum + difference).map(Precision::Absorbing)
+    change.changes_demand().then(|| match change.kind {
+        Kind::Traffic => Precision::Usual,
+        _ => {
+            let weights = change.diff.reweighted();
+            let differences =
+                weights.map(|(_, old, new)| old.thousandths().abs_diff(new.thousandths()));
+            Precision::Absorbing(differences.sum::<u64>() as i64)
+        }
+    })
 }
 
 /// Returns the roster indices of the producers that enrol again in another zone.
@@ -97,6 +103,5 @@ fn relocated(change: &Change) -> Vec<usize> {
     if !matches!(change.kind, Kind::Enrolment { .. }) {
         return Vec::new();
     }
-    let moved = change.moved_or_reweighted().filter(|(_, old, new)| old.zone != new.zone);
-    moved.filter_map(|(id, ..)| change.next().roster_index(id.as_str())).collect()
+    change.moved().filter_map(|id| change.next().roster_index(id.as_str())).collect()
 }

@@ -20,7 +20,7 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solution, PlanErr
     let (next, topology) = (change.next(), change.next().topology());
     let solution = |places: Vec<Position>| {
         let roster = next.roster.with_values(topology.fanout, &places);
-        Solution::new(Scope::All, Lists::All(roster), warnings::producer_zones(next))
+        Solution::new(Scope::All, Lists::All(roster), warnings::about_members(next))
     };
     match change.settings().strategy {
         Strategy::Hash => Ok(solution(hashed(change, interrupt)?)),
@@ -49,7 +49,7 @@ fn follows_the_formula(change: &Change) -> bool {
         && change.keeps_stand_ins()
         && change.keeps_active_consumers()
         && change.diff.lists_the_same_producers();
-    !keeps_stand_ins && !matches!(change.kind, Kind::Rollback(_))
+    !keeps_stand_ins && !change.only_relabels() && !matches!(change.kind, Kind::Rollback(_))
 }
 
 fn hashed(change: &Change, interrupt: &Interrupt) -> Result<Vec<Position>, PlanError> {

@@ -10,13 +10,13 @@ use itertools::Itertools;
 
 use crate::plan::diff::Diff;
 use crate::plan::model::{
-    Active, Census, Demand, Drift, Groups, Holding, Measure, Model, OutsideLoad, Position,
-    ProducerMix, Topology, Totals,
+    Active, Census, Demand, Drift, Groups, Holding, ListRules, Measure, Model, OutsideLoad,
+    Position, ProducerMix, Topology, Totals,
 };
 use crate::plan::solver::Interrupt;
 use crate::plan::solver::balanced::{self, CANDIDATES, Goal};
 use crate::plan::state::Plan;
-use crate::pool::{Id, Percent, Producer, Zone};
+use crate::pool::{Id, Percent, Producer, Weight, Zone};
 
 /// Updating the counts for one list takes about as long as counting this many anew.
 const LISTS_PER_UPDATE: usize = 16;
@@ -93,7 +93,7 @@ impl LoadCounts {
         let rankings = by_class.iter().map(|members| Ranking::of(members)).collect();
         let totals = census.map(|census| census.totals.clone()).unwrap_or_else(|| {
             let mut totals = Totals::default();
-            totals.add(Producer::PLAIN, plan.roster.len() as i64);
+            totals.add(Weight::ONE, &None, plan.roster.len() as i64);
             totals
         });
         Self { plan: plan.clone(), totals, consumers, rankings, pairs }
@@ -103,10 +103,11 @@ impl LoadCounts {
     fn caught_up(mut self, plan: &Arc<Plan>) -> Option<Self> {
         let earlier = std::mem::replace(&mut self.plan, plan.clone());
         let diff = Diff::between(Some(earlier.clone()), plan.clone());
-        if diff.lists().len() > plan.roster.len().div_ceil(LISTS_PER_UPDATE) {
+        let reweighted = Vec::from_iter(diff.reweighted().map(|(id, ..)| id));
+        if diff.lists().len() + reweighted.len() > plan.roster.len().div_ceil(LISTS_PER_UPDATE) {
             return None;
         }
-        let redescribed = diff.redescribed().map(|(id, ..)| id);
+        let redescribed = diff.redescribed().map(|(id, ..)| id).merge(reweighted);
         for producer in diff.lists().map(|list| list.id).merge(redescribed).dedup() {
             self.count_producer(&earlier, producer, -1);
             self.count_producer(plan, producer, 1);
@@ -124,7 +125,9 @@ impl LoadCounts {
     ) -> T {
         let plan = self.plan.clone();
         let apply = |counts: &mut Self, sign: i32| {
-            joining.iter().for_each(|(list, producer)| counts.count_list(list, producer, sign));
+            joining.iter().for_each(|(list, producer)| {
+                counts.count_list(list, producer.weight, &producer.zone, sign)
+            });
             leavers.iter().for_each(|leaver| counts.count_producer(&plan, leaver, -sign));
         };
         apply(self, 1);
@@ -135,14 +138,14 @@ impl LoadCounts {
 
     fn count_producer(&mut self, plan: &Plan, producer: &Id, sign: i32) {
         if let Some(list) = plan.roster.get(producer.as_str()) {
-            self.count_list(list, plan.description(producer), sign);
+            self.count_list(list, plan.weight(producer), &plan.description(producer).zone, sign);
         }
     }
 
     /// Adds a list to the counts, or with a `sign` of -1 takes it away.
-    fn count_list(&mut self, list: &[Position], producer: &Producer, sign: i32) {
-        self.totals.add(producer, sign.into());
-        let weight = producer.weight.thousandths() as i64 * i64::from(sign);
+    fn count_list(&mut self, list: &[Position], weight: Weight, zone: &Option<Zone>, sign: i32) {
+        self.totals.add(weight, zone, sign.into());
+        let weight = weight.thousandths() as i64 * i64::from(sign);
         for (place, member) in list.iter().enumerate() {
             let Some(counted) = self.consumers.get_mut(member.index()) else { continue };
             let old = counted.holding;
@@ -183,10 +186,15 @@ impl LoadCounts {
     }
 
     fn mix_with(&mut self, newcomers: &[&Producer]) -> Option<ProducerMix> {
-        let census = Census::of(newcomers.iter().copied());
-        newcomers.iter().for_each(|producer| self.totals.add(producer, 1));
-        let mix = ProducerMix::of(self.plan.consumer_model(), &census, &self.totals);
-        newcomers.iter().for_each(|producer| self.totals.add(producer, -1));
+        let census = Census::of(newcomers.iter().map(|it| (it.weight, &it.zone)));
+        newcomers.iter().for_each(|it| self.totals.add(it.weight, &it.zone, 1));
+        let mix = ProducerMix::of(
+            self.plan.consumer_model(),
+            &census,
+            &self.totals,
+            &ListRules::default(),
+        );
+        newcomers.iter().for_each(|it| self.totals.add(it.weight, &it.zone, -1));
         mix
     }
 
@@ -220,7 +228,7 @@ impl LoadCounts {
     pub fn drift(&self, next: &Plan, part: Percent) -> Option<Drift> {
         let (pool, producers) = (next.consumer_model(), next.roster.len());
         let (topology, rates) = (pool.topology(), pool.rates());
-        let mix = ProducerMix::of(pool, &Census::of([].iter()), &self.totals);
+        let mix = ProducerMix::of_totals(pool, &self.totals);
         let heaviest = mix.as_ref().map_or(Demand::UNIT, |mix| mix.demand.heaviest);
         let share = |measure, consumer| match (&mix, measure) {
             (Some(mix), _) => Some(mix.share(measure, consumer)),
@@ -237,8 +245,8 @@ impl LoadCounts {
         })
     }
 
-    pub fn producer_zones(&self) -> Vec<Zone> {
-        self.totals.by_zone.keys().cloned().collect()
+    pub fn totals(&self) -> &Totals {
+        &self.totals
     }
 }
 

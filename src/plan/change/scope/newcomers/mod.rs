@@ -14,7 +14,7 @@ use load_counts::LoadCounts;
 
 use super::{Lists, Scope, Solution};
 use crate::plan::change::request::Change;
-use crate::plan::report::warnings::NOTEWORTHY_DRIFT;
+use crate::plan::report::warnings::{self, NOTEWORTHY_DRIFT};
 use crate::plan::state::Plan;
 use crate::pool::{Id, Rebalance, Strategy};
 
@@ -24,6 +24,8 @@ use crate::pool::{Id, Rebalance, Strategy};
 pub enum Obstacle {
     /// A producer that stays has another zone or weight.
     ProducerChanged,
+    /// The pool has pins or `self: avoid`, of which the counts know nothing.
+    ListRules,
     /// With no list to keep, the plan is a first one, which keeps every promise.
     NobodyStays,
     /// Under `rotation`, every list depends on the number of producers.
@@ -39,15 +41,18 @@ pub fn solve(
     leavers: &[Id],
     counts: &mut KeptCounts,
 ) -> Result<Solution, Obstacle> {
-    if change.moved_or_reweighted().next().is_some() {
+    if change.changes_demand() {
         return Err(Obstacle::ProducerChanged);
+    }
+    if previous.has_list_rules() {
+        return Err(Obstacle::ListRules);
     }
     if previous.roster.len() <= leavers.len() {
         return Err(Obstacle::NobodyStays);
     }
     match change.settings().strategy {
         Strategy::Rotation => Err(Obstacle::Rotation),
-        Strategy::Hash => Ok(hashed(previous, newcomers)),
+        Strategy::Hash => Ok(hashed(change.next(), newcomers)),
         Strategy::Balanced if change.rebalance_setting() == Rebalance::Always => {
             Err(Obstacle::RebalanceAlways)
         }
@@ -57,8 +62,9 @@ pub fn solve(
 
 fn hashed(plan: &Plan, newcomers: &[Id]) -> Solution {
     let lists = newcomers.iter().map(|id| (id.clone(), plan.hasher().list(id.as_str())));
-    // The strategy `hash` refuses a producer's zone.
-    Solution::new(Scope::Newcomers, Lists::Some(lists.collect()), Vec::new())
+    // The strategy `hash` refuses a producer's zone and weight, so there are no totals to tell.
+    let about_members = warnings::about_members_with(plan, None);
+    Solution::new(Scope::Newcomers, Lists::Some(lists.collect()), about_members)
 }
 
 fn mended(
@@ -73,13 +79,16 @@ fn mended(
     let lists = places.chunks_exact(settings.fanout);
 
     let joining = Vec::from_iter(lists.clone().zip(producers));
-    let (drift, producer_zones) = counts.as_if(&joining, leavers, |counts| {
+    let (drift, about_members) = counts.as_if(&joining, leavers, |counts| {
         let drift = counts.drift(next, settings.tolerance.unwrap_or(NOTEWORTHY_DRIFT));
-        (drift.filter(|_| !change.keeps_stand_ins()), counts.producer_zones())
+        (
+            drift.filter(|_| !change.keeps_stand_ins()),
+            warnings::about_members_with(next, Some(counts.totals())),
+        )
     });
     if drift.is_some() && settings.tolerance.is_some() {
         return Err(Obstacle::OverTolerance);
     }
     let lists = Lists::Some(newcomers.iter().cloned().zip(lists.map(Vec::from)).collect());
-    Ok(Solution { drift, ..Solution::new(Scope::Newcomers, lists, producer_zones) })
+    Ok(Solution { drift, ..Solution::new(Scope::Newcomers, lists, about_members) })
 }

@@ -88,8 +88,10 @@ fn among_producers_that_differ_it_keeps_a_pool_as_even_and_as_local_as_planning_
         for n in 0..30 {
             let zone = rng.u8(..5).to_string().parse().ok();
             let weight = rng.u64(1..=1 + seed % 2 * 3).to_string().parse().unwrap();
-            let joiner =
-                [(format!("p{n}-e").parse().unwrap(), Producer { zone, weight, address: None })];
+            let joiner = [(
+                format!("p{n}-e").parse().unwrap(),
+                Producer { zone, weight, ..Producer::default() },
+            )];
             let (afresh, change) =
                 (planned(Change::enrol(&narrow, &joiner)), Change::enrol(&narrow, &joiner));
             narrow = pipeline::plan(change, &mut counts, &Interrupt::default())

@@ -218,7 +218,7 @@ impl<'a> LoadScan<'a> {
         let mix = whole.mix.as_ref().map(|mix| {
             mix.among(&consumers, &producers, self.local_outside(&mix.demand, &producers))
         });
-        let model = Model { topology: topology.into(), shares, mix, outside: Some(outside) };
+        let model = Model::with_shares(topology.into(), shares, mix, Some(outside));
         Region { producers, before, model, fewest_moves: None }
     }
 

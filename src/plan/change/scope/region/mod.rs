@@ -30,7 +30,8 @@ pub fn solve(
     let changed = consumers.changed().iter().filter_map(|it| model.topology.number_of(it.after?));
     let region = LoadScan::of(&roster, model).region_around(changed.collect())?;
 
-    let goal = Goal::Balance(Precision::Usual);
+    let goal =
+        Goal::Balance(if next.is_measured() { Precision::Measured } else { Precision::Usual });
     let planned = balanced::plan(&region.model, &region.before, None, &goal, interrupt);
     if interrupt.is_raised() {
         return Err(Obstacle::Interrupted);
@@ -45,6 +46,6 @@ pub fn solve(
             roster.put(&next.roster[producer], &topology.to_positions(list.to_vec()));
         }
     }
-    let solution = Solution::new(Scope::Region, Lists::All(roster), warnings::producer_zones(next));
+    let solution = Solution::new(Scope::Region, Lists::All(roster), warnings::about_members(next));
     Ok(Solution { is_rebalanced: true, ..solution })
 }

@@ -20,6 +20,10 @@ pub enum Obstacle {
     MidRollout,
     Adoption,
     ProducersChange,
+    /// The pool has pins or `self: avoid`.
+    ListRules,
+    /// The other consumers' shares then depend on who holds it.
+    HeavyProducer,
     /// Another fanout, spread or limit for zones can make any list invalid.
     RulesForListsChange,
     ManyConsumersChange,
@@ -60,8 +64,11 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     if !change.adopt.is_empty() {
         return Err(Obstacle::Adoption);
     }
-    if !change.diff.lists_the_same_producers() || change.moved_or_reweighted().next().is_some() {
+    if !change.diff.lists_the_same_producers() || change.changes_demand() {
         return Err(Obstacle::ProducersChange);
+    }
+    if next.has_list_rules() {
+        return Err(Obstacle::ListRules);
     }
     if !keeps_rules_for_lists(previous, next) {
         return Err(Obstacle::RulesForListsChange);
@@ -75,6 +82,9 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     }
     if change.keeps_active_consumers() {
         return Err(Obstacle::SameShares);
+    }
+    if change.model().has_heavy_producer() {
+        return Err(Obstacle::HeavyProducer);
     }
     Ok(())
 }

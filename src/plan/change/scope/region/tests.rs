@@ -79,7 +79,7 @@ fn sharing_nothing(plan: &Plan) -> Arc<Plan> {
     Arc::make_mut(&mut document.producers);
     document.described = Arc::new(document.described.to_vec().into());
     Plan::from_parts(document.into(), roster, enrolments.collect())
-        .with_memories(plan.drains.clone(), plan.pacing.clone())
+        .with_memories(plan.last_writes.clone(), plan.drains.clone(), plan.pacing.clone())
         .into()
 }
 
@@ -149,11 +149,12 @@ fn among_others_it_makes_about_as_few() {
 #[test]
 fn it_is_not_taken_if_a_full_zone_elsewhere_gains_room() {
     let variety = Variety { zones: true, weights: true, spills: true };
-    let plan = large_plan(&mut Rng::with_seed(0), variety);
+    let plan = large_plan(&mut Rng::with_seed(1), variety);
     let next = planned(patch(&plan, json!({"overload": "50%", "consumers": {"c1": null}})));
     let model = next.model();
     let most = model.mix.as_ref().unwrap().targets.local;
     assert!(local_weight(&plan.roster, &plan.model()) < most - 100 * model.heaviest());
+    assert!(!model.has_heavy_producer(), "that alone would rule a region out");
     assert!(local_weight(&next.roster, &model) >= most - model.heaviest());
 }
 

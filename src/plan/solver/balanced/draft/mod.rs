@@ -16,7 +16,7 @@ pub struct Draft<'a> {
     pub before: &'a Groups<Active>,
     pub interrupt: &'a Interrupt,
     /// No step may touch this many places at the head of each list. It is 0 or 1.
-    pub pinned: usize,
+    pub fixed_places: usize,
     /// The lists, end to end.
     places: Vec<Active>,
     load: PerActive<u32>,
@@ -25,13 +25,13 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    /// Keeps as much of each old list as is valid, and leaves the rest vacant.
+    /// Keeps as much of each old list as is valid, and leaves the rest vacant. A pin goes first.
     pub fn new(model: &'a Model, before: &'a Groups<Active>, interrupt: &'a Interrupt) -> Self {
         Self::led_by(&[], model, before, interrupt)
     }
 
     /// Does the same as [`Self::new`], but puts each producer's entry in `primaries` first. If
-    /// there are no entries, no place is pinned.
+    /// there are no entries, no place is fixed.
     pub fn led_by(
         primaries: &[Active],
         model: &'a Model,
@@ -49,7 +49,7 @@ impl<'a> Draft<'a> {
             shares,
             before,
             interrupt,
-            pinned: primaries.len().min(1),
+            fixed_places: primaries.len().min(1),
             places: Vec::with_capacity(before.len() * fanout),
             load,
             primaries: led,
@@ -62,11 +62,12 @@ impl<'a> Draft<'a> {
         let mut list = Vec::new();
         for (producer, old) in before.iter().enumerate() {
             kept.clear();
+            kept.bar(model.rules.barred(producer));
             list.clear();
-            let (mut members, primary) = (0, primaries.get(producer));
-            for &consumer in
-                primary.into_iter().chain(old.iter().filter(|&old| Some(old) != primary))
-            {
+            let primary = model.rules.pin(producer).or(primaries.get(producer).copied());
+            let (mut members, others) =
+                (0, old.iter().copied().filter(|&old| Some(old) != primary));
+            for consumer in primary.into_iter().chain(others) {
                 if members < fanout && !consumer.is_vacant() && kept.admits(consumer) {
                     kept.add(consumer);
                     list.push(consumer);
@@ -89,6 +90,10 @@ impl<'a> Draft<'a> {
     /// Tells whether the draft has only some of a pool's lists. Its counts then include the others.
     pub fn is_partial(&self) -> bool {
         self.model.outside.is_some()
+    }
+
+    pub fn has_rules(&self) -> bool {
+        !self.model.rules.is_empty()
     }
 
     /// Adds up what these consumers have in the lists outside the draft.
@@ -130,6 +135,17 @@ impl<'a> Draft<'a> {
 
     pub fn list(&self, producer: usize) -> &[Active] {
         &self.places[producer * self.topology.fanout..][..self.topology.fanout]
+    }
+
+    /// Makes `occupancy` stand for a producer's list.
+    pub fn occupy(&self, occupancy: &mut Occupancy, producer: usize) {
+        self.occupy_without(Active::VACANT, occupancy, producer);
+    }
+
+    /// Makes `occupancy` stand for a producer's list as it would be without the member `leaving`.
+    pub fn occupy_without(&self, leaving: Active, occupancy: &mut Occupancy, producer: usize) {
+        occupancy.bar(self.model.rules.barred(producer));
+        occupancy.reset_to_all_but(self.list(producer), leaving);
     }
 
     pub fn place_of(&self, producer: usize, consumer: Active) -> Option<usize> {
@@ -188,7 +204,7 @@ impl<'a> Draft<'a> {
         let holdings = lists.flat_map(|(list, producer)| {
             list[..depth]
                 .iter()
-                .skip(self.pinned)
+                .skip(self.fixed_places)
                 .map(move |&member| (self.group_of(member), producer))
         });
         Groups::collect(self.topology.len() + 1, holdings)

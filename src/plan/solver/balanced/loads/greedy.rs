@@ -17,7 +17,8 @@ const TAKERS: usize = 6;
 const LISTS: usize = 12;
 
 pub fn take_direct_moves(ledger: &mut Ledger, seed: u64) {
-    let (fanout, chooses_primaries) = (ledger.draft().topology.fanout, ledger.draft().pinned == 0);
+    let (fanout, chooses_primaries) =
+        (ledger.draft().topology.fanout, ledger.draft().fixed_places == 0);
     if chooses_primaries {
         Pass::new(ledger, PassKind::Primaries, seed).fill_vacancies(0..1);
     }
@@ -90,7 +91,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
             if !self.draft().list(producer)[places.clone()].contains(&Active::VACANT) {
                 continue;
             }
-            self.list.reset_to(self.ledger.draft().list(producer));
+            self.ledger.draft().occupy(&mut self.list, producer);
             for place in places.clone() {
                 if self.draft().list(producer)[place].is_vacant()
                     && let Some(choice) = self.best_taker(producer, place, place)
@@ -156,7 +157,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
         let list = self.ledger.draft().list(producer);
         let place =
             list.iter().position(|&member| !member.is_vacant() && self.ledger.can_give(member))?;
-        self.list.reset_to_all_but(list, list[place]);
+        self.ledger.draft().occupy_without(list[place], &mut self.list, producer);
         let mut choice = self.best_taker(producer, place, 0)?;
         choice.penalty.shifts_members = place != 0;
         Some(choice)
@@ -165,7 +166,7 @@ impl<'p, 'd, 'a> Pass<'p, 'd, 'a> {
     /// Finds a move that takes `giver` out of a list.
     fn removal(&mut self, producer: usize, giver: Active) -> Option<Move> {
         let place = self.draft().place_of(producer, giver)?;
-        self.list.reset_to_all_but(self.ledger.draft().list(producer), giver);
+        self.ledger.draft().occupy_without(giver, &mut self.list, producer);
         let mut choice = self.best_taker(producer, place, place)?;
         choice.penalty.removes_primary = place == 0;
         Some(choice)

@@ -19,13 +19,19 @@ type Potential = u32;
 
 /// Some of a pool's lists may not be enough to even it out, so a search among them soon gives up.
 const RISES_IN_A_PART: usize = 4;
+/// A host that avoids itself may put even loads out of reach, so that search has an end too.
+const RISES_UNDER_RULES: usize = 32;
 /// With this many members of a zone in a list, it costs less to remember a search than to repeat it.
 const PLACES_FOR_REMEMBERING: usize = 4;
 
 pub fn even_out(draft: &mut Draft, seed: u64) {
     // No path is longer than the number of nodes. Stopping there leaves a bug to the checker.
     let nodes = Node::all(draft.topology.len()).count();
-    let rises = if draft.is_partial() { RISES_IN_A_PART } else { nodes };
+    let rises = match draft.is_partial() {
+        true => RISES_IN_A_PART,
+        false if draft.has_rules() => nodes.min(RISES_UNDER_RULES),
+        false => nodes,
+    };
     let mut network = LoadNetwork::new(draft);
     for _ in 0..=rises {
         let unfinished = flow::saturate(&mut network);
@@ -78,7 +84,7 @@ impl<'d, 'a> LoadNetwork<'d, 'a> {
         let topology = draft.topology;
         let old_members = draft.before.items().iter().filter(|member| !member.is_vacant()).count();
         let kept_members = draft.places().iter().filter(|member| !member.is_vacant()).count();
-        let has_dropped_members = old_members > kept_members || draft.pinned > 0;
+        let has_dropped_members = old_members > kept_members || draft.fixed_places > 0;
         Self {
             ledger: Ledger::new(draft),
             potentials: PerNode::filled(0, topology.len()),
@@ -124,7 +130,7 @@ impl<'d, 'a> LoadNetwork<'d, 'a> {
             return None;
         }
         let place = draft.place_of(producer, leaving)?;
-        self.list.reset_to_all_but(draft.list(producer), leaving);
+        draft.occupy_without(leaving, &mut self.list, producer);
 
         let is_wanted = |consumer: Active| levels.consumers[consumer] == wanted;
         let dropped_member = draft.before[producer].iter().copied().find(|&old| {
@@ -152,9 +158,9 @@ impl<'d, 'a> LoadNetwork<'d, 'a> {
         cheapest_first.sort_by_key(|&consumer| potentials[consumer]);
         let mut rest = Occupancy::new(draft.topology);
         draft.producers().all(|producer| {
-            draft.list(producer)[draft.pinned..].iter().all(|&member| {
+            draft.list(producer)[draft.fixed_places..].iter().all(|&member| {
                 let cost = self.cost(producer, member);
-                rest.reset_to_all_but(draft.list(producer), member);
+                draft.occupy_without(member, &mut rest, producer);
                 let newcomers = cheapest_first.iter().take_while(|&&c| potentials[c] + 1 < cost);
                 let old_members = draft.before[producer].iter().filter(|old| !old.is_vacant());
                 (newcomers.chain(old_members))
@@ -178,7 +184,7 @@ fn search(
         for index in (0..consumers.len()).rev() {
             if !is_wanted(consumers[index]) {
                 consumers.swap_remove(index);
-            } else if !list.holds(consumers[index]) {
+            } else if !list.excludes(consumers[index]) {
                 return Some(consumers[index]);
             }
         }

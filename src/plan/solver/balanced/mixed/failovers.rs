@@ -94,7 +94,7 @@ impl<'d, 'a> Packer<'d, 'a> {
             .take_while(|_| !interrupt.is_raised())
         {
             let producer = producer as usize;
-            self.list.reset_to(self.draft.list(producer));
+            self.draft.occupy(&mut self.list, producer);
             while let Some(place) = self.draft.place_of(producer, Active::VACANT)
                 && let Some(taker) = self.taker_for(producer, place)
             {
@@ -118,7 +118,7 @@ impl<'d, 'a> Packer<'d, 'a> {
                 let fitting = zone
                     .iter()
                     .map(|rank| rank.consumer)
-                    .filter(|&consumer| !self.list.holds(consumer));
+                    .filter(|&consumer| !self.list.excludes(consumer));
                 fitting.clone().next().map(|_| fitting)
             })
             .take(zones)
@@ -173,7 +173,7 @@ impl<'d, 'a> Packer<'d, 'a> {
             if !is_over && !may_give {
                 continue;
             }
-            self.list.reset_to_all_but(self.draft.list(producer), giver);
+            self.draft.occupy_without(giver, &mut self.list, producer);
             let takers = self.candidates(&self.takers, if is_over { ZONES } else { 0 }, TAKERS);
             for taker in self.candidates(&self.refilling, ZONES, TAKERS).chain(takers) {
                 let Some(fit) =

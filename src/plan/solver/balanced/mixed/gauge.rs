@@ -62,30 +62,21 @@ impl Gauge {
         })
     }
 
-    pub fn around_shares(
-        task @ Task { model, mix, .. }: Task,
-        measure: Measure,
-        precision: Precision,
-    ) -> Self {
-        let Demand { median, heaviest, .. } = mix.demand;
+    pub fn around_shares(task: Task, measure: Measure, precision: Precision) -> Self {
+        let demand @ Demand { median, heaviest, .. } = &task.mix.demand;
         let row = |consumer| {
-            let share = model.share(measure, consumer);
-            // Primaries are few, so that one producer more is a large part of them.
-            let usual = if measure == Measure::Load { share / 20 } else { share / 6 };
-            let (width, extra) = match precision {
-                Precision::Least => (usual.min(median), 0),
-                Precision::Usual => (usual, 0),
-                Precision::Absorbing(weight) => (usual, weight),
-            };
-            let headroom = match measure {
-                Measure::Load => width,
-                Measure::Primaries => width.min(mix.targets[consumer].bound - share),
-            };
+            let share = task.mix.share(measure, consumer);
+            let [below, mut above] = widths(task, measure, precision, share);
+            if measure == Measure::Primaries {
+                above = above.min(task.mix.targets[consumer].bound - share);
+            }
+            let extra = if let Precision::Absorbing(weight) = precision { weight } else { 0 };
+            let widest = demand.allowed_drift(share).min(*heaviest);
             let [below, above] =
-                [width, headroom].map(|width| (width.max(median / 2) + extra).min(heaviest));
+                [below, above].map(|width| (width.max(median / 2) + extra).min(widest));
             Row { share, low: share - below, high: share + above, ..Row::default() }
         };
-        Self::new(task, measure, median, row)
+        Self::new(task, measure, *median, row)
     }
 
     /// Counts a producer's weight. A negative one takes it away, and a vacancy counts for nobody.
@@ -167,5 +158,20 @@ impl Gauge {
             tie_break,
             consumer,
         }
+    }
+}
+
+/// Returns how far below and how far above its share a consumer is meant to rest.
+fn widths(task: Task, measure: Measure, precision: Precision, share: i64) -> [i64; 2] {
+    // Primaries are few, so that one producer more is a large part of them.
+    let (narrow, wide) = (share / 20, share / 6);
+    let usual = if measure == Measure::Load { narrow } else { wide };
+    // Beside a producer that is much more than a share, no other consumer decides the peak.
+    let is_peak_settled = task.model.heaviest() > 2 * task.mix.demand.heaviest;
+    match precision {
+        Precision::Least => [usual.min(task.mix.demand.median); 2],
+        Precision::Usual | Precision::Absorbing(_) => [usual; 2],
+        Precision::Measured if measure == Measure::Load || is_peak_settled => [wide; 2],
+        Precision::Measured => [wide, share / 12],
     }
 }

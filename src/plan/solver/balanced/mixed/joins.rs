@@ -77,7 +77,7 @@ impl<'a> PrimaryFiller<'a> {
 
     fn give_local_primary(&mut self, draft: &mut Draft, producer: usize) -> bool {
         let home = self.task.mix.demand.home(producer);
-        self.list.reset_to(draft.list(producer));
+        draft.occupy(&mut self.list, producer);
         let taker = self.best(draft, producer, home.into_iter(), |taker| {
             self.task.mix.demand.is_local(producer, taker)
         });
@@ -88,7 +88,7 @@ impl<'a> PrimaryFiller<'a> {
         if !draft.list(producer)[0].is_vacant() {
             return;
         }
-        self.list.reset_to(draft.list(producer));
+        draft.occupy(&mut self.list, producer);
         let taker =
             self.best(draft, producer, self.takers.zones().take(SITES), |_| true).or_else(|| {
                 // The producer weighs more than anyone has room for.
@@ -128,6 +128,7 @@ impl<'a> PrimaryFiller<'a> {
                 .members(site)
                 .take(TAKERS)
                 .filter(has_room)
+                .filter(|&taker| self.task.model.rules.barred(producer) != Some(taker))
                 .find(|&taker| is_relocating || self.list.admits(taker))
         });
         let is_a_move = |taker| is_relocating && !self.list.holds(taker);

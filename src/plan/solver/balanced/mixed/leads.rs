@@ -109,7 +109,7 @@ impl<'a> PrimarySearch<'a> {
         let keep = |producer| {
             let (list, weight) = (draft.list(producer), demand.weight(producer));
             list.iter().for_each(|&member| load.add(member, weight));
-            if !list[0].is_vacant() && task.mix.may_lead(producer, list[0]) {
+            if task.may_keep(producer, list[0]) {
                 led.add(list[0], weight);
                 return list[0];
             }
@@ -121,11 +121,7 @@ impl<'a> PrimarySearch<'a> {
         Self {
             takers: ConsumerQueue::new(&demand.sites, ZoneOrder::TotalGap, rank),
             refilling: ConsumerQueue::new(&demand.sites, ZoneOrder::BestMember, |_| None),
-            slack: if let Precision::Absorbing(weight) = precision {
-                weight.min(demand.heaviest - demand.lightest)
-            } else {
-                0
-            },
+            slack: slack_between_sites(demand, precision),
             list: Occupancy::new(draft.topology),
             task,
             demand,
@@ -204,10 +200,10 @@ impl<'a> PrimarySearch<'a> {
 
     /// Gives a list a better primary, if there is one within the limit.
     fn improve(&mut self, producer: usize, limit: Price) -> bool {
-        if !self.may_improve(producer, limit) {
+        if self.task.model.rules.pin(producer).is_some() || !self.may_improve(producer, limit) {
             return false;
         }
-        self.list.reset_to(self.draft.list(producer));
+        self.draft.occupy(&mut self.list, producer);
         let choice = self.cheapest(producer, limit);
         choice.map(|(taker, place)| self.make_primary(producer, taker, place)).is_some()
     }
@@ -281,7 +277,9 @@ impl<'a> PrimarySearch<'a> {
             self.demand.sites.zone_of(taker),
         );
         let stays_in_site = self.site_of(producer) == Some(site);
-        if taker == primary || !stays_in_site && !self.may_enter(producer, site, limit) {
+        let is_barred = self.task.model.rules.barred(producer) == Some(taker);
+        if taker == primary || is_barred || !stays_in_site && !self.may_enter(producer, site, limit)
+        {
             None
         } else if primary.is_vacant() {
             Some(self.led.fit(taker, weight))
@@ -323,6 +321,16 @@ impl<'a> PrimarySearch<'a> {
             self.rerank(loser);
         }
     }
+}
+
+fn slack_between_sites(demand: &Demand, precision: Precision) -> i64 {
+    let of_one_site = demand.total / demand.by_site.len().max(1) as i64;
+    let wanted = match precision {
+        Precision::Least | Precision::Usual => 0,
+        Precision::Absorbing(weight) => weight.min(demand.allowed_drift(of_one_site)),
+        Precision::Measured => of_one_site / 16,
+    };
+    wanted.min(demand.heaviest - demand.lightest)
 }
 
 /// What a place in a list is to a new primary, the best first.

@@ -14,7 +14,7 @@ pub fn round(task: Task, kept: &Draft, seed: u64) -> PerActive<u32> {
         topology.consumers().map(|it| kept.elsewhere(Measure::Primaries, &[it]) as u32).collect();
     for producer in kept.producers() {
         let primary = kept.list(producer)[0];
-        if !primary.is_vacant() && task.mix.may_lead(producer, primary) {
+        if task.may_keep(producer, primary) {
             leads[primary] += 1;
         }
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::plan::model::{Active, Groups, Model, ProducerMix, scramble};
+use crate::plan::model::{Active, Groups, Measure, Model, ProducerMix, scramble};
 use crate::plan::solver::Interrupt;
 use crate::plan::solver::balanced::draft::Draft;
 
@@ -18,6 +18,17 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     pub fn draft(self, primaries: &[Active]) -> Draft<'a> {
         Draft::led_by(primaries, self.model, self.before, self.interrupt)
+    }
+
+    /// Returns the task in which no producer is [heavy](Model::levelled_mix) by this measure.
+    pub fn levelled(self, measure: Measure) -> Self {
+        Self { mix: self.model.levelled_mix(measure).unwrap_or(self.mix), ..self }
+    }
+
+    /// Tells whether a producer may keep this consumer as its primary.
+    pub fn may_keep(self, producer: usize, primary: Active) -> bool {
+        self.model.rules.pin(producer).is_some()
+            || !primary.is_vacant() && self.mix.may_lead(producer, primary)
     }
 
     /// Sorts producers by falling weight, and shuffles equals, because ids in order often share a

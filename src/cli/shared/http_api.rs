@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Uri};
 
-use crate::cli::shared::client::{host_and_port, http_agent, tls_config};
+use super::client::{host_and_port, http_agent, tls_config};
 use crate::pool::quoted;
 
 pub struct Api {
@@ -41,10 +41,10 @@ impl Api {
     }
 }
 
-/// Returns the field `message` of a JSON error, as Kubernetes sends it, or else the quoted body.
+/// Returns the text of a JSON error, as Kubernetes or Prometheus sends it, or else the quoted body.
 fn error_message(body: &[u8]) -> String {
     let json = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
-    match json["message"].as_str() {
+    match json["message"].as_str().or(json["error"].as_str()) {
         Some(message) => message.to_owned(),
         None => quoted(String::from_utf8_lossy(body).trim()).to_string(),
     }

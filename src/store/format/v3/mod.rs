@@ -2,16 +2,19 @@
 //!
 //! The conversions take today's types apart field by field, so a new field stops the build here.
 
-use std::num::NonZeroU32;
+mod last_writes;
+mod settings;
+
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::words::{Rebalance, Spread, Strategy, Unlisted};
+use self::last_writes::MembersWrite;
+use self::settings::Settings;
 use crate::plan::{self, AbsentDrain, Expiry, PendingList, Timing, Wait};
-use crate::pool::{self, Address, Id, Percent, Period, Weight, Zone};
+use crate::pool::{self, Address, Id, Labels, Weight, Zone};
 use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +33,10 @@ pub struct Content {
     removed: Vec<Id>,
     #[serde(default, skip_serializing_if = "is_default")]
     producers: Edits<Producer>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    traffic: Edits<Weight>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    last_writes: Vec<MembersWrite>,
     #[serde(default, skip_serializing_if = "is_default")]
     former_lists: Edits<Vec<u32>>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -60,47 +67,6 @@ pub struct Content {
     leases_began: i64,
 }
 
-/// Periods are in milliseconds.
-#[derive(Serialize, Deserialize)]
-struct Settings {
-    fanout: usize,
-    strategy: Strategy,
-    rebalance: Rebalance,
-    spread: Spread,
-    unlisted: Unlisted,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    overload: Option<Percent>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tolerance: Option<Percent>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rollout: Option<Pacing>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lease: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    health: Option<Health>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Health {
-    after: i64,
-    back: i64,
-    reporters: usize,
-    max_down: Percent,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Pacing {
-    batch: Batch,
-    interval: i64,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Batch {
-    Lists(NonZeroU32),
-    OfRoster(Percent),
-}
-
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Consumer {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +75,8 @@ struct Consumer {
     weight: Weight,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<Zone>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    labels: Labels,
     #[serde(default, skip_serializing_if = "is_default")]
     drained: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -123,6 +91,10 @@ struct Producer {
     weight: Weight,
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<Zone>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    labels: Labels,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pin: Option<Id>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -162,8 +134,17 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl From<Delta> for Content {
     fn from(delta: Delta) -> Self {
-        let Delta { settings, consumers, names, listed, enrolled, removed, descriptions, state } =
-            delta;
+        let Delta {
+            settings,
+            consumers,
+            names,
+            listed,
+            enrolled,
+            removed,
+            descriptions,
+            traffic,
+            state,
+        } = delta;
         let StateDelta {
             former_lists,
             absent_drains,
@@ -172,6 +153,7 @@ impl From<Delta> for Content {
             are_stand_ins_outdated,
             outages,
             leases_began,
+            last_writes,
             pending,
             waits,
             are_former_lists_outdated,
@@ -184,10 +166,11 @@ impl From<Delta> for Content {
             settings: settings.into(),
             consumers: map_edits(
                 consumers,
-                |pool::Consumer { address, weight, zone, is_drained, is_down }| Consumer {
+                |pool::Consumer { address, weight, zone, labels, is_drained, is_down }| Consumer {
                     address,
                     weight,
                     zone,
+                    labels,
                     drained: is_drained,
                     down: is_down,
                 },
@@ -195,9 +178,18 @@ impl From<Delta> for Content {
             listed: Producers { ids: listed.ids, lists: listed.lists },
             enrolled: Producers { ids: enrolled.ids, lists: enrolled.lists },
             removed,
-            producers: map_edits(descriptions, |pool::Producer { address, weight, zone }| {
-                Producer { address, weight, zone }
-            }),
+            producers: map_edits(
+                descriptions,
+                |pool::Producer { address, weight, zone, labels, pin }| Producer {
+                    address,
+                    weight,
+                    zone,
+                    labels,
+                    pin,
+                },
+            ),
+            traffic,
+            last_writes: last_writes.iter().map(|write| MembersWrite::from(&**write)).collect(),
             former_lists: map_edits(former_lists, |list| names.number(list)),
             outdated: are_former_lists_outdated,
             replaced: map_edits(replaced_consumers, |()| true),
@@ -248,6 +240,7 @@ impl TryFrom<Content> for Delta {
             }),
             waits: map_edits(content.waits, |(since, until)| Wait { since, until }),
             leases_began: content.leases_began,
+            last_writes: content.last_writes.into_iter().map(|it| Arc::new(it.into())).collect(),
             timing: Timing {
                 began: rollout.began,
                 stepped: rollout.stepped,
@@ -263,10 +256,11 @@ impl TryFrom<Content> for Delta {
             settings: content.settings.into(),
             consumers: map_edits(
                 content.consumers,
-                |Consumer { address, weight, zone, drained, down }| pool::Consumer {
+                |Consumer { address, weight, zone, labels, drained, down }| pool::Consumer {
                     address,
                     weight,
                     zone,
+                    labels,
                     is_drained: drained,
                     is_down: down,
                 },
@@ -275,9 +269,17 @@ impl TryFrom<Content> for Delta {
             listed: content::Producers { ids: listed.ids, lists: listed.lists },
             enrolled: content::Producers { ids: enrolled.ids, lists: enrolled.lists },
             removed: content.removed,
-            descriptions: map_edits(content.producers, |Producer { address, weight, zone }| {
-                pool::Producer { address, weight, zone }
-            }),
+            descriptions: map_edits(
+                content.producers,
+                |Producer { address, weight, zone, labels, pin }| pool::Producer {
+                    address,
+                    weight,
+                    zone,
+                    labels,
+                    pin,
+                },
+            ),
+            traffic: content.traffic,
             state,
         })
     }
@@ -302,73 +304,5 @@ impl Names {
             })
         };
         list.into_iter().map(number).collect()
-    }
-}
-
-impl From<pool::Settings> for Settings {
-    fn from(settings: pool::Settings) -> Self {
-        let pool::Settings {
-            fanout,
-            strategy,
-            rebalance,
-            spread,
-            unlisted,
-            overload,
-            tolerance,
-            rollout,
-            lease,
-            health,
-        } = settings;
-        let rollout = rollout.map(|pool::Pacing { batch, interval }| Pacing {
-            batch: match batch {
-                pool::Batch::Lists(count) => Batch::Lists(count),
-                pool::Batch::OfRoster(part) => Batch::OfRoster(part),
-            },
-            interval: interval.millis(),
-        });
-        Self {
-            fanout,
-            strategy: strategy.into(),
-            rebalance: rebalance.into(),
-            spread: spread.into(),
-            unlisted: unlisted.into(),
-            overload,
-            tolerance,
-            rollout,
-            lease: lease.map(Period::millis),
-            health: health.map(|pool::Health { after, back, reporters, max_down }| Health {
-                after: after.millis(),
-                back: back.millis(),
-                reporters,
-                max_down,
-            }),
-        }
-    }
-}
-
-impl From<Settings> for pool::Settings {
-    fn from(settings: Settings) -> Self {
-        let rollout = settings.rollout.map(|Pacing { batch, interval }| pool::Pacing {
-            batch: match batch {
-                Batch::Lists(count) => pool::Batch::Lists(count),
-                Batch::OfRoster(part) => pool::Batch::OfRoster(part),
-            },
-            interval: Period::from_millis(interval),
-        });
-        Self {
-            fanout: settings.fanout,
-            strategy: settings.strategy.into(),
-            rebalance: settings.rebalance.into(),
-            spread: settings.spread.into(),
-            unlisted: settings.unlisted.into(),
-            overload: settings.overload,
-            tolerance: settings.tolerance,
-            rollout,
-            lease: settings.lease.map(Period::from_millis),
-            health: settings.health.map(|Health { after, back, reporters, max_down }| {
-                let [after, back] = [after, back].map(Period::from_millis);
-                pool::Health { after, back, reporters, max_down }
-            }),
-        }
     }
 }
