@@ -20,13 +20,14 @@ locals {
   keep    = length(var.keep) == 0 ? "" : "&keep=${join(",", var.keep)}"
   query   = "reason=${urlencode(var.reason)}&allow=${var.allow_mass_removal ? "mass_removal" : ""}${local.keep}"
   headers = var.token == null ? {} : { Authorization = "Bearer ${var.token}" }
+  members = { consumers = var.consumers, producers = var.producers }
   planned = jsondecode(data.http.plan.response_body)
 }
 
 data "http" "plan" {
   url                = "${var.url}${local.path}/plan?document=true&${local.query}"
   method             = "POST"
-  request_body       = jsonencode(merge(var.settings, { consumers = var.consumers, producers = var.producers }))
+  request_body       = jsonencode(merge(var.settings, local.members))
   request_headers    = local.headers
   ca_cert_pem        = var.ca_cert_pem
   request_timeout_ms = 300000
@@ -52,15 +53,18 @@ data "http" "plan" {
 }
 
 # It is sent in canonical form, as it is read back. So only a real difference shows as drift.
+# A kept part is sent as it was given, which allot uses only to create the pool.
 resource "restapi_object" "pool" {
   object_id     = var.pool
   force_new     = [var.pool]
-  data          = jsonencode(local.planned.document)
+  data          = jsonencode(merge(local.planned.document, { for part in var.keep : part => local.members[part] }))
   path          = "/v1/pools"
   create_method = "PUT"
   create_path   = "${local.path}?${local.query}"
   update_path   = "${local.path}?${local.query}"
   destroy_path  = "${local.path}?reason=destroyed+by+Terraform&allow=mass_removal"
+
+  ignore_changes_to = length(var.keep) == 0 ? null : sort(var.keep)
 }
 
 # Another write between `plan` and `apply` can lead to other lists. Nothing is then given the planned ones.
