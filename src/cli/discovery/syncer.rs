@@ -60,7 +60,9 @@ impl Draft {
                 continue;
             };
             next.consumers.extend(present.consumers.get(pin).map(|it| (pin.clone(), it.clone())));
-            errors.push(anyhow!("`{pin}` has left its source, but `{producer}` is pinned to it"));
+            errors.push(anyhow!(
+                "`{pin}` has left its source, but stays until you remove the pin of `{producer}`"
+            ));
         }
     }
 

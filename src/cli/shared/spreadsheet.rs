@@ -50,7 +50,7 @@ pub fn with_decimal_point(what: &str, text: &str, separator: u8) -> Result<Strin
         text.split_once(signs).is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3);
     ensure!(
         !may_be_thousands,
-        "the {what} `{text}` may have thousands or decimals; leave the sign out, or use another number of decimals"
+        "the {what} `{text}` may have thousands or decimals; write thousands without a separator, or use another number of decimals"
     );
     Ok(text.replace(',', "."))
 }

@@ -19,8 +19,8 @@ const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', b' '];
 
 pub fn read(path: &Path, names: &Names) -> Result<Vec<Figure>> {
     let bytes = read_document(path)?;
-    let is_yaml = path.extension().is_some_and(|it| it == "yaml" || it == "yml");
-    let figures = if is_yaml || decode(&bytes)?.trim_start().starts_with(['{', '[']) {
+    let is_map = path.extension().is_some_and(|it| it == "json" || it == "yaml" || it == "yml");
+    let figures = if is_map || decode(&bytes)?.trim_start().starts_with(['{', '[']) {
         let measurement = Measurement::read(&bytes)?;
         measurement.figures().map(|(name, figure)| (name.to_owned(), figure)).collect()
     } else {
@@ -44,7 +44,10 @@ impl Table {
         for separator in SEPARATORS {
             let mut rows = Vec::new();
             for row in sheet.rows(separator) {
-                let row = row?;
+                let mut row = row?;
+                if separator == b' ' {
+                    row = without_padding(&row);
+                }
                 if has_content(&row).with_context(|| format!("line {}", line_of(&row)))? {
                     rows.push(row);
                 }
@@ -92,6 +95,13 @@ impl Table {
         );
         Ok(())
     }
+}
+
+/// Columns that are lined up with spaces have empty cells between them.
+fn without_padding(row: &StringRecord) -> StringRecord {
+    let mut cells = StringRecord::from_iter(row.iter().filter(|cell| !cell.is_empty()));
+    cells.set_position(row.position().cloned());
+    cells
 }
 
 /// Returns the column that a row `above` calls `traffic`, or else the only one beside the names.

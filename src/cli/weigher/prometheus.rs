@@ -45,7 +45,11 @@ pub fn read(options: &Prometheus) -> Result<Vec<Figure>> {
         })?;
         let figure: f64 =
             value.parse().with_context(|| format!("{} is no number", quoted(&value)))?;
-        ensure!(figure >= 0.0 || figure.is_nan(), "the query gives {value} for {}", quoted(&name));
+        ensure!(
+            figure >= 0.0 || figure.is_nan(),
+            "the query gives {value} for {}, and traffic is never negative",
+            quoted(&name)
+        );
         // A ratio is NaN for an idle host, which must not keep all others from being weighed.
         match figure.is_finite() {
             true => figures.push((name, figure)),
@@ -53,7 +57,9 @@ pub fn read(options: &Prometheus) -> Result<Vec<Figure>> {
         }
     }
     if let Some(names) = undefined.in_words() {
-        terminal::warning(format_args!("left out, because the query gives no number: {names}"));
+        terminal::warning(format_args!(
+            "left out, because the query gives NaN or infinity: {names}"
+        ));
     }
     ensure!(!figures.is_empty(), "the query gives no figure, which is never taken as the truth");
     Ok(figures)

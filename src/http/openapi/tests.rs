@@ -29,7 +29,9 @@ fn submit(mut fields: Value) -> Result<(), Invalid> {
 
 fn patch(fields: Value) -> Result<(), Invalid> {
     let before = Submission::read(b"consumers: [a, b, c]")?.document;
-    Patch::read(fields.to_string().as_bytes())?.apply(&before, |_| {}).map(drop)
+    Patch::read(fields.to_string().as_bytes())?
+        .apply(&before, |_| Default::default(), |_| {})
+        .map(drop)
 }
 
 fn schema(name: &str) -> &'static Value {

@@ -50,7 +50,7 @@ pub fn check_takes_traffic(draft: &Plan) -> Result<(), Invalid> {
     }
     let detail = format!(
         "`{strategy}` is a fixed function of ids that never changes, so it cannot follow measured \
-         traffic; use `balanced`, or do without, which `allot weigh POOL --reset` returns to"
+         traffic; use `balanced`, or first end any measurement with `allot weigh POOL --reset`"
     );
     Err(Flaw::InvalidValue.because(detail).at("strategy"))
 }

@@ -4,13 +4,14 @@ mod drift;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use drift::{Outlier, mendable_outliers, outliers};
+use drift::{mendable_outliers, outliers};
 use itertools::Itertools;
 
-use super::model::{Measure, Model, Position};
+use super::model::{Measure, Model, Outlier, Position};
 use super::report::{Report, Trouble, Verdict, limits};
 use super::state::Plan;
 use crate::pool::{Cases, Strategy, counted};
@@ -19,8 +20,8 @@ use crate::pool::{Cases, Strategy, counted};
 pub struct Judgement {
     problems: Vec<Trouble>,
     notes: Vec<Trouble>,
-    /// The outliers of the lists as they are served, sorted by measure and then by consumer.
-    outliers: Vec<Outlier>,
+    /// For each measure, the excess of every outlier in the lists as they are served.
+    excesses: [BTreeMap<Position, i64>; 2],
 }
 
 impl Judgement {
@@ -30,17 +31,21 @@ impl Judgement {
         let model = plan.model();
         let limits = limits::of(plan, plan.census().map(|census| &census.totals));
         let notes = heavy_producers(plan, &model, report).into_iter().chain(limits).collect();
-        if plan.has_stand_ins() {
-            return Self { problems: Vec::new(), notes, outliers: outliers(plan, &model) };
-        }
-        let destination = plan.destination();
-        let mendable = mendable_outliers(&destination, &model);
-        if plan.remaining() == 0 {
-            let problems = unevenness(pool, plan, report, &mendable);
-            return Self { problems, notes, outliers: mendable };
-        }
-        let problems = unevenness(pool, &destination, &Report::of(&destination), &mendable);
-        Self { problems, notes, outliers: outliers(plan, &model) }
+        let (problems, served_outliers) = if plan.has_stand_ins() {
+            (Vec::new(), outliers(plan, &model))
+        } else if plan.remaining() == 0 {
+            let mendable = mendable_outliers(plan, &model);
+            (unevenness(pool, plan, &model, report, &mendable), mendable)
+        } else {
+            let end = plan.destination();
+            let mendable = mendable_outliers(&end, &model);
+            (unevenness(pool, &end, &model, &Report::of(&end), &mendable), outliers(plan, &model))
+        };
+        let excesses = Measure::BOTH.map(|measure| {
+            let outliers = served_outliers.iter().filter(|it| it.measure == measure);
+            outliers.map(|it| (model.topology.position[it.consumer], it.excess)).collect()
+        });
+        Self { problems, notes, excesses }
     }
 
     /// Gives the verdict on a pool that has these other problems too.
@@ -50,17 +55,21 @@ impl Judgement {
 
     /// Returns whether a consumer has too much or too little, or `None` if it is near its share.
     pub fn is_over(&self, measure: Measure, consumer: Position) -> Option<bool> {
-        let key = |outlier: &Outlier| (outlier.measure as usize, outlier.consumer);
-        let found = self.outliers.binary_search_by_key(&(measure as usize, consumer), key).ok()?;
-        Some(self.outliers[found].excess > 0)
+        self.excesses[measure as usize].get(&consumer).map(|&excess| excess > 0)
     }
 }
 
-fn unevenness(pool: &impl Display, plan: &Plan, report: &Report, all: &[Outlier]) -> Vec<Trouble> {
+fn unevenness(
+    pool: &impl Display,
+    plan: &Plan,
+    model: &Model,
+    report: &Report,
+    all: &[Outlier],
+) -> Vec<Trouble> {
     let problem = |measure, code, what| {
         let outliers = all.iter().filter(|outlier| outlier.measure == measure);
         let worst = outliers.clone().rev().max_by_key(|outlier| outlier.excess.abs())?;
-        let id = plan.consumer_id(worst.consumer);
+        let id = plan.consumer_id(model.topology.position[worst.consumer]);
         let (amount, share) = report.consumers[id].amount_and_share(measure);
         let detail = format!(
             "{what} uneven on {}; the worst is `{id}`, with {amount} for a share of {share}",
@@ -101,7 +110,7 @@ fn heavy_producers(plan: &Plan, model: &Model, report: &Report) -> Option<Troubl
     let (id, weight, primary, amount, share) = heavy.next()?;
     let others = Cases::of_names(heavy.map(|(id, ..)| id)).in_words();
     let detail = format!(
-        "`{id}` alone weighs {weight}, so its primary `{primary}` leads {amount} for a share of {share}{}",
+        "`{id}` alone weighs {weight}, and its primary `{primary}` leads {amount} for a share of {share}{}",
         others.map(|others| format!("; also more than a share: {others}")).unwrap_or_default()
     );
     let cure = "split its traffic among several producers, or pin it to a consumer of more weight";

@@ -93,3 +93,13 @@ fn pins_that_overload_are_a_note() {
     assert!(verdict.healthy);
     assert!(verdict.notes[0].detail.ends_with("`db0` leads 30 where its weight asks for 7"));
 }
+
+#[test]
+fn few_producers_for_each_consumer_hide_no_doubled_share() {
+    let producers = json!([{"id": "h[1:3]", "weight": 10}, {"id": "h4", "weight": 11}]);
+    let adopt = json!({"h1": "c1", "h2": "c1", "h3": "c2", "h4": "c2"});
+    let pool = json!({"fanout": 1, "consumers": "c[1:4]", "producers": producers, "adopt": adopt});
+    let doubled = planned(submit(None, &pool));
+    assert_eq!(codes(&judged(&doubled).problems), ["uneven_load", "uneven_primaries"]);
+    assert!(judged(&planned(Change::rebalance(&doubled).unwrap())).healthy);
+}

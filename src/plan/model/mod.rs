@@ -4,7 +4,7 @@
 //! `consumers` and `producers` turn the members into numbers. `shares` gives each consumer its part
 //! where producers are alike, and `targets` where they have zones or weights. `heavy` deals with a
 //! producer that is more than a share, and `list_rules` has pins and `self: avoid`. `fairness` puts
-//! all that together as one [`Model`].
+//! all that together as one [`Model`], and `outliers` says what is too far from it.
 
 mod consumer_model;
 mod consumers;
@@ -13,6 +13,7 @@ mod groups;
 mod heavy;
 mod list_rules;
 mod measure;
+mod outliers;
 mod outside_load;
 mod producers;
 mod scramble;
@@ -25,6 +26,7 @@ pub use fairness::{Drift, Model, ProducerMix};
 pub use groups::Groups;
 pub use list_rules::ListRules;
 pub use measure::Measure;
+pub use outliers::Outlier;
 pub use outside_load::{Holding, OutsideLoad, Outsiders};
 pub use producers::{Census, Demand, Totals};
 pub use scramble::scramble;

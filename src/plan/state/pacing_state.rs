@@ -67,6 +67,13 @@ impl Rollout {
         find(&self.pending, producer)
     }
 
+    /// Tells whether two rollouts differ at most in their clocks.
+    pub fn stands_like(&self, other: &Self) -> bool {
+        self.timing.is_paused == other.timing.is_paused
+            && self.pending == other.pending
+            && self.waits == other.waits
+    }
+
     /// Returns how many of the rollout's lists have changed, and how many it has in all.
     pub fn progress(&self) -> (usize, usize) {
         let last_rank = self.pending.iter().map(|(_, pending)| pending.rank as usize).max();

@@ -39,7 +39,7 @@ impl PartialSubmission {
         let consumers = match present {
             Some(present) if kept.consumers => present.consumers.clone(),
             None if kept.consumers && consumers.is_empty() => {
-                let detail = "the pool does not exist, so it has no consumers to keep; create it \
+                let detail = "the pool is new or retired, so it has no consumers to keep; create it \
                               with `allot sync` first, or give some to start with";
                 return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));
             }

@@ -7,7 +7,7 @@ use super::submission::Submission;
 use super::syntax::{self, Node, Shape};
 use crate::pool::document::Document;
 use crate::pool::error::{Flaw, Invalid};
-use crate::pool::member::Consumer;
+use crate::pool::member::{Consumer, Producer};
 use crate::pool::value::Id;
 use crate::pool::{fields, lints, sorted};
 
@@ -51,9 +51,12 @@ impl Patch {
 
     /// Returns `document` as the patch leaves it. Calls `on_absent` for each member that the patch
     /// removes but the document does not have.
+    ///
+    /// A producer that the patch adds starts with the fields that it has `enrolled` with.
     pub fn apply(
         &self,
         document: &Document,
+        enrolled: impl Fn(&Id) -> Producer,
         mut on_absent: impl FnMut(&Id),
     ) -> Result<Submission, Invalid> {
         let mut settings = document.settings;
@@ -65,12 +68,13 @@ impl Patch {
             }
             match field {
                 "consumers" => {
-                    consumers = Some(patch_members(&document.consumers, value, &mut on_absent)?);
+                    let (present, newcomer) = (&document.consumers, |_: &Id| Consumer::default());
+                    consumers = Some(patch_members(present, value, newcomer, &mut on_absent)?);
                 }
                 "producers" => {
                     let listed: Vec<_> =
                         document.listed().map(|(id, it)| (id.clone(), it.clone())).collect();
-                    producers = Some(patch_members(&listed, value, &mut on_absent)?);
+                    producers = Some(patch_members(&listed, value, &enrolled, &mut on_absent)?);
                 }
                 "adopt" => adopt = read_adopt(value)?,
                 _ => settings::set(&mut settings, field, value)?,
@@ -105,6 +109,7 @@ struct Patched<D> {
 fn patch_members<D: Description>(
     members: &[(Id, D)],
     patch: Node,
+    newcomer: impl Fn(&Id) -> D,
     mut on_absent: impl FnMut(&Id),
 ) -> Result<Patched<D>, Invalid> {
     match patch.shape() {
@@ -120,7 +125,8 @@ fn patch_members<D: Description>(
     let mut edits = sorted::Builder::with_limit(2 * D::LIMIT);
     patch.entries(|key, member_patch| {
         let id: Id = key.parse()?;
-        let member = patch_member(&id, sorted::find(members, &id), member_patch)?;
+        let before = sorted::find(members, &id).map_or_else(|| newcomer(&id), D::clone);
+        let member = patch_member(&id, before, member_patch)?;
         edits.add(id, member)
     })?;
     let edits = edits.finish()?;
@@ -136,11 +142,7 @@ fn patch_members<D: Description>(
 }
 
 /// Returns the member as `patch` leaves it, or `None` if the patch removes it.
-fn patch_member<D: Description>(
-    id: &Id,
-    before: Option<&D>,
-    patch: Node,
-) -> Result<Option<D>, Invalid> {
+fn patch_member<D: Description>(id: &Id, mut member: D, patch: Node) -> Result<Option<D>, Invalid> {
     match patch.shape() {
         Shape::Null => return Ok(None),
         Shape::Map => {}
@@ -148,7 +150,6 @@ fn patch_member<D: Description>(
             return Err(patch.expected("an object, or null to remove the member"));
         }
     }
-    let mut member = before.cloned().unwrap_or_default();
     let mut id_field = None;
     patch.fields(D::FIELDS, |field, value| {
         refuse_blank(value)?;

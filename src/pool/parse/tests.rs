@@ -82,7 +82,9 @@ fn no_bytes_make_a_reader_panic() {
         }
         let results = [
             Submission::read(&bytes).map(drop),
-            Patch::read(&bytes).and_then(|patch| patch.apply(&base, |_| {})).map(drop),
+            Patch::read(&bytes)
+                .and_then(|patch| patch.apply(&base, |_| Default::default(), |_| {}))
+                .map(drop),
             read_lookup(&bytes).map(drop),
             Enrolment::read(&bytes).map(drop),
         ];

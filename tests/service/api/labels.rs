@@ -135,3 +135,18 @@ fn a_drain_takes_a_label_or_ranges() {
         server.put(&format!("{TSDB}/drain?{query}"), "").problem(400, "invalid_parameter");
     }
 }
+
+#[test]
+fn a_patch_keeps_the_other_fields_of_an_enrolled_producer() {
+    let (server, guest) = (with_racks(), format!("{TSDB}/producers/guest"));
+    let fields = json!({"weight": 5, "address": "192.0.2.1:9100", "labels": {"env": "prod"}});
+    server.put(&guest, fields).ok();
+    server.post(&format!("{TSDB}/rebalance"), "").ok();
+    let lists = server.get(TABLE).body;
+    server.patch(TSDB, json!({"producers": {"guest": {"labels": {"rack": "r3"}}}})).ok();
+    assert_eq!(
+        server.get(TSDB).json()["producers"]["guest"],
+        json!({"weight": 5, "address": "192.0.2.1:9100", "labels": {"env": "prod", "rack": "r3"}})
+    );
+    assert_eq!(server.get(TABLE).body, lists);
+}

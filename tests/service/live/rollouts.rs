@@ -107,6 +107,7 @@ fn other_writes_in_mid_rollout() {
         (server.get(TABLE).body, &server.status()["rollout"]["state"]),
         (halfway, &json!("paused"))
     );
+    assert_eq!(server.post(&format!("{TSDB}/rollback?to=2"), "").json()["changed"], false);
     let aborted = server.post(&format!("{TSDB}/rollback?to=1"), "").json();
     assert_eq!([&aborted["changes"]["moves"], &aborted["remaining"]], [4, 0]);
     assert_eq!(server.post(&format!("{TSDB}/rollback?to=1"), "").json()["changed"], false);

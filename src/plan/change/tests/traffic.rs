@@ -79,6 +79,24 @@ fn the_busiest_consumer_stays_near_the_least_that_it_could_lead() {
 }
 
 #[test]
+fn a_measurement_leaves_nothing_that_a_rebalance_would_mend() {
+    for seed in seeds(300) {
+        let mut rng = Rng::with_seed(seed);
+        let mut in_zones = |name, most| {
+            ["a", "b"].map(|zone| {
+                json!({"id": format!("{name}{zone}[1:{}]", rng.usize(1..=most)), "zone": zone})
+            })
+        };
+        let (consumers, producers) = (in_zones("c", 4), in_zones("p", 20));
+        let pool = json!({"fanout": rng.u8(1..=2), "consumers": consumers, "producers": producers});
+        let plain = planned(submit(None, &pool));
+        let plan = weighed(&plain, &heavy_tailed(&plain, &mut rng)).map_or(plain, planned);
+        let verdict = Judgement::of(&"p", &plan, &Report::of(&plan)).verdict_with([]);
+        assert!(verdict.healthy, "seed {seed}: {verdict:?}");
+    }
+}
+
+#[test]
 fn a_producer_without_a_figure_keeps_its_weight_or_is_typical() {
     let plain = pool(5);
     let first =

@@ -116,7 +116,7 @@ impl Demand {
 
     /// Returns how far from a share a healthy pool may be, where producers have weights.
     pub fn allowed_drift(&self, share: i64) -> i64 {
-        (share / 5).max(2 * self.median).min(2 * self.heaviest)
+        (2 * self.median).max(share / 5).min(share * 2 / 3).min(2 * self.heaviest)
     }
 
     pub fn weight(&self, producer: usize) -> i64 {

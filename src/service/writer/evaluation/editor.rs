@@ -133,7 +133,8 @@ impl<'a> Editor<'a> {
         let paced = pacing::pace(diff, served, mode, facts);
         // A rollback to where the pool is would only restart the rollout's clock.
         let has_no_rollout = served.remaining() + paced.after().remaining() == 0;
-        if has_no_rollout && paced.is_empty_but_for_pacing() {
+        let keeps_rollout = has_no_rollout || served.rollout().stands_like(paced.after().rollout());
+        if keeps_rollout && paced.is_empty_but_for_pacing() {
             return self.keep_the_plan();
         }
         Ok(paced)
@@ -185,7 +186,9 @@ impl<'a> Editor<'a> {
     fn patch(&mut self, patch: &Patch) -> Result<Edited, Error> {
         let mut absent = Cases::default();
         let note_absent = |id: &_| absent.add(format_args!("`{id}`"));
-        let mut edited = self.submit(patch.apply(self.served()?.document(), note_absent)?)?;
+        let served = self.served()?;
+        let enrolled = |id: &_| served.description(id).clone();
+        let mut edited = self.submit(patch.apply(served.document(), enrolled, note_absent)?)?;
         edited.warnings.extend(nothing_to_remove(absent));
         Ok(edited)
     }

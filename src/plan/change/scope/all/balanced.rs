@@ -25,7 +25,10 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
     let before = starting_lists(change, &adopted);
     let replaced = with_replacements(change, &adopted);
     let solve_for = |goal: &Goal| {
-        let lists = balanced::plan(model, &before, replaced.as_ref(), goal, interrupt);
+        let mut lists = balanced::plan(model, &before, replaced.as_ref(), goal, interrupt);
+        if matches!(goal, Goal::Balance(Precision::Measured)) {
+            lists = without_mendable_outliers(change, lists, interrupt);
+        }
         match goal {
             _ if interrupt.is_raised() => return Err(PlanError::Interrupted),
             Goal::Balance(_) => check_even(&lists, model)?,
@@ -48,6 +51,23 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
     let warnings = adopted.into_warnings(change.next(), &lists, &goal);
     let is_rebalanced = matches!(goal, Goal::Balance(_)) && !lists.is_empty();
     Ok(Solved { lists, is_rebalanced, drift, warnings })
+}
+
+/// The wide bands of a measured pool can leave what the verdict would report. Nobody is there to
+/// rebalance such a pool by hand, so then the write does it.
+fn without_mendable_outliers(
+    change: &Change,
+    lists: Vec<Active>,
+    interrupt: &Interrupt,
+) -> Vec<Active> {
+    let model = change.model();
+    let outliers = model.outliers(&lists, change.settings().tolerance);
+    if outliers.is_empty() {
+        return lists;
+    }
+    let before = Groups::of_equal_size(&lists, model.topology.fanout);
+    let closer = balanced::plan(model, &before, None, &Goal::Balance(Precision::Least), interrupt);
+    if model.mended_by(&closer, outliers).is_empty() { lists } else { closer }
 }
 
 fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {

@@ -45,7 +45,7 @@ fn patch(plan: &Arc<Plan>, patch: Value) -> Change {
     let patch = Patch::read(patch.to_string().as_bytes()).unwrap();
     Change::submit(
         Some(plan),
-        patch.apply(&plan.document, |_| ()).unwrap(),
+        patch.apply(&plan.document, |id| plan.description(id).clone(), |_| ()).unwrap(),
         &StandingDrains::of(plan, 0),
     )
     .unwrap()
