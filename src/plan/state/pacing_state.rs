@@ -67,11 +67,9 @@ impl Rollout {
         find(&self.pending, producer)
     }
 
-    /// Tells whether two rollouts differ at most in their clocks.
+    /// Tells whether two rollouts have the same lists to go, and both run or both are paused.
     pub fn stands_like(&self, other: &Self) -> bool {
-        self.timing.is_paused == other.timing.is_paused
-            && self.pending == other.pending
-            && self.waits == other.waits
+        self.timing.is_paused == other.timing.is_paused && self.pending == other.pending
     }
 
     /// Returns how many of the rollout's lists have changed, and how many it has in all.

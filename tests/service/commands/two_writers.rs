@@ -59,7 +59,7 @@ fn keep_leaves_a_part_as_the_pool_has_it() {
 
     // A sync keeps labels and pins, and cannot take a pin's consumer away.
     allot("sync tsdb --producers hosts:file", "web[1:3]").ok();
-    allot(SYNC, "db[1:4]").exits(1).says("`web1` is pinned to it");
+    allot(SYNC, "db[1:4]").exits(1).says("stays until you remove the pin of `web1`");
     allot("apply tsdb file --keep consumers --keep producers", "{rebalance: never, fanout: 2}")
         .ok();
     let document = server.get(TSDB).json();
