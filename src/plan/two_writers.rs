@@ -5,7 +5,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::diff::Diff;
-use super::state::{Author, LastWrites, MemberEdit, MembersWrite, pair_up};
+use super::state::{Author, LastWrites, MemberEdit, MembersWrite, Paired, pair_up};
 use crate::pool::{Address, Cases, Id, PoolName, Role, Warning, Weight, Zone, find};
 
 /// This many of a write's edits are remembered. Writers that fight undo all of each other's.
@@ -46,28 +46,26 @@ pub fn note_write(
 
 /// Returns the members that came, went, or changed in a field that `sync` can write.
 fn edited_members(diff: &Diff, role: Role) -> Vec<Edited<'_>> {
-    let mut edits = Vec::new();
     match role {
-        Role::Consumer => edits.extend(diff.consumers().map(|pair| {
-            let sides = [pair.before, pair.after];
-            let [old, new] =
-                sides.map(|side| side.map(|it| hash(&it.address, it.weight, &it.zone)));
-            (pair.id, old, new)
-        })),
-        Role::Producer if diff.lists_the_same_producers() && diff.redescribed().len() == 0 => {}
+        Role::Consumer => edits(diff.consumers(), |it| hash(&it.address, it.weight, &it.zone)),
+        Role::Producer if diff.lists_the_same_producers() && diff.redescribed().len() == 0 => {
+            Vec::new()
+        }
         Role::Producer => {
             let before = diff.before().into_iter().flat_map(|plan| plan.document.listed());
             let pairs = pair_up(before, diff.after().document.listed());
-            edits.extend(pairs.filter(|pair| pair.before != pair.after).map(|pair| {
-                let sides = [pair.before, pair.after];
-                let [old, new] =
-                    sides.map(|side| side.map(|it| hash(&it.address, it.weight, &it.zone)));
-                (pair.id, old, new)
-            }));
+            let changed = pairs.filter(|pair| pair.before != pair.after);
+            edits(changed, |it| hash(&it.address, it.weight, &it.zone))
         }
     }
-    edits.retain(|(_, old, new)| old != new);
-    edits
+}
+
+fn edits<'a, M: 'a>(
+    members: impl Iterator<Item = Paired<'a, &'a M, &'a M>>,
+    hash: impl Fn(&M) -> u32,
+) -> Vec<Edited<'a>> {
+    let hashed = members.map(|pair| (pair.id, pair.before.map(&hash), pair.after.map(&hash)));
+    hashed.filter(|(_, old, new)| old != new).collect()
 }
 
 fn hash(address: &Option<Address>, weight: Weight, zone: &Option<Zone>) -> u32 {

@@ -52,13 +52,14 @@ impl Status {
                 counted(count, "problem")
             ),
         };
-        for problem in &verdict.problems {
-            let (detail, cure) = (one_line(&problem.detail), one_line(&problem.cure));
-            writeln!(text, "  {RED}{}{RED:#}: {detail}\n    cure: {cure}", problem.code)?;
-        }
-        for note in &verdict.notes {
-            let (detail, cure) = (one_line(&note.detail), one_line(&note.cure));
-            writeln!(text, "  note {YELLOW}{}{YELLOW:#}: {detail}\n    cure: {cure}", note.code)?;
+        for (kind, colour, troubles) in
+            [("", RED, &verdict.problems), ("note ", YELLOW, &verdict.notes)]
+        {
+            for trouble in troubles {
+                let (code, detail, cure) =
+                    (&trouble.code, one_line(&trouble.detail), one_line(&trouble.cure));
+                writeln!(text, "  {kind}{colour}{code}{colour:#}: {detail}\n    cure: {cure}")?;
+            }
         }
         self.write_down_consumers(&mut text, status)?;
         if let Some(restored) = restored {

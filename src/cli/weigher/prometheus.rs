@@ -1,7 +1,6 @@
 //! Takes the figures from an instant query, one for each series.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -10,8 +9,10 @@ use serde_json::Value;
 
 use super::Figure;
 use super::options::Prometheus;
+use crate::cli::shared::client::read_token;
 use crate::cli::shared::http_api::Api;
 use crate::cli::shared::terminal;
+use crate::http::encoded;
 use crate::pool::{Cases, quoted};
 
 #[derive(Deserialize)]
@@ -66,14 +67,12 @@ pub fn read(options: &Prometheus) -> Result<Vec<Figure>> {
 }
 
 fn query(options: &Prometheus) -> Result<Vec<Series>> {
-    let read = |path| fs::read_to_string(path).context("cannot read --prometheus-token-file");
     let api = Api {
         url: options.url.clone().unwrap_or_default(),
-        token: options.prometheus_token_file.as_ref().map(read).transpose()?,
+        token: options.prometheus_token_file.as_deref().map(read_token).transpose()?,
         authorities: options.prometheus_ca_cert.clone(),
     };
-    let query = options.query.as_deref().unwrap_or_default();
-    let query = String::from_iter(form_urlencoded::byte_serialize(query.as_bytes()));
+    let query = encoded(options.query.as_deref().unwrap_or_default());
     let (_, Answer { data, mut warnings }) = api.get(&format!("/api/v1/query?query={query}"))?;
     // Thanos and others warn like this when a store is missing from the answer. Prometheus's own
     // remarks on a query are no reason to doubt it.

@@ -4,7 +4,7 @@ use super::labels::LabelEdits;
 use super::syntax::Node;
 use crate::pool::error::{Flaw, Invalid, quoted};
 use crate::pool::member::{Consumer, Producer};
-use crate::pool::value::{Id, Weight};
+use crate::pool::value::Id;
 use crate::pool::{fields, limits};
 
 /// This trait lets one reader serve both consumers and producers.
@@ -40,7 +40,7 @@ impl Description for Consumer {
 
     fn inherit(&mut self, range: &Self, states_weight: bool) {
         self.address = self.address.take().or_else(|| range.address.clone());
-        self.weight = inherited_weight(self.weight, range.weight, states_weight);
+        self.weight = if states_weight { self.weight } else { range.weight };
         self.zone = self.zone.take().or_else(|| range.zone.clone());
         self.labels = self.labels.over(&range.labels);
     }
@@ -68,7 +68,7 @@ impl Description for Producer {
 
     fn inherit(&mut self, range: &Self, states_weight: bool) {
         self.address = self.address.take().or_else(|| range.address.clone());
-        self.weight = inherited_weight(self.weight, range.weight, states_weight);
+        self.weight = if states_weight { self.weight } else { range.weight };
         self.zone = self.zone.take().or_else(|| range.zone.clone());
         self.labels = self.labels.over(&range.labels);
         self.pin = self.pin.take().or_else(|| range.pin.clone());
@@ -77,10 +77,6 @@ impl Description for Producer {
     fn normalize(&mut self, id: &Id) {
         self.drop_default_address(id);
     }
-}
-
-fn inherited_weight(own: Weight, of_range: Weight, is_stated: bool) -> Weight {
-    if is_stated || !own.is_default() { own } else { of_range }
 }
 
 /// One member, or one range, as it is written.
