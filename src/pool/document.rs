@@ -27,9 +27,9 @@ pub struct Document {
 }
 
 impl Document {
-    /// Tells whether any consumer is drained or down.
+    /// Tells whether any consumer is drained, leaving or down.
     pub fn has_drains(&self) -> bool {
-        self.consumers.iter().any(|(_, consumer)| consumer.is_drained_or_down())
+        self.consumers.iter().any(|(_, consumer)| consumer.is_set_aside())
     }
 
     /// Returns whether the document lists `producer`. One that has only enrolled is not listed.

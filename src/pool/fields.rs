@@ -19,7 +19,7 @@ pub const DOCUMENT: &[&str] = &[
     "adopt",
 ];
 
-pub const CONSUMER: &[&str] = &["id", "address", "weight", "zone", "labels"];
+pub const CONSUMER: &[&str] = &["id", "address", "weight", "zone", "labels", "leaving"];
 
 pub const PRODUCER: &[&str] = &["id", "address", "weight", "zone", "labels", "pin"];
 

@@ -46,6 +46,10 @@ pub struct Consumer {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
     pub labels: Labels,
+    /// If true, it leaves every list as if it were drained, so that it can be removed afterwards.
+    /// Without this field it gets its places back.
+    #[serde(rename = "leaving", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_leaving: bool,
     /// Only the drain routes drain a consumer, and a drain is no part of the canonical form.
     #[serde(skip)]
     pub is_drained: bool,
@@ -65,11 +69,12 @@ impl Consumer {
 
     /// Tells whether people want it in lists, as they do even while it is down.
     pub fn is_in_service(&self) -> bool {
-        self.weight.thousandths() > 0 && !self.is_drained
+        self.weight.thousandths() > 0 && !self.is_drained && !self.is_leaving
     }
 
-    pub fn is_drained_or_down(&self) -> bool {
-        self.is_drained || self.is_down
+    /// Tells whether it is drained, leaving or down, so that its places are remembered.
+    pub fn is_set_aside(&self) -> bool {
+        self.is_drained || self.is_leaving || self.is_down
     }
 
     /// Drops an address that only repeats the id, which is the default.
@@ -175,7 +180,7 @@ impl Deref for Described {
 /// Returns an upper bound on the length of a member's fields in the canonical form.
 pub fn max_field_bytes(address: &Option<Address>, zone: &Option<Zone>, labels: &Labels) -> usize {
     /// The names of the fields, their punctuation and the longest weight all fit in this.
-    const OVERHEAD: usize = 72;
+    const OVERHEAD: usize = 88;
     let address_bytes = address.as_ref().map_or(0, |address| address.as_str().len());
     // At worst, each byte of a zone or a label is escaped with a backslash.
     let zone_bytes = zone.as_ref().map_or(0, |zone| 2 * zone.as_str().len());

@@ -28,7 +28,7 @@ pub use parse::{
 pub use settings::{Rebalance, SelfInList, Settings, Spread, Strategy, Unlisted};
 pub use sorted::{find, spliced};
 pub use value::{
-    Address, Batch, Health, Id, Label, Labels, Pacing, Percent, Period, PoolName, Weight, Zone,
-    folded, natural_key,
+    Address, Batch, Health, Id, Label, LabelName, LabelValue, Labels, Pacing, Pattern, Percent,
+    Period, PoolName, Weight, Zone, folded, natural_key,
 };
 pub use warning::{Cases, Warning, counted};

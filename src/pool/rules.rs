@@ -183,8 +183,10 @@ impl Document {
         let active = self.active().count();
         if active < self.settings.fewest_consumers() {
             let need = self.settings.need_for_consumers();
+            let has_leavers = self.consumers.iter().any(|(_, consumer)| consumer.is_leaving);
+            let staying = if has_leavers { " that are not leaving" } else { "" };
             let detail = format!(
-                "{need}, but the number of consumers with a weight above 0 is {active}; \
+                "{need}, but the number of consumers with a weight above 0{staying} is {active}; \
                  add consumers or lower the fanout"
             );
             return Err(Flaw::TooFewConsumers.because(detail).at("consumers"));

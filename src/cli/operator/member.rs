@@ -224,7 +224,7 @@ impl Consumer {
     fn switch_off_advice(&self, Holders { idle, holders, .. }: &Holders) -> String {
         let report = self.detail.as_ref().map(|detail| &detail.report);
         let is_active =
-            report.is_some_and(|report| !report.drained && report.weight.thousandths() > 0);
+            report.is_some_and(|it| !it.drained && !it.leaving && it.weight.thousandths() > 0);
         match idle {
             true if is_active => {
                 "drain it first: nobody holds it, but new lists may name it".into()
@@ -259,10 +259,11 @@ fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Line
     let mut lines = vec![("address", address.clone())];
     lines.extend(report.zone.as_ref().map(|zone| ("zone", zone.to_string())));
     lines.extend((!report.labels.is_empty()).then(|| ("labels", report.labels.to_string())));
+    let leaving = if report.leaving { ", leaving" } else { "" };
     let drained = if report.drained { ", drained" } else { "" };
     let down = if report.down { ", down" } else { "" };
     lines.extend([
-        ("weight", format!("{}{drained}{down}", report.weight)),
+        ("weight", format!("{}{leaving}{drained}{down}", report.weight)),
         ("load", format!("{} for a share of {}", report.carries(), report.share)),
         ("primaries", format!("{} for a share of {}", report.leads(), report.primary_share)),
     ]);

@@ -74,7 +74,7 @@ enum Names {
 
 /// A JSON Merge Patch (RFC 7396) on the canonical document, in which `null` removes a member and
 /// `{}` adds one. A patch is refused if it gives members as a list, has `""` as a value, or adds a
-/// consumer of weight 0.
+/// consumer that is leaving or of weight 0.
 #[derive(ToSchema)]
 #[schema(example = json!({"consumers": {"tsdb-03": null, "tsdb-11": {}}}))]
 pub struct Patch {

@@ -102,6 +102,7 @@ fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
             ("Primaries / share", &format!("{} / {}", tenths(row.leads()), tenths(row.primary_share))),
         ]))
         @if !row.labels.is_empty() { p { "Labels:" (labels(&row.labels)) } }
+        @if row.leaving { p.warning { "It is leaving the pool." } }
         @if row.drained { p.warning { "It is drained." } }
         @if row.down && view.at != At::Latest { p.warning { "It is out for being down." } }
         h2 { "If it dies" }

@@ -26,8 +26,11 @@ pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
         Kind::Rollback(_) => Either::Left(pair_up(previous.lists(), next.lists())),
         _ => Either::Right(change.diff.lists()),
     };
+    let is_drain = matches!(change.kind, Kind::Drain | Kind::UrgentDrain(_) | Kind::Undrain)
+        || change.adds_a_leaver()
+        || change.recalls_a_leaver();
     let edits = lists.filter_map(|list| {
-        let (producer, former) = (list.id, former_list(change, previous, list));
+        let (producer, former) = (list.id, former_list(change, previous, list, is_drain));
         let is_edit = former.is_some() || previous.drains.former_list(producer).is_some();
         is_edit.then(|| (producer.clone(), former))
     });
@@ -39,7 +42,12 @@ pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
 }
 
 /// Returns the list that a producer would have without the drains, if that is not the one it has.
-fn former_list(change: &Change, previous: &Plan, list: ListChange) -> Option<Vec<Id>> {
+fn former_list(
+    change: &Change,
+    previous: &Plan,
+    list: ListChange,
+    is_drain: bool,
+) -> Option<Vec<Id>> {
     let now = change.next().consumer_ids(list.after?);
     let before = list.before.map(|before| previous.consumer_ids(before));
     let remembered = previous.drains.former_list(list.id);
@@ -50,7 +58,7 @@ fn former_list(change: &Change, previous: &Plan, list: ListChange) -> Option<Vec
                 None => target.consumer_ids(then).cloned().collect(),
             }
         }
-        Kind::Drain | Kind::UrgentDrain(_) | Kind::Undrain => match remembered {
+        _ if is_drain => match remembered {
             Some(former) => former.to_vec(),
             None => before?.cloned().collect(),
         },
@@ -93,13 +101,13 @@ fn changes_a_place(diff: &Diff) -> bool {
     diff.lists().any(|list| !diff.is_only_readdressed(&list))
 }
 
-/// Returns the previous lists, each as close to its former one as the remaining drains allow. Both
-/// plans must have the same consumers.
+/// Returns the previous lists, each as close to its former one as the remaining drains allow. They
+/// name the consumers by their positions in the previous plan.
 pub fn given_back(previous: &Plan, next: &Plan) -> Roster {
     let (mut lists, fanout) = (previous.roster.clone(), previous.document.settings.fanout);
     let if_active = |id: &Id| {
-        let index = next.document.position_of(id.as_str())?;
-        next.document.consumers[index].1.is_active().then_some(Position::new(index))
+        let index = previous.document.position_of(id.as_str())?;
+        next.document.consumer(id)?.is_active().then_some(Position::new(index))
     };
     for (producer, former) in &previous.drains.former_lists {
         let Some(present) = previous.roster.get(producer.as_str()) else { continue };

@@ -5,6 +5,7 @@
 //! plan. `drains` keeps the memory that lets a drain be undone, and `stand_ins` that of urgent
 //! drains. `standing_drains` says who stays drained or down.
 
+mod document_kind;
 mod draft;
 mod drains;
 mod error;

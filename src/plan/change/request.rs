@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use super::document_kind::kind_of_edit;
 use super::draft::{check_takes_traffic, draft_of, draft_under, with_traffic_of};
 use super::standing_drains::{StandingDrains, outages_that_matter};
 use super::urgency::Urgency;
@@ -42,10 +43,11 @@ pub(super) enum Kind {
     },
     /// The lists of this older plan win over the previous ones, and stay as they are.
     Rollback(Arc<Plan>),
+    /// Consumers are drained, or begin to leave.
     Drain,
     /// Stand-ins take the places of the consumers that leave, and no other list changes.
     UrgentDrain(Urgency),
-    /// Drains or outages end.
+    /// Drains or outages end, or consumers that were leaving stay after all.
     Undrain,
     Rebalance,
     /// Other measured weights come into force, or none.
@@ -61,8 +63,7 @@ impl Change {
     ) -> Result<Self, Invalid> {
         let Submission { document, adopt, lints } = submission;
         let document = drains.applied_to(document)?;
-        let only_ends_outages = current.is_some_and(|plan| only_ends_outages(plan, &document));
-        let kind = if only_ends_outages { Kind::Undrain } else { Kind::Document };
+        let kind = current.map_or(Kind::Document, |plan| kind_of_edit(&plan.document, &document));
         let draft = draft_under(current, document.into())?;
         Ok(Self { adopt, lints, ..Self::new(current, kind, draft).keeping(drains) })
     }
@@ -225,12 +226,27 @@ impl Change {
         self.next().document.settings
     }
 
-    /// Returns the consumers that had stand-ins before, and are still drained or down.
+    /// Returns the consumers that had stand-ins before, and are still set aside.
     pub(super) fn still_replaced(&self) -> impl Iterator<Item = &Id> {
         let replaced = self.previous().into_iter().flat_map(|plan| &plan.drains.stand_ins.replaced);
         let is_out =
-            |id: &&Id| self.next().document.consumer(id).is_some_and(Consumer::is_drained_or_down);
+            |id: &&Id| self.next().document.consumer(id).is_some_and(Consumer::is_set_aside);
         replaced.map(|(id, ())| id).filter(is_out)
+    }
+
+    /// Tells whether a consumer begins to leave.
+    pub(super) fn adds_a_leaver(&self) -> bool {
+        self.kept_consumers().any(|(old, new)| !old.is_leaving && new.is_leaving)
+    }
+
+    /// Tells whether a consumer that was leaving stays after all.
+    pub(super) fn recalls_a_leaver(&self) -> bool {
+        self.kept_consumers().any(|(old, new)| old.is_leaving && !new.is_leaving)
+    }
+
+    /// Returns each changed consumer that both plans have, as it was and as it will be.
+    fn kept_consumers(&self) -> impl Iterator<Item = (&Consumer, &Consumer)> {
+        self.diff.consumers().filter_map(|pair| pair.before.zip(pair.after))
     }
 
     /// Tells whether the loads are uneven on purpose, so that drift is no reason to rebalance.
@@ -320,17 +336,4 @@ impl Change {
             && self.diff.consumers().all(is_relabelled_consumer)
             && self.diff.redescribed().all(is_relabelled_producer)
     }
-}
-
-/// Tells whether a document differs only in that it lacks the setting `health`, which brings back
-/// some consumers.
-fn only_ends_outages(current: &Plan, document: &Document) -> bool {
-    let current = &current.document;
-    if document.settings.health.is_some() || !current.consumers.iter().any(|(_, it)| it.is_down) {
-        return false;
-    }
-    let settings = Settings { health: None, ..current.settings };
-    let all_up = Document { settings, ..Document::clone(current) }
-        .with_marks(|_, consumer| consumer.is_down = false);
-    all_up.is_ok_and(|all_up| all_up == *document)
 }

@@ -57,7 +57,7 @@ fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<Vec<I
         }
     }
     extended.truncate(1 + extended.iter().rposition(|member| list.contains(&member))?);
-    let is_out = |id| plan.document.consumer(id).is_some_and(Consumer::is_drained_or_down);
+    let is_out = |id| plan.document.consumer(id).is_some_and(Consumer::is_set_aside);
     extended.iter().any(is_out).then_some(extended)
 }
 

@@ -52,6 +52,9 @@ pub struct Fields {
     pin: Option<Box<Shift>>,
     /// Only a consumer has this field.
     #[serde(skip_serializing_if = "Option::is_none")]
+    leaving: Option<Box<Shift>>,
+    /// Only a consumer has this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
     drained: Option<Box<Shift>>,
     /// Only a consumer has this field.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +112,7 @@ impl Amendments {
             fields.weight = shift(old.weight, new.weight);
             fields.zone = shift(&old.zone, &new.zone);
             fields.labels = shift(&old.labels, &new.labels);
+            fields.leaving = shift(old.is_leaving, new.is_leaving);
             fields.drained = shift(old.is_drained, new.is_drained);
             fields.down = shift(old.is_down, new.is_down);
         }
@@ -168,14 +172,13 @@ impl Amendments {
 
 impl Fields {
     fn of<'a>(&'a self, member: (&'static str, &'a Id)) -> impl Iterator<Item = Amendment<'a>> {
-        let Self { address, weight, zone, labels, pin, drained, down, source } = self;
+        let Self { address, weight, zone, labels, pin, leaving, drained, down, source } = self;
         let names =
-            ["address", "weight", "zone", "labels", "pin", "drained", "down", "source"].into_iter();
-        names.zip([address, weight, zone, labels, pin, drained, down, source]).filter_map(
-            move |(field, shift)| {
-                Some(Amendment { member: Some(member), field, shift: shift.as_ref()? })
-            },
-        )
+            ["address", "weight", "zone", "labels", "pin", "leaving", "drained", "down", "source"];
+        let shifts = [address, weight, zone, labels, pin, leaving, drained, down, source];
+        names.into_iter().zip(shifts).filter_map(move |(field, shift)| {
+            Some(Amendment { member: Some(member), field, shift: shift.as_ref()? })
+        })
     }
 }
 

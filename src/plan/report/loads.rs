@@ -61,6 +61,9 @@ pub struct ConsumerReport {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
     pub labels: Labels,
+    /// It is `true` while the document says that the consumer is leaving, and otherwise left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leaving: bool,
     /// It is `true` while the consumer is drained through a drain route, and otherwise left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub drained: bool,
@@ -104,6 +107,7 @@ impl Report {
                 weight: consumer.weight,
                 zone: consumer.zone.clone(),
                 labels: consumer.labels.clone(),
+                leaving: consumer.is_leaving,
                 drained: consumer.is_drained,
                 down: consumer.is_down,
             })

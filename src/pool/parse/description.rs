@@ -33,6 +33,7 @@ impl Description for Consumer {
             "weight" => self.weight = value.parse()?.unwrap_or_default(),
             "zone" => self.zone = value.parse()?,
             "labels" => self.labels = LabelEdits::read(value)?.applied_to(&self.labels),
+            "leaving" => self.is_leaving = !value.is_empty() && value.boolean("true or false")?,
             _ => return Err(Flaw::UnknownField.because("a consumer has no such field")),
         }
         Ok(())
@@ -43,6 +44,7 @@ impl Description for Consumer {
         self.weight = if states_weight { self.weight } else { range.weight };
         self.zone = self.zone.take().or_else(|| range.zone.clone());
         self.labels = self.labels.over(&range.labels);
+        self.is_leaving |= range.is_leaving;
     }
 
     fn normalize(&mut self, id: &Id) {

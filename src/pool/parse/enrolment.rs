@@ -27,7 +27,7 @@ impl Enrolment {
             root.fields(fields::ENROLMENT, |field, value| {
                 if field == "labels" {
                     enrolment.labels = LabelEdits::read(value)?;
-                    return Ok(());
+                    return enrolment.labels.check_for_enrolment();
                 }
                 if value.shape() == Shape::Null || !value.is_empty() {
                     enrolment.given.push(field);

@@ -45,6 +45,14 @@ impl LabelEdits {
         Ok(())
     }
 
+    /// A host that enrols must not tell a scraper what to ask for.
+    pub fn check_for_enrolment(&self) -> Result<(), Invalid> {
+        let mut given = self.values.iter().filter(|(_, value)| value.is_some());
+        let Some((name, _)) = given.find(|(name, _)| name.steers_scrapes()) else { return Ok(()) };
+        let detail = "only the pool's document may give a label that starts with __";
+        Err(Flaw::InvalidValue.because(detail).at(name))
+    }
+
     pub fn applied_to(&self, before: &Labels) -> Labels {
         if self.removes_all { Labels::NONE } else { before.edited(self.values.clone()) }
     }

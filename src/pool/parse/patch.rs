@@ -179,15 +179,16 @@ fn refuse_blank_entries(value: Node) -> Result<(), Invalid> {
     if value.shape() == Shape::Map { value.entries(|_, value| refuse_blank(value)) } else { Ok(()) }
 }
 
-/// A weight of 0 under a misspelt id would otherwise add a consumer, and drain nothing.
+/// A weight of 0 or `leaving` under a misspelt id would otherwise add a consumer, and drain nothing.
 fn refuse_new_and_inactive(
     before: &Document,
     after: &[(Id, Consumer)],
     edited: &[Id],
 ) -> Result<(), Invalid> {
-    let is_inactive = |id| sorted::find(after, id).is_some_and(|consumer| !consumer.is_active());
-    let is_new = |id: &Id| before.position_of(id.as_str()).is_none();
-    let Some(id) = edited.iter().find(|&id| is_inactive(id) && is_new(id)) else { return Ok(()) };
+    let new = edited.iter().filter(|id| before.position_of(id.as_str()).is_none());
+    let mut new = new.filter_map(|id| Some((id, sorted::find(after, id)?)));
+    let Some((id, consumer)) = new.find(|(_, it)| !it.is_active()) else { return Ok(()) };
+    let field = if consumer.is_leaving { "leaving" } else { "weight" };
     let detail = format!("the pool has no consumer `{id}` to drain; check the spelling");
-    Err(Flaw::InvalidValue.because(detail).at(format_args!("consumers.{id}.weight")))
+    Err(Flaw::InvalidValue.because(detail).at(format_args!("consumers.{id}.{field}")))
 }

@@ -85,11 +85,7 @@ fn read_health(before: Option<Health>, value: Node) -> Result<Option<Health>, In
     }
     let (mut health, usual) = (before.unwrap_or_default(), Health::default());
     if value.shape() == Shape::Scalar {
-        return match value.text()?.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" => Ok(Some(usual)),
-            "false" | "no" | "off" => Ok(None),
-            _ => Err(value.expected("true, false, or a map such as {after: 10s}")),
-        };
+        return Ok(value.boolean("true, false, or a map such as {after: 10s}")?.then_some(usual));
     }
     value.fields(fields::HEALTH, |field, value| {
         match field {

@@ -106,6 +106,18 @@ impl Id {
     }
 }
 
+impl LabelName {
+    /// Tells whether a scrape target has a label of this name already.
+    pub fn is_reserved(name: &str) -> bool {
+        name == "__address__" || name.starts_with("__meta_allot_")
+    }
+
+    /// Prometheus takes such a label as an order, for instance which path to scrape.
+    pub fn steers_scrapes(&self) -> bool {
+        self.0.starts_with("__")
+    }
+}
+
 fn check_id(text: &str) -> Result<(), Invalid> {
     check_id_like("an id", "", text)
 }
@@ -154,14 +166,15 @@ fn check_zone(text: &str) -> Result<(), Invalid> {
 fn check_label_name(text: &str) -> Result<(), Invalid> {
     check_length("a label's name", text, limits::LABEL_NAME_BYTES)?;
     let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    // Prometheus takes a name that starts with `__` as an order, such as where to scrape.
-    if is_word && !text.starts_with(|c: char| c.is_ascii_digit()) && !text.starts_with("__") {
+    let fault = if !is_word || text.starts_with(|c: char| c.is_ascii_digit()) {
+        "use A-Z, a-z, 0-9 and _, and do not start with a digit"
+    } else if LabelName::is_reserved(text) {
+        "allot itself gives that to Prometheus"
+    } else {
         return Ok(());
-    }
-    Err(Flaw::InvalidValue.because(format_args!(
-        "{} is no name for a label; use A-Z, a-z, 0-9 and _, and start with neither a digit nor __",
-        quoted(text)
-    )))
+    };
+    Err(Flaw::InvalidValue
+        .because(format_args!("{} is no name for a label; {fault}", quoted(text))))
 }
 
 fn check_label_value(text: &str) -> Result<(), Invalid> {

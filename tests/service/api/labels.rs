@@ -58,6 +58,7 @@ fn patches_and_enrolments_change_them_one_by_one() {
     for bad in [
         json!({"rack": ""}),
         json!({"__address__": "x"}),
+        json!({"__meta_allot_rank": "1"}),
         json!({"a-b": 1}),
         json!({"a": [1]}),
         json!({"a": "x\ny"}),
@@ -72,6 +73,8 @@ fn patches_and_enrolments_change_them_one_by_one() {
     }
 
     let guest = format!("{TSDB}/producers/guest");
+    let order = json!({"labels": {"__metrics_path__": "/admin"}});
+    server.put(&guest, order).problem(422, "invalid_value");
     run(&mut server.command(&[
         "fetch",
         "tsdb",

@@ -186,6 +186,7 @@ impl<'a> Loads<'a> {
             @if let Some(zone) = row.zone.as_ref().filter(|_| with_zone) { " " small.name { bdi { (zone) } } }
             @if row.drained || row.weight.thousandths() == 0 { " " small { "drained" } }
             @else if !row.weight.is_default() { " " small { "×" (row.weight) } }
+            @if row.leaving { " " small { "leaving" } }
             @if row.down { " " small { "down" } }
         }
     }

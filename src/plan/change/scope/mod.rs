@@ -42,6 +42,8 @@ pub fn solve_narrowly(
             let solution = newcomers::solve(change, previous, newcomers, leavers, counts);
             Some(solution.map_err(Widening::Newcomers))
         }
+        // The lists that it had may be anywhere in the pool.
+        Kind::Document if change.recalls_a_leaver() => None,
         Kind::Document | Kind::Drain => {
             Some(region::solve(change, previous, interrupt).map_err(Widening::Region))
         }

@@ -93,3 +93,42 @@ fn a_pool_that_has_been_evened_out_is_never_called_uneven() {
         }
     }
 }
+
+#[test]
+fn consumers_that_stop_leaving_get_every_list_back() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let mut pool = random_pool(&mut rng);
+        let start = submitted(None, &pool);
+        let mut plan = start.clone();
+        for (consumer, leaving) in [(0, true), (1, true), (0, false), (1, false)] {
+            pool["consumers"][consumer]["leaving"] = leaving.into();
+            pool["consumers"][consumer]["address"] = format!("{consumer}:{leaving}").into();
+            plan = with_drain(submitted(Some(&plan), &pool), 2, leaving);
+            let load = Report::of(&plan).consumers[format!("c{consumer}").as_str()].load;
+            assert!(!leaving || load == 0, "seed {seed}");
+        }
+        assert!(plan.lists().eq(start.lists()), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_leaver_gets_most_lists_back_if_the_same_writes_change_more() {
+    let (mut disturbed, mut lost) = (0, 0);
+    for seed in 0..200 {
+        let mut pool = random_pool(&mut Rng::with_seed(seed));
+        let start = submitted(None, &pool);
+        let mut write = |plan: &Arc<Plan>, leaving: bool| {
+            pool["consumers"][0]["leaving"] = leaving.into();
+            pool["producers"].as_array_mut().unwrap().push(format!("new-{leaving}").into());
+            let spare = json!({"id": format!("a-{leaving}"), "weight": 0});
+            pool["consumers"].as_array_mut().unwrap().push(spare);
+            submitted(Some(plan), &pool)
+        };
+        let emptied = write(&start, true);
+        disturbed += changes(&start, &emptied).producers_changed.len();
+        lost += changes(&start, &write(&emptied, false)).producers_changed.len();
+    }
+    println!("{lost} of {disturbed} lists did not go back");
+    assert!(lost * 4 < disturbed);
+}

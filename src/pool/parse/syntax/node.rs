@@ -83,6 +83,15 @@ impl<'a> Node<'a> {
         if self.is_empty() { Ok(None) } else { self.text()?.parse().map(Some) }
     }
 
+    /// Reads a boolean in any of YAML's spellings. The error says what is `wanted` instead.
+    pub fn boolean(self, wanted: &str) -> Result<bool, Invalid> {
+        match self.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(true),
+            "false" | "no" | "off" => Ok(false),
+            _ => Err(self.expected(wanted)),
+        }
+    }
+
     /// Returns the error for finding this node where `wanted` belongs.
     pub fn expected(self, wanted: &str) -> Invalid {
         let found = match self.shape() {

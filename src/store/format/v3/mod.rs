@@ -78,6 +78,8 @@ struct Consumer {
     #[serde(default, skip_serializing_if = "is_default")]
     labels: Labels,
     #[serde(default, skip_serializing_if = "is_default")]
+    leaving: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     drained: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     down: bool,
@@ -166,11 +168,20 @@ impl From<Delta> for Content {
             settings: settings.into(),
             consumers: map_edits(
                 consumers,
-                |pool::Consumer { address, weight, zone, labels, is_drained, is_down }| Consumer {
+                |pool::Consumer {
+                     address,
+                     weight,
+                     zone,
+                     labels,
+                     is_leaving,
+                     is_drained,
+                     is_down,
+                 }| Consumer {
                     address,
                     weight,
                     zone,
                     labels,
+                    leaving: is_leaving,
                     drained: is_drained,
                     down: is_down,
                 },
@@ -256,13 +267,16 @@ impl TryFrom<Content> for Delta {
             settings: content.settings.into(),
             consumers: map_edits(
                 content.consumers,
-                |Consumer { address, weight, zone, labels, drained, down }| pool::Consumer {
-                    address,
-                    weight,
-                    zone,
-                    labels,
-                    is_drained: drained,
-                    is_down: down,
+                |Consumer { address, weight, zone, labels, leaving, drained, down }| {
+                    pool::Consumer {
+                        address,
+                        weight,
+                        zone,
+                        labels,
+                        is_leaving: leaving,
+                        is_drained: drained,
+                        is_down: down,
+                    }
                 },
             ),
             names,

@@ -30,7 +30,7 @@ pub fn starting_lists<'a>(change: &'a Change, adopted: &Adopted) -> Groups<Activ
         }
         (Kind::Rollback(target), None) => vec![source(target)],
         (_, None) => Vec::new(),
-        (Kind::Undrain, Some(previous)) => {
+        (kind, Some(previous)) if matches!(kind, Kind::Undrain) || change.recalls_a_leaver() => {
             restored = given_back(previous, next);
             vec![Source { lists: &restored, ..source(previous) }]
         }
