@@ -6,4 +6,4 @@ description: Publishes pools to allot, and gives each producer its list of consu
 readme: README.md
 authors: [The allot project]
 tags: [infrastructure, monitoring]
-build_ignore: [adopt.yml, inventory.ini, site.yml, .ansible, .ansible-lint]
+build_ignore: [adopt.yml, ansible.cfg, inventory.ini, site.yml, .ansible, .ansible-lint]

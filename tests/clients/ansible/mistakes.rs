@@ -13,6 +13,8 @@ const ZONED: &str = "[consumers]\na allot_zone=x\nb allot_zone=x\nc allot_zone=y
 struct Controller {
     site: Site,
     program: &'static str,
+    /// Ansible itself then refuses a broken inventory, which saves the role from reading it again.
+    is_strict: bool,
 }
 
 impl Controller {
@@ -27,6 +29,7 @@ impl Controller {
         });
         let mut command = site.command(self.program);
         command.env("ANSIBLE_PIPELINING", "1").env("ANSIBLE_ROLES_PATH", shipped("ansible/roles"));
+        command.env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", self.is_strict.to_string());
         run(command
             .args([playbook, "-i", "inventory.ini", "-e", &variables.to_string()])
             .args(arguments))
@@ -73,6 +76,20 @@ fn a_slip_publishes_nothing(controller: &Controller) {
     controller.assert_nothing_is_published();
 }
 
+fn part_of_an_inventory_publishes_nothing(controller: &Controller) {
+    let (site, playbook) = (&controller.site, shipped("ansible/site.yml"));
+    fs::write(site.path("more.yml"), "consumers: {hosts: {d: {allot_zone: y}").unwrap();
+    let ran = controller.run(ZONED, &playbook, &["-i", "more.yml"]);
+    assert_fails_with(ran, "only part of the inventory");
+
+    let flaky = "#!/bin/sh\nmkdir \"$0.tried\" && exit 1\n\
+        echo '{\"consumers\": [\"d\"], \"_meta\": {\"hostvars\": {}}}'\n";
+    fs::write(site.path("cloud"), flaky).unwrap();
+    run(site.command("chmod").args(["+x", "cloud"])).ok();
+    assert_fails_with(controller.run(ZONED, &playbook, &["-i", "cloud"]), "it lacks d");
+    controller.assert_nothing_is_published();
+}
+
 fn an_adopted_list_is_given_up_only_on_request(controller: &Controller) {
     let adopt = shipped("ansible/adopt.yml");
     assert_fails_with(controller.run(ZONED, &adopt, &[]), "`spread: none`");
@@ -104,8 +121,10 @@ fn each_pool_runs_its_own_command_until_it_succeeds(controller: &Controller) {
 }
 
 fn all_hold_under(program: &'static str) {
-    let controller = Controller { site: Site::new(&[]), program };
+    let mut controller = Controller { site: Site::new(&[]), program, is_strict: false };
+    part_of_an_inventory_publishes_nothing(&controller);
     a_slip_publishes_nothing(&controller);
+    controller.is_strict = true;
     an_adopted_list_is_given_up_only_on_request(&controller);
     each_pool_runs_its_own_command_until_it_succeeds(&controller);
 }

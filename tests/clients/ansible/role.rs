@@ -48,6 +48,7 @@ impl Fleet {
         });
         let mut command = site.command(self.program);
         command.env("ANSIBLE_PIPELINING", "1").env("ANSIBLE_NOCOLOR", "1");
+        command.env("ANSIBLE_CONFIG", shipped("ansible/ansible.cfg"));
         command.args([
             &shipped(&format!("ansible/{playbook}")),
             "-i",

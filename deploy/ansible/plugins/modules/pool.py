@@ -84,6 +84,8 @@ options:
 """
 
 EXAMPLES = r"""
+# Run this with ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1. Otherwise the groups lack
+# the hosts of any inventory source that cannot be parsed, and those leave the pool.
 - name: Publish the pool
   allot.fleet.pool:
     name: tsdb

@@ -1,4 +1,9 @@
 ---
+- name: Check that every source of the inventory was read
+  ansible.builtin.include_tasks: check_sources.yml
+  run_once: true # noqa: run-once[task]
+  when: not lookup('ansible.builtin.config', 'INVENTORY_ANY_UNPARSED_IS_FAILED')
+
 - name: Talk to allot from the controller
   delegate_to: localhost
   run_once: true # noqa: run-once[task]
