@@ -39,7 +39,7 @@ fn srv_records() {
 
     // This many need TCP, and come in another order each time.
     let many = (0..200).map(|n| format!("host-{n}.test,1"));
-    let _dns =
+    let many_records =
         serve(&Vec::from_iter(many.chain(["a.test,1", "a.test,2", "b.test,7"].map(String::from))));
     sync("_db._tcp.test").ok();
     let consumers = site.consumers();
@@ -50,19 +50,93 @@ fn srv_records() {
         [&json!({"address": "a.test:1"}), &json!({}), &json!({"address": "b.test:7"})]
     );
     assert!(sync("_db._tcp.test").ok().starts_with("No changes"));
+    drop(many_records);
+
+    // CoreDNS gives each of n pods the weight 100/n. A drained pod stays while it is absent.
+    let pods = |count: usize| {
+        serve(&Vec::from_iter((0..count).map(|n| format!("pod-{n}.test,1,0,{}", 100 / count))))
+    };
+    site.api().delete(&format!("{TSDB}?allow=mass_removal")).ok();
+    let four = pods(4);
+    sync("_db._tcp.test").ok();
+    site.api().put(&format!("{TSDB}/consumers/pod-3.test/drain"), "").ok();
+    drop(four);
+    let _three = pods(3);
+    assert!(sync("_db._tcp.test").ok().starts_with("No changes"));
+}
+
+/// Starts an agent with these settings, and returns it with the port of its API.
+fn start_consul(site: &Site, mut config: Value) -> (Background, u16) {
+    let [http, server, serf] = [(); 3].map(|()| free_port());
+    (config["bind_addr"], config["disable_update_check"]) = ("127.0.0.1".into(), true.into());
+    config["connect"]["enabled"] = false.into();
+    let ports = json!({"http": http, "server": server, "serf_lan": serf, "serf_wan": -1, "dns": -1, "grpc": -1});
+    for (name, port) in ports.as_object().unwrap() {
+        if config["ports"][name].is_null() {
+            config["ports"][name] = port.clone();
+        }
+    }
+    fs::write(site.path("consul.json"), config.to_string()).unwrap();
+    (site.start("consul agent -dev -config-file=consul.json"), http)
+}
+
+fn register(consul: &Api, entry: Value) {
+    eventually("it is registered", || {
+        let answer = consul.try_send("PUT", "/v1/catalog/register", entry.to_string().as_bytes());
+        answer.is_ok_and(|it| it.status == 200)
+    });
+}
+
+#[test]
+#[ignore = "needs consul"]
+fn all_of_a_consul_service_or_none_of_it() {
+    let (site, [dns, https]) = (Site::new(&[]), [(); 2].map(|()| free_port()));
+    // One certificate serves as the agent's, the client's and their authority.
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    fs::write(site.path("cert.pem"), identity.cert.pem()).unwrap();
+    fs::write(site.path("key.pem"), identity.signing_key.serialize_pem()).unwrap();
+    let config = json!({
+        "ports": {"dns": dns, "https": https}, "log_level": "warn", "verify_incoming_https": true,
+        "ca_file": "cert.pem", "cert_file": "cert.pem", "key_file": "key.pem",
+    });
+    let (_consul, http) = start_consul(&site, config);
+    let api = Api::new(&format!("http://127.0.0.1:{http}"));
+    let add = |n: usize| {
+        let service =
+            json!({"Service": "db", "Port": 1, "Tags": [if n < 10 { "dev" } else { "prod" }]});
+        let address = format!("2001:db8::{n}");
+        register(&api, json!({"Node": format!("n{n}"), "Address": address, "Service": service}));
+    };
+    (0..30).for_each(add);
+    let by_dns =
+        || run(site.sync("srv:db.service.consul.").arg(format!("--dns-server=127.0.0.1:{dns}")));
+    by_dns().ok();
+    assert_eq!(names(&site.consumers()).len(), 30);
+    assert!(by_dns().ok().starts_with("No changes"));
+
+    let over_tls = |source: &str| {
+        let mut command = site.sync(source);
+        command.env("CONSUL_HTTP_ADDR", format!("http://127.0.0.1:{https}"));
+        command.envs([("CONSUL_HTTP_SSL", "true"), ("CONSUL_CACERT", "cert.pem")]);
+        command.envs([("CONSUL_CLIENT_CERT", "cert.pem"), ("CONSUL_CLIENT_KEY", "key.pem")]);
+        command
+    };
+    run(&mut over_tls("consul:db?tag=prod&dc=dc1")).ok();
+    run(&mut over_tls("consul:db?dc=elsewhere")).exits(1).says("No path to datacenter");
+    run(over_tls("consul:db").env("CONSUL_NAMESPACE", "team")).exits(1).says("Enterprise");
+
+    // This many do not fit in one message of DNS.
+    (30..1100).for_each(add);
+    by_dns().exits(1).says("no answer has them all");
+    assert_eq!(names(&site.consumers()), Vec::from_iter((10..30).map(|n| format!("n{n}"))));
 }
 
 #[test]
 #[ignore = "needs consul"]
 fn a_consul_service() {
-    let (site, [http, server, serf]) = (Site::new(&[]), [(); 3].map(|()| free_port()));
-    let config = json!({
-        "bind_addr": "127.0.0.1", "disable_update_check": true, "connect": {"enabled": false},
-        "ports": {"http": http, "server": server, "serf_lan": serf, "serf_wan": -1, "dns": -1, "grpc": -1},
-        "acl": {"enabled": true, "default_policy": "deny", "tokens": {"master": "secret"}},
-    });
-    fs::write(site.path("consul.json"), config.to_string()).unwrap();
-    let consul = site.start("consul agent -dev -config-file=consul.json");
+    let site = Site::new(&[]);
+    let acl = json!({"enabled": true, "default_policy": "deny", "tokens": {"master": "secret"}});
+    let (consul, http) = start_consul(&site, json!({"acl": acl}));
     let api = Api::new(&format!("http://127.0.0.1:{http}")).bearing("secret");
     let register = |node: &str, host: u8, mut service: Value, status: &str| {
         service["Service"] = "db".into();
@@ -70,10 +144,7 @@ fn a_consul_service() {
         let entry = json!({
             "Node": node, "Address": format!("192.0.2.{host}"), "NodeMeta": {"zone": "a"}, "Service": service, "Check": check,
         });
-        eventually("it is registered", || {
-            api.try_send("PUT", "/v1/catalog/register", entry.to_string().as_bytes())
-                .is_ok_and(|it| it.status == 200)
-        });
+        register(&api, entry);
     };
     let command = |service: &str, token: &str| {
         let mut command = site.sync(&format!("consul:{service}"));
@@ -84,7 +155,7 @@ fn a_consul_service() {
     };
     let usual = || json!({"ID": "db", "Port": 1});
     register("n1", 1, usual(), "passing");
-    let own = json!({"ID": "db", "Port": 1, "Address": "2001:db8::2", "Meta": {"zone": "b"}, "Weights": {"Passing": 3, "Warning": 1}});
+    let own = json!({"ID": "db", "Port": 1, "Address": "2001:db8::2", "Meta": {"zone": "b"}, "Weights": {"Passing": 5, "Warning": 3}});
     register("n2", 2, own, "warning");
     register("n3", 3, usual(), "critical");
     run(&mut command("db", "secret")).ok();

@@ -1,6 +1,6 @@
 //! Real Prometheus servers that share a fleet's targets, and one that weighs its producers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use serde_json::{Value, json};
@@ -9,12 +9,15 @@ use crate::drivers::systemd::start_unit;
 use crate::support::{Api, Background, binary, eventually, free_port, impostor, run};
 use crate::{Site, TSDB, shipped};
 
-/// The producers that a server scrapes with success, with its rank for each.
-fn scraped(prometheus: &Api) -> Vec<(String, String)> {
+fn active_targets(prometheus: &Api) -> Vec<Value> {
     let answer = prometheus.try_send("GET", "/api/v1/targets?state=active", b"").ok();
     let mut answer = answer.filter(|it| it.status == 200).map(|it| it.json()).unwrap_or_default();
-    let targets: Vec<Value> =
-        serde_json::from_value(answer["data"]["activeTargets"].take()).unwrap_or_default();
+    serde_json::from_value(answer["data"]["activeTargets"].take()).unwrap_or_default()
+}
+
+/// The producers that a server scrapes with success, with its rank for each.
+fn scraped(prometheus: &Api) -> Vec<(String, String)> {
+    let targets = active_targets(prometheus);
     let label = |target: &Value, name: &str| target["labels"][name].as_str().unwrap().to_owned();
     let up = targets.iter().filter(|target| target["health"] == "up");
     let up = up.inspect(|target| assert_eq!(label(target, "rack"), "r \"3\""));
@@ -88,6 +91,46 @@ fn each_target_is_scraped_by_exactly_fanout_servers() {
     eventually("those that were removed stop", || {
         servers.iter().all(|(_, api)| scraped(api).is_empty())
     });
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn a_server_scrapes_the_same_through_allot_as_from_the_file() {
+    let site = Site::new(&[]);
+    let target = impostor("200 OK", "").replace("http://", "");
+    let file = json!([
+        {"targets": [target, "http://127.0.0.1/?a=1&b"], "labels": {"module": "http_2xx", "zone": "a"}},
+        {"targets": [target], "labels": {"module": "icmp", "__metrics_path__": "/probe", "__param_x": "y"}},
+    ]);
+    fs::write(site.path("targets.json"), file.to_string()).unwrap();
+    site.api().put(TSDB, json!({"fanout": 1, "consumers": "one"})).ok();
+    run(site.command(binary()).args(["sync", "tsdb", "--producers", "file-sd:targets.json"])).ok();
+
+    // As for the blackbox exporter, each target becomes a parameter.
+    let relabel = json!([
+        {"source_labels": ["__address__"], "target_label": "__param_target"},
+        {"target_label": "__address__", "replacement": target},
+        {"target_label": "job", "replacement": "fleet"},
+    ]);
+    let from_allot = json!({
+        "url": format!("{}{TSDB}/consumers/one?format=prometheus", site.server.url),
+        "authorization": {"type": "Bearer", "credentials": site.token},
+    });
+    let jobs = json!([
+        {"job_name": "file", "relabel_configs": relabel, "file_sd_configs": [{"files": ["targets.json"]}]},
+        {"job_name": "allot", "relabel_configs": relabel, "http_sd_configs": [from_allot]},
+    ]);
+    fs::write(site.path("config"), json!({"scrape_configs": jobs}).to_string()).unwrap();
+    let address = format!("127.0.0.1:{}", free_port());
+    let _prometheus =
+        site.start(&format!("prometheus --config.file=config --web.listen-address={address}"));
+    let api = Api::new(&format!("http://{address}"));
+    eventually("both jobs have their targets", || active_targets(&api).len() == 6);
+    let [direct, shared] = ["file", "allot"].map(|job| {
+        let targets = active_targets(&api).into_iter().filter(|it| it["scrapePool"] == job);
+        BTreeSet::from_iter(targets.map(|it| format!("{} {}", it["scrapeUrl"], it["labels"])))
+    });
+    assert_eq!(direct, shared);
 }
 
 #[test]

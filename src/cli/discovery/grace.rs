@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::{HashMap, HashSet};
 
+use super::draft::addresses_of;
 use crate::cli::shared::client::mirrors::Members;
 use crate::pool::Id;
 
@@ -34,13 +35,14 @@ impl Grace {
         now: Instant,
     ) {
         self.absent_since.retain(|id, _| present.contains_key(id) && !wanted.contains_key(id));
-        let addresses_in_use: HashSet<_> =
-            wanted.iter().map(|(id, member)| member.address_or(id)).collect();
+        let addresses_in_use = addresses_of(wanted);
         let mut kept = Vec::new();
         for (id, member) in present.iter().filter(|&(id, _)| !wanted.contains_key(id)) {
             // A member whose address has gone to another will not be back.
             let is_replaced = addresses_in_use.contains(member.address_or(id));
-            if !is_replaced && (drained.contains(id) || self.absence(id, now) < self.period) {
+            // One that is leaving has had its grace, perhaps from another `sync`.
+            let has_grace = !member.leaving && self.absence(id, now) < self.period;
+            if !is_replaced && (drained.contains(id) || has_grace) {
                 kept.push((id.clone(), member.clone()));
             }
         }

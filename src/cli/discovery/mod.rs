@@ -5,10 +5,15 @@
 //! round and exits, or with `--watch` repeats rounds until a signal stops it. It stores nothing.
 //!
 //! `sources` reads the members, and `merge` combines them with those that the pool has. `grace`
-//! keeps a member that has only just gone missing, and `syncer` makes a round out of these steps.
+//! keeps a member that has only just gone missing, and `odd_members` holds back what the server would
+//! refuse. `drafter` makes a `draft` out of these steps, and `syncer` writes it.
 
+mod draft;
+mod drafter;
 mod grace;
 mod merge;
+mod notices;
+mod odd_members;
 mod options;
 mod sources;
 mod syncer;
@@ -16,12 +21,12 @@ mod syncer;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use notices::Reminders;
 pub use options::Sync;
 use sources::Source;
 use syncer::Syncer;
 
 use crate::cli::shared::rounds::repeat_until_stopped;
-use crate::cli::shared::terminal::WarnOnce;
 
 /// Runs `allot sync`.
 pub fn run(options: Sync) -> Result<ExitCode> {
@@ -31,15 +36,6 @@ pub fn run(options: Sync) -> Result<ExitCode> {
     let mut sources = options.consumers.iter().chain(&options.producers);
     ensure!(!sources.any(Source::is_standard_input), "--watch cannot follow standard input");
     let pause = options.interval;
-    let (mut syncer, mut warnings) = (Syncer::new(options)?, WarnOnce::default());
-    repeat_until_stopped(pause, move || {
-        let errors = syncer.catch_up();
-        if errors.is_empty() {
-            warnings.recover("the pool follows its sources again");
-        }
-        for error in errors {
-            let error = format!("{error:#}");
-            warnings.warn(&error, format_args!("{error}; keeping the members, and trying again"));
-        }
-    })
+    let (mut syncer, mut reminders) = (Syncer::new(options)?, Reminders::new(pause));
+    repeat_until_stopped(pause, move || reminders.update(&syncer.catch_up()))
 }

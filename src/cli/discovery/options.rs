@@ -7,17 +7,20 @@ use clap::{ArgGroup, Args};
 use super::sources::{Locations, Source};
 use crate::cli::shared::time::parse_duration;
 use crate::cli::shared::write::WriteOptions;
-use crate::pool::PoolName;
+use crate::pool::{PoolName, Role};
 
 const SOURCES: &str = "Sources:
   hosts:FILE                    the first word of each line, with ranges and # comments
-  csv:FILE                      the columns id, address, weight and zone
-  ansible:FILE#GROUP            a group in the output of ansible-inventory --list
-  file-sd:FILE                  Prometheus targets
-  srv:NAME                      DNS SRV records
-  consul:SERVICE                its instances; see CONSUL_HTTP_ADDR and CONSUL_HTTP_TOKEN
+  csv:FILE                      the columns id, address, weight and zone; to name others, add
+                                ?id=Name&address=IP Address&zone=Site&label=Rack
+  ansible:FILE#GROUP            a group in the output of
+                                ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1 ansible-inventory --list
+  file-sd:FILE                  Prometheus targets, with their labels
+  srv:NAME                      DNS SRV records, asked for over TCP
+  consul:SERVICE                its instances; see CONSUL_HTTP_ADDR and CONSUL_HTTP_TOKEN. To choose
+                                some, add ?tag=prod&dc=ams
   kubernetes:NAMESPACE/SERVICE  its ready endpoints; add :PORT if it has several
-A FILE of - is standard input.";
+A FILE of - is standard input. In a shell, quote a source that has ? or &.";
 
 #[derive(Args)]
 #[command(after_help = SOURCES, group = ArgGroup::new("sides").multiple(true).required(true))]
@@ -32,10 +35,10 @@ pub struct Sync {
     pub(super) producers: Option<Source>,
     /// Refuse a source that has fewer members than this
     #[arg(long, value_name = "N", default_value_t = 1)]
-    pub(super) min: usize,
+    min: usize,
     /// The same for the producers alone, in place of --min
     #[arg(long, value_name = "N")]
-    pub(super) min_producers: Option<usize>,
+    min_producers: Option<usize>,
     /// The fanout of the pool, if this creates it [default: 3]
     #[arg(long, value_name = "N")]
     pub(super) fanout: Option<usize>,
@@ -52,4 +55,18 @@ pub struct Sync {
     pub(super) locations: Locations,
     #[command(flatten)]
     pub(super) write: WriteOptions,
+}
+
+impl Sync {
+    pub(super) fn source(&self, role: Role) -> Option<&Source> {
+        match role {
+            Role::Consumer => self.consumers.as_ref(),
+            Role::Producer => self.producers.as_ref(),
+        }
+    }
+
+    /// Returns the fewest members that a role's source may have.
+    pub(super) fn least(&self, role: Role) -> usize {
+        self.min_producers.filter(|_| role == Role::Producer).unwrap_or(self.min)
+    }
 }

@@ -3,20 +3,17 @@
 //! members.
 
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
-use hashbrown::HashSet;
+use anyhow::{Context, Error, Result, bail};
 use ureq::http::Method;
 
-use super::grace::Grace;
-use super::merge::merge;
+use super::draft::Draft;
+use super::drafter::{Drafter, PoolVersion};
+use super::notices::in_lines;
+use super::odd_members;
 use super::options::Sync;
-use super::sources::{Discovered, Source};
-use crate::cli::shared::client::mirrors::{Document, Members, Roster};
+use crate::cli::shared::client::mirrors::Document;
 use crate::cli::shared::client::{Client, Failure, etag_of, parse_answer};
-use crate::plan::Report;
-use crate::pool::{Id, Role, Strategy, counted};
 use crate::service::Generation;
 
 /// A round is tried this often, since a busy pool may move on many times while a source is read.
@@ -25,8 +22,7 @@ const ATTEMPTS: usize = 50;
 pub struct Syncer {
     options: Sync,
     client: Client,
-    /// Each [`Role`] has its own grace, at the index of its discriminant.
-    graces: [Grace; 2],
+    drafter: Drafter,
     /// This is `None` for as long as the pool has not been seen to exist.
     last_read: Option<CachedDocument>,
 }
@@ -36,61 +32,19 @@ struct CachedDocument {
     document: Document,
 }
 
-/// The document that a round would write.
-struct Draft {
-    /// The write must be refused unless the pool is still at this version.
-    version: u64,
-    present: Document,
-    next: Document,
-    /// Each source that could not be read leaves an error here, and its members as they were.
-    errors: Vec<Error>,
-}
-
-impl Draft {
-    fn differs(&self) -> bool {
-        self.next != self.present
-    }
-
-    /// Puts back the consumers that producers are pinned to, which the server would not let go.
-    fn keep_pinned_consumers(&mut self) {
-        let Self { present, next, errors, .. } = self;
-        for (producer, member) in &next.producers {
-            let Some(pin) = member.pin.as_ref().filter(|&pin| !next.consumers.contains_key(pin))
-            else {
-                continue;
-            };
-            next.consumers.extend(present.consumers.get(pin).map(|it| (pin.clone(), it.clone())));
-            errors.push(anyhow!(
-                "`{pin}` has left its source, but stays until you remove the pin of `{producer}`"
-            ));
-        }
-    }
-
-    /// Puts back every member that the draft would remove.
-    fn undo_removals(&mut self) {
-        let Self { present, next, .. } = self;
-        for (present, next) in
-            [(&present.consumers, &mut next.consumers), (&present.producers, &mut next.producers)]
-        {
-            for (id, member) in present {
-                next.entry(id.clone()).or_insert_with(|| member.clone());
-            }
-        }
-    }
-}
-
 impl Syncer {
     pub fn new(options: Sync) -> Result<Self> {
         let client = options.write.connection.pool_client(&options.pool)?;
-        let grace = if options.watch { options.grace } else { Duration::ZERO };
-        Ok(Self { options, client, graces: [grace; 2].map(Grace::new), last_read: None })
+        Ok(Self { drafter: Drafter::new(&options), options, client, last_read: None })
     }
 
-    /// Makes a single round, which changes nothing unless every source can be read.
+    /// Makes a single round, which changes nothing unless all that the sources say can be used.
     pub fn once(mut self) -> Result<ExitCode> {
-        self.retry_on_conflict(|syncer, mut draft| match draft.errors.pop() {
-            Some(error) => Err(error.context("nothing was changed")),
-            None => syncer.write(&draft),
+        self.retry_on_conflict(|syncer, draft| {
+            if !draft.troubles.is_empty() {
+                bail!("nothing was changed: {}", in_lines(&draft.troubles).join(". Also, "));
+            }
+            syncer.write(&draft)
         })
     }
 
@@ -102,22 +56,24 @@ impl Syncer {
     /// One source's trouble does not keep the other from being followed, and a removal that is
     /// refused does not keep newcomers out. But a pool is not created from half of its sources.
     fn write_what_is_possible(&self, mut draft: Draft) -> Result<Vec<Error>> {
-        let would_create_half = !self.pool_exists() && !draft.errors.is_empty();
+        let would_create_half = !self.pool_exists() && draft.has_unread_source;
         if would_create_half || !draft.differs() {
-            return Ok(draft.errors);
+            return Ok(draft.troubles);
         }
         match self.write(&draft) {
             Ok(_) => {}
-            Err(refusal) if has_code(&refusal, "mass_removal") => {
+            Err(refusal) if self.pool_exists() && removes_too_many(&refusal) => {
+                draft.troubles.insert(0, refusal);
                 draft.undo_removals();
+                odd_members::hold_back(&mut draft);
                 if draft.differs() {
                     self.write(&draft)?;
                 }
-                draft.errors.push(refusal);
             }
-            Err(error) => return Err(error),
+            Err(error) if has_code(&error, "precondition_failed") => return Err(error),
+            Err(error) => draft.troubles.insert(0, error),
         }
-        Ok(draft.errors)
+        Ok(draft.troubles)
     }
 
     /// Hands `finish` a new draft for as long as another writer gets in first. With `--if-version`,
@@ -145,16 +101,10 @@ impl Syncer {
 
     fn draft(&mut self) -> Result<Draft> {
         let (version, present) =
-            self.read_pool().inspect_err(|_| self.graces.iter_mut().for_each(Grace::reset))?;
-        let (mut next, mut errors) = (present.clone(), Vec::new());
-        for role in [Role::Consumer, Role::Producer] {
-            if let Err(error) = self.update(role, &mut next, version) {
-                self.graces[role as usize].reset();
-                errors.push(error);
-            }
-        }
-        let mut draft = Draft { version, present, next, errors };
-        draft.keep_pinned_consumers();
+            self.read_pool().inspect_err(|_| self.drafter.forget_absences())?;
+        let pool = self.pool_exists().then(|| PoolVersion::new(&self.client, version));
+        let mut draft = Draft::new(version, present);
+        self.drafter.fill(&mut draft, &self.options, pool.as_ref())?;
         Ok(draft)
     }
 
@@ -192,81 +142,10 @@ impl Syncer {
             _ => 0,
         })
     }
+}
 
-    /// Replaces the members of one role with those of its source, if it has one.
-    fn update(&mut self, role: Role, document: &mut Document, version: u64) -> Result<()> {
-        let options = &self.options;
-        let (source, least) = match role {
-            Role::Consumer => (&options.consumers, options.min),
-            Role::Producer => (&options.producers, options.min_producers.unwrap_or(options.min)),
-        };
-        let Some(source) = source else { return Ok(()) };
-        let found = self.read_source(source, role, document)?;
-        let listed = match role {
-            Role::Consumer => &mut document.consumers,
-            Role::Producer => &mut document.producers,
-        };
-
-        // A producer that is new to the document may have enrolled before, and then keeps what it
-        // said about itself.
-        let has_newcomer = found.iter().any(|member| !listed.contains_key(&member.id));
-        let merged = if role == Role::Producer && has_newcomer && self.pool_exists() {
-            merge(&self.roster(version)?, found)
-        } else {
-            merge(listed, found)
-        };
-        let mut members = merged.context(source.to_string())?;
-        let count = counted(members.len(), "member");
-        ensure!(members.len() >= least, "{source} has {count}, and --min asks for {least}");
-
-        let may_be_under_repair = role == Role::Consumer
-            && source.follows_health()
-            && listed.keys().any(|id| !members.contains_key(id));
-        let drained = if may_be_under_repair { self.drained(version)? } else { HashSet::new() };
-        self.graces[role as usize].keep_absent(listed, &drained, &mut members, Instant::now());
-        *listed = members;
-        Ok(())
-    }
-
-    /// Reads a source's members, without the fields that the pool's strategy would refuse.
-    fn read_source(
-        &self,
-        source: &Source,
-        role: Role,
-        document: &Document,
-    ) -> Result<Vec<Discovered>> {
-        let is_consumer = |id: &Id| document.consumers.contains_key(id);
-        let mut found =
-            source.read(&self.options.locations, role, &is_consumer).context(source.to_string())?;
-        let health = if source.follows_health() { ", and whether any of them is up" } else { "" };
-        ensure!(
-            !found.is_empty(),
-            "{source} has no members, which is never taken as the truth; check its name{health}"
-        );
-
-        let strategy = document.strategy.as_ref().and_then(|name| name.parse().ok());
-        let takes_weights_and_zones = match strategy.unwrap_or_default() {
-            Strategy::Balanced => true,
-            Strategy::Hash => role == Role::Consumer,
-            Strategy::Rotation => false,
-        };
-        if !takes_weights_and_zones {
-            for member in &mut found {
-                (member.weight, member.zone) = (None, None);
-            }
-        }
-        Ok(found)
-    }
-
-    fn drained(&self, version: u64) -> Result<HashSet<Id>> {
-        let report: Report = self.client.get("/report").with("version", Some(version)).json()?;
-        Ok(report.consumers.into_iter().filter(|(_, row)| row.drained).map(|(id, _)| id).collect())
-    }
-
-    fn roster(&self, version: u64) -> Result<Members> {
-        let roster: Roster = self.client.get("/producers").with("version", Some(version)).json()?;
-        Ok(roster.producers)
-    }
+fn removes_too_many(refusal: &Error) -> bool {
+    has_code(refusal, "mass_removal") || has_code(refusal, "too_few_consumers")
 }
 
 fn has_code(error: &Error, code: &str) -> bool {

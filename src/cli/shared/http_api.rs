@@ -1,20 +1,20 @@
 //! Asks another system's HTTP API.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Uri};
+use ureq::tls::TlsConfig;
 
-use super::client::{host_and_port, http_agent, tls_config};
+use super::client::{host_and_port, http_agent};
 use crate::pool::quoted;
 
 pub struct Api {
     pub url: String,
     pub token: Option<String>,
-    pub authorities: Option<PathBuf>,
+    pub tls: TlsConfig,
 }
 
 impl Api {
@@ -23,7 +23,7 @@ impl Api {
         let uri = format!("{}{path}", self.url.trim_end_matches('/')).parse::<Uri>().ok();
         let uri = uri.filter(|uri| uri.scheme().is_some()).context("its address is no HTTP URL")?;
         let server = host_and_port(&uri).unwrap_or_default();
-        let mut request = http_agent(&uri, &tls_config(self.authorities.as_deref())?)?.get(&uri);
+        let mut request = http_agent(&uri, &self.tls)?.get(&uri);
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {}", token.trim()));
         }

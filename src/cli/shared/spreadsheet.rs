@@ -23,19 +23,57 @@ impl Sheet {
     }
 }
 
-/// Tells whether a row is neither empty nor a comment.
+/// Tells whether a row has content. A remark such as `# spare hosts` is none, but a row that only
+/// [starts with `#`](starts_with_hash) may be.
 pub fn has_content(row: &StringRecord) -> Result<bool> {
     ensure!(!row.iter().any(|cell| cell.ends_with(SENTINEL)), "a quote is never closed");
-    Ok(!row.iter().all(str::is_empty) && !is_comment(&row[0]))
+    let first = row.get(0).unwrap_or_default();
+    let is_remark = starts_with_hash(row) && !first[1..].starts_with(char::is_alphanumeric);
+    Ok(row.iter().skip(1).any(|cell| !cell.is_empty()) || !(first.is_empty() || is_remark))
 }
 
-/// A cell that starts with `#` is a comment, unless it is what a spreadsheet leaves of a failed
-/// formula, such as `#N/A` or `#REF!`. Such a row must not be skipped unnoticed.
-fn is_comment(cell: &str) -> bool {
-    let is_one_capital_word = !cell.contains(|c: char| c.is_lowercase() || c == ' ');
-    let is_formula_error = is_one_capital_word
-        && (cell.ends_with(['!', '?']) || cell.starts_with("#N/") || cell == "#NV");
-    cell.starts_with('#') && !is_formula_error
+/// Tells whether a row starts as a comment does. One that starts with an error value does not.
+pub fn starts_with_hash(row: &StringRecord) -> bool {
+    row.get(0).is_some_and(|first| first.starts_with('#') && !is_error_value(first))
+}
+
+/// Tells whether a row's first cell is like `#4711`, and so may be a value as well as a comment.
+pub fn starts_with_tag(row: &StringRecord) -> bool {
+    starts_with_hash(row) && row[0][1..].starts_with(char::is_alphanumeric)
+}
+
+/// Tells whether a cell is what a spreadsheet leaves of a failed formula, in any language.
+pub fn is_error_value(cell: &str) -> bool {
+    match (cell.strip_prefix('#'), cell.split_once(':')) {
+        (Some(name), _) => is_name_of_error(name),
+        (None, Some((word, code))) => is_libreoffice_error(word.trim_end(), code),
+        (None, None) => false,
+    }
+}
+
+/// The names are words in capitals, such as `N/A`, `Н/Д` and `REF!`. Only `DIV/0!` has a digit.
+fn is_name_of_error(name: &str) -> bool {
+    let word = name.trim_end_matches("/0!");
+    word.chars().filter(|c| c.is_alphabetic()).count() >= 2
+        && !word.contains(|c: char| c.is_lowercase() || c.is_whitespace() || c.is_ascii_digit())
+}
+
+/// `Err:502` has the shape of a host and a port, so only the known words count.
+fn is_libreoffice_error(word: &str, code: &str) -> bool {
+    const WORDS: [&str; 11] = [
+        "Err",
+        "Error",
+        "Erro",
+        "Fehler",
+        "Fel",
+        "Fout",
+        "Błąd",
+        "Chyba",
+        "Hiba",
+        "Virhe",
+        "Ошибка",
+    ];
+    WORDS.contains(&word) && code.trim_start().parse().is_ok_and(|code: u16| code / 100 == 5)
 }
 
 pub fn line_of(row: &StringRecord) -> u64 {

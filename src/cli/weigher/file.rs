@@ -11,7 +11,9 @@ use itertools::Itertools;
 use super::Figure;
 use super::names::Names;
 use crate::cli::shared::pool_file::read_document;
-use crate::cli::shared::spreadsheet::{Sheet, has_content, line_of, with_decimal_point};
+use crate::cli::shared::spreadsheet::{
+    Sheet, has_content, line_of, starts_with_hash, starts_with_tag, with_decimal_point,
+};
 use crate::pool::{Measurement, decode, quoted};
 
 /// A comma comes late, because it may be a decimal sign where another separator is in use.
@@ -48,7 +50,10 @@ impl Table {
                 if separator == b' ' {
                     row = without_padding(&row);
                 }
-                if has_content(&row).with_context(|| format!("line {}", line_of(&row)))? {
+                let is_about_a_producer = || row.iter().any(|cell| names.knows(cell));
+                if has_content(&row).with_context(|| format!("line {}", line_of(&row)))?
+                    && (!starts_with_hash(&row) || starts_with_tag(&row) && is_about_a_producer())
+                {
                     rows.push(row);
                 }
             }

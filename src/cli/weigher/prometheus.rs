@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Figure;
 use super::options::Prometheus;
-use crate::cli::shared::client::read_token;
+use crate::cli::shared::client::{read_token, tls_config};
 use crate::cli::shared::http_api::Api;
 use crate::cli::shared::terminal;
 use crate::http::encoded;
@@ -70,7 +70,7 @@ fn query(options: &Prometheus) -> Result<Vec<Series>> {
     let api = Api {
         url: options.url.clone().unwrap_or_default(),
         token: options.prometheus_token_file.as_deref().map(read_token).transpose()?,
-        authorities: options.prometheus_ca_cert.clone(),
+        tls: tls_config(options.prometheus_ca_cert.as_deref(), None)?,
     };
     let query = encoded(options.query.as_deref().unwrap_or_default());
     let (_, Answer { data, mut warnings }) = api.get(&format!("/api/v1/query?query={query}"))?;

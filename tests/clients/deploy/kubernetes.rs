@@ -86,9 +86,13 @@ fn the_manifests_apply_and_their_account_can_sync() {
     let pod = |name: &str, address: &str| json!({"addresses": [address], "targetRef": {"kind": "Pod", "name": name}, "zone": "a"});
     let named = json!({"addresses": ["192.0.2.2"], "hostname": "db-1", "zone": "b", "conditions": {"ready": true}});
     let unready = json!({"addresses": ["192.0.2.9"], "conditions": {"ready": false}});
-    cluster.slice("one", "IPv4", json!([pod("db-0", "192.0.2.1"), named, unready]));
+    let ending =
+        json!({"addresses": ["192.0.2.8"], "conditions": {"ready": true, "terminating": true}});
+    cluster.slice("one", "IPv4", json!([pod("db-0", "192.0.2.1"), named, unready, ending]));
+    cluster.slice("backup", "IPv4", json!([pod("job", "192.0.2.6")]));
+    cluster.kubectl(r#"patch endpointslice backup --type=merge -p {"ports":null}"#).ok();
     cluster.slice("a-six", "IPv6", json!([pod("db-0", "2001:db8::1"), pod("db-2", "2001:db8::3")]));
-    in_a_pod("fleet/tsdb").exits(1).says("its ports are [write, metrics]");
+    in_a_pod("fleet/tsdb").exits(1).says("its ports are [metrics 9100, write 4242]");
     in_a_pod("fleet/tsdb:write").ok();
     let member = |address, zone| json!({"address": address, "zone": zone});
     let mut expected = json!({

@@ -47,6 +47,7 @@ fn every_spelling_of_a_file_gives_the_same_weights() {
         "Traffic, in May\r\n\r\nHost;Sent;\r\nstranger;5;\r\na;1200;\r\nb;300;\r\n# idle\r\nc;37,5;\r\n",
         "rack,id,Traffic,disks\nr1,\"A\",1.2e3,2\nr1, b ,300,4\nr2,c,37.5,8\nr2,c,37.5,8\n",
         "a 1200\nb 300\nc 37.5\n",
+        "ticket,id,traffic\n#4711,a,1200\n# 12,b,7\n,b,300\n,c,37.5",
         "host  sent\n a    1200\n b     300\n  \n c    37.5\n",
     ];
     for file in files.map(Vec::from).into_iter().chain([utf_16.collect()]) {

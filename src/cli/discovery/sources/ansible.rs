@@ -6,41 +6,44 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::member::{Discovered, as_text};
-use crate::pool::Role;
-use crate::pool::{Id, decode};
+use super::member::{Discovered, Field, as_text};
+use super::reading::Reading;
+use crate::cli::shared::client::mirrors::Members;
+use crate::pool::{Role, decode};
 
-pub fn read(
-    bytes: &[u8],
-    group: &str,
-    role: Role,
-    is_consumer: &dyn Fn(&Id) -> bool,
-) -> Result<Vec<Discovered>> {
+/// Without this variable, the command succeeds and lists part of the fleet if a source is broken.
+const COMMAND: &str = "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1 ansible-inventory --list";
+
+pub fn read(bytes: &[u8], group: &str, role: Role, consumers: &Members) -> Result<Reading> {
     let inventory = serde_json::from_str::<Value>(&decode(bytes)?).ok();
-    let inventory = inventory.filter(|inventory| inventory["_meta"].is_object()).context(
-        "this is not the output of `ansible-inventory --list`; pipe that in, and give - as the file",
-    )?;
+    let inventory =
+        inventory.filter(|inventory| inventory["_meta"].is_object()).with_context(|| {
+            format!("this is not the output of `{COMMAND}`; pipe that in, and give - as the file")
+        })?;
     let groups = inventory.as_object().into_iter().flatten();
     let mut group_variables = groups.filter_map(|(_, group)| group["vars"].as_object()).flatten();
     if let Some((name, _)) = group_variables.find(|(name, _)| name.starts_with("allot_")) {
-        bail!("{name} is set on a group, not on its hosts; run ansible-inventory without --export");
+        bail!("{name} is set on a group, not on its hosts; run `{COMMAND}` without --export");
     }
-    let member = |host: String| {
+    let mut reading = Reading::default();
+    for host in hosts_of(&inventory, group)? {
         let variables = &inventory["_meta"]["hostvars"][&host];
-        read_host(&host, variables, role, is_consumer)
-    };
-    hosts_of(&inventory, group)?.into_iter().map(member).collect()
+        let is_consumer = consumers.contains_key(host.as_str());
+        let describe = |member: &mut _| describe_host(member, variables, role, is_consumer);
+        reading.add(host.parse().map(|id| Discovered::described(id, describe)).map_err(Into::into));
+    }
+    Ok(reading)
 }
 
-fn read_host(
-    host: &str,
+fn describe_host(
+    member: &mut Discovered,
     variables: &Value,
     role: Role,
-    is_consumer: &dyn Fn(&Id) -> bool,
-) -> Result<Discovered> {
-    let mut member = Discovered::new(host.parse()?);
-    for field in ["address", "weight", "zone"] {
-        let names = variable_names(field, role, is_consumer(&member.id));
+    is_consumer: bool,
+) -> Result<()> {
+    let host = member.id.clone();
+    for field in Field::ALL {
+        let names = variable_names(field, role, is_consumer);
         let Some(name) = names.iter().find(|&name| variables.get(name).is_some()) else { continue };
         let text = text_of(&variables[name]).with_context(|| format!("{name} of `{host}`"))?;
         ensure!(
@@ -50,16 +53,16 @@ fn read_host(
         );
         member.set(field, &text)?;
     }
-    Ok(member)
+    Ok(())
 }
 
 /// Returns the variables that may hold a host's `field`, in their order of precedence.
-fn variable_names(field: &str, role: Role, is_consumer: bool) -> Vec<String> {
+fn variable_names(field: Field, role: Role, is_consumer: bool) -> Vec<String> {
     let (plain, for_producer) = (format!("allot_{field}"), format!("allot_producer_{field}"));
     match role {
         Role::Consumer => vec![plain],
         // On a host that has both roles, the plain address and weight are the consumer's.
-        Role::Producer if is_consumer && field != "zone" => vec![for_producer],
+        Role::Producer if is_consumer && field != Field::Zone => vec![for_producer],
         Role::Producer => vec![for_producer, plain],
     }
 }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
+use super::labels::LabelUpdate;
+use crate::cli::shared::client::mirrors::{Member, Members};
 use crate::pool::{Address, Id, Invalid, Weight, Zone};
 
 /// A member that a source has found. A field is `None` if the source says nothing about it, and
@@ -17,36 +19,71 @@ pub struct Discovered {
     pub address: Option<Option<Address>>,
     pub weight: Option<Weight>,
     pub zone: Option<Option<Zone>>,
+    pub labels: LabelUpdate,
+    /// The member is in the source, but for this reason its fields cannot be used.
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Field {
+    Address,
+    Weight,
+    Zone,
+}
+
+impl Field {
+    pub const ALL: [Self; 3] = [Self::Address, Self::Weight, Self::Zone];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 impl Discovered {
     pub(super) fn new(id: Id) -> Self {
-        Self { id, long_id: None, address: None, weight: None, zone: None }
+        let labels = LabelUpdate::default();
+        Self { id, long_id: None, address: None, weight: None, zone: None, labels, fault: None }
     }
 
-    /// Parses `text` into the field `address`, `weight` or `zone`. An empty text means the default.
-    pub(super) fn set(&mut self, field: &str, text: &str) -> Result<()> {
-        fn unless_empty<T: FromStr<Err = Invalid>>(text: &str) -> Result<Option<T>, Invalid> {
-            Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
-        }
+    /// Makes a member, and has `describe` set its fields. An error of that is the member's fault.
+    pub(super) fn described(id: Id, describe: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+        let mut member = Self::new(id);
+        member.fault = describe(&mut member).err().map(|error| format!("{error:#}"));
+        member
+    }
+
+    /// Returns what the pool has under either of this member's ids.
+    pub fn known_in<'a>(&self, members: &'a Members) -> Option<&'a Member> {
+        self.long_id.iter().chain([&self.id]).find_map(|id| members.get(id))
+    }
+
+    /// Parses `text` into a field. An empty text means the default.
+    pub(super) fn set(&mut self, field: Field, text: &str) -> Result<()> {
         let outcome = match field {
-            "address" => unless_empty(text).map(|address| self.address = Some(address)),
-            "weight" => {
+            Field::Address => unless_empty(text).map(|address| self.address = Some(address)),
+            Field::Weight => {
                 unless_empty(text).map(|weight| self.weight = Some(weight.unwrap_or_default()))
             }
-            _ => unless_empty(text).map(|zone| self.zone = Some(zone)),
+            Field::Zone => unless_empty(text).map(|zone| self.zone = Some(zone)),
         };
         outcome.with_context(|| format!("the {field} of `{}`", self.id))
     }
 
     /// Sets the address to `host`, with the port unless that is absent or 0.
     pub(super) fn set_endpoint(&mut self, host: &str, port: Option<u16>) -> Result<()> {
-        match port.filter(|&port| port > 0) {
-            Some(port) if host.contains(':') => self.set("address", &format!("[{host}]:{port}")),
-            Some(port) => self.set("address", &format!("{host}:{port}")),
-            None => self.set("address", host),
-        }
+        let address = match port.filter(|&port| port > 0) {
+            Some(port) if host.contains(':') => format!("[{host}]:{port}"),
+            Some(port) => format!("{host}:{port}"),
+            None => host.to_owned(),
+        };
+        self.set(Field::Address, &address)
     }
+}
+
+/// Parses a value without the space around it, which the server would drop too.
+pub fn unless_empty<T: FromStr<Err = Invalid>>(text: &str) -> Result<Option<T>, Invalid> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
 }
 
 /// Returns a scalar as text, since a name or a weight may have been written as a number.

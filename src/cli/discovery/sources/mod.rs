@@ -7,7 +7,10 @@ mod csv;
 mod file_sd;
 mod hosts;
 mod kubernetes;
+mod labels;
 mod member;
+mod reading;
+mod source_options;
 mod srv;
 
 use std::cell::OnceCell;
@@ -19,10 +22,13 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::Args;
 pub use member::Discovered;
+pub use reading::Reading;
+use source_options::{SourceOptions, split_path};
 use strum::VariantNames;
 
+use crate::cli::shared::client::mirrors::Document;
 use crate::cli::shared::pool_file::read_document;
-use crate::pool::{Id, Role};
+use crate::pool::Role;
 
 #[derive(Clone, Copy, strum::Display, strum::EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
@@ -44,6 +50,9 @@ pub struct Source {
     name: String,
     /// The scope is Ansible's group or Kubernetes' namespace. It is empty for the other kinds.
     scope: String,
+    options: SourceOptions,
+    /// Messages name the source as it was typed.
+    typed: String,
 }
 
 impl FromStr for Source {
@@ -54,6 +63,18 @@ impl FromStr for Source {
         let (kind, name) = parts.filter(|(_, name)| !name.is_empty()).ok_or_else(|| {
             format!("expected KIND:NAME, where KIND is one of: {}", Kind::VARIANTS.join(", "))
         })?;
+        let (name, options) = match kind {
+            Kind::Csv if let Some((path, options)) = split_path(name) => {
+                (path, SourceOptions::parse(options, csv::OPTIONS)?)
+            }
+            Kind::Consul if let Some((service, options)) = name.split_once('?') => {
+                (service, SourceOptions::parse(options, consul::OPTIONS)?)
+            }
+            Kind::Srv | Kind::Kubernetes if name.contains('?') => {
+                return Err(format!("{kind}: takes no options after a `?`"));
+            }
+            _ => (name, SourceOptions::default()),
+        };
         let has_both = |(first, second): &(&str, &str)| !first.is_empty() && !second.is_empty();
         let (name, scope) = match kind {
             Kind::Ansible => {
@@ -66,18 +87,19 @@ impl FromStr for Source {
             }
             _ => (name, ""),
         };
-        Ok(Self { kind, name: name.to_owned(), scope: scope.to_owned() })
+        Ok(Self {
+            kind,
+            name: name.to_owned(),
+            scope: scope.to_owned(),
+            options,
+            typed: text.to_owned(),
+        })
     }
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kind, name, scope } = self;
-        match kind {
-            Kind::Ansible => write!(f, "{kind}:{name}#{scope}"),
-            Kind::Kubernetes => write!(f, "{kind}:{scope}/{name}"),
-            _ => write!(f, "{kind}:{name}"),
-        }
+        f.write_str(&self.typed)
     }
 }
 
@@ -121,23 +143,20 @@ impl Source {
         matches!(self.kind, Kind::Srv | Kind::Consul | Kind::Kubernetes)
     }
 
-    pub fn read(
-        &self,
-        locations: &Locations,
-        role: Role,
-        is_consumer: &dyn Fn(&Id) -> bool,
-    ) -> Result<Vec<Discovered>> {
-        let Self { kind, name, scope } = self;
+    /// Reads the members of one role. Where the source can be read in two ways, the `pool` decides.
+    pub fn read(&self, locations: &Locations, role: Role, pool: &Document) -> Result<Reading> {
+        let Self { kind, name, scope, options, .. } = self;
         match kind {
             Kind::Hosts => hosts::read(&locations.read(name)?),
-            Kind::Csv => csv::read(&locations.read(name)?),
-            Kind::Ansible => ansible::read(&locations.read(name)?, scope, role, is_consumer),
-            Kind::FileSd => file_sd::read(&locations.read(name)?),
-            Kind::Srv => srv::read(name, locations.dns_server),
-            Kind::Consul => consul::read(name),
+            Kind::Csv => csv::read(&locations.read(name)?, options),
+            Kind::Ansible => ansible::read(&locations.read(name)?, scope, role, &pool.consumers),
+            Kind::FileSd => file_sd::read(&locations.read(name)?, role),
+            Kind::Srv => srv::read(name, locations.dns_server, pool.members(role)),
+            Kind::Consul => consul::read(name, options, role),
             Kind::Kubernetes => {
                 let url = locations.kubernetes_url.as_deref();
-                kubernetes::read(scope, name, url, &locations.service_account)
+                let api = kubernetes::api(url, &locations.service_account)?;
+                kubernetes::read(&api, scope, name, pool.members(role))
             }
         }
     }

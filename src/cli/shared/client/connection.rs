@@ -1,18 +1,18 @@
-//! The flags that say where the servers are, and the TLS settings that reach them.
+//! The flags that say where the servers are, and the agents that reach them.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ureq::Agent;
 use ureq::http::Uri;
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::tls::TlsConfig;
 
 use super::credentials::Credentials;
 use super::proxy::proxy_for;
 use super::request::{Client, Server};
+use super::tls::tls_config;
 use crate::pool::PoolName;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ impl Connection {
     }
 
     pub fn tls_config(&self) -> Result<TlsConfig> {
-        tls_config(self.ca_cert.as_deref())
+        tls_config(self.ca_cert.as_deref(), None)
     }
 
     pub fn index_client(&self) -> Result<Client> {
@@ -60,25 +60,6 @@ impl Connection {
         ensure!(!servers.is_empty(), MALFORMED_URL);
         Ok(servers)
     }
-}
-
-/// Trusts the certificates in the file `authorities`, or the system's if that is `None`.
-pub fn tls_config(authorities: Option<&Path>) -> Result<TlsConfig> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let roots = authorities.map_or(Ok(RootCerts::PlatformVerifier), read_roots)?;
-    Ok(TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build())
-}
-
-fn read_roots(path: &Path) -> Result<RootCerts> {
-    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let certificates: Vec<_> = parse_pem(&pem)
-        .filter_map(|item| match item {
-            Ok(PemItem::Certificate(certificate)) => Some(certificate),
-            _ => None,
-        })
-        .collect();
-    ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
-    Ok(RootCerts::new_with_certs(&certificates))
 }
 
 fn server(url: &str, path: &str, tls: &TlsConfig) -> Result<Server> {

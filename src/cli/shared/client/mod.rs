@@ -11,9 +11,11 @@ pub mod mirrors;
 mod pin;
 mod proxy;
 mod request;
+mod tls;
 
 pub use answer::{Answer, Failure, etag_of, parse_answer};
-pub use connection::{Connection, host_and_port, http_agent, tls_config};
+pub use connection::{Connection, host_and_port, http_agent};
 pub use credentials::read_token;
 pub use pin::Pin;
 pub use request::{Client, Request, Server};
+pub use tls::{read_identity, tls_config};

@@ -48,6 +48,10 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
+    pub fn skips_pacing(&self) -> bool {
+        self.rollout.is_some()
+    }
+
     /// Sends the write, shows what it did, and with `--wait` follows its rollout to the end.
     pub fn run(&self, client: &Client, request: Request) -> Result<ExitCode> {
         let receipt = self.send(client, request)?;

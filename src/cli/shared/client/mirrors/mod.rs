@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::plan::{Amendments, Changes, ConsumerReport, Report, Unadopted};
-use crate::pool::{Address, Id, Labels, PoolName, Warning, Weight, Zone};
+use crate::pool::{Address, Id, Labels, PoolName, Role, Warning, Weight, Zone};
 use crate::service::{Generation, ProducerState};
 
 /// Every error of allot's is a problem document, as RFC 9457 describes it.
@@ -42,6 +42,22 @@ pub struct Document {
     pub consumers: Members,
     #[cfg_attr(test, schema(value_type = BTreeMap<Id, Member>))]
     pub producers: Members,
+}
+
+impl Document {
+    pub fn members(&self, role: Role) -> &Members {
+        match role {
+            Role::Consumer => &self.consumers,
+            Role::Producer => &self.producers,
+        }
+    }
+
+    pub fn members_mut(&mut self, role: Role) -> &mut Members {
+        match role {
+            Role::Consumer => &mut self.consumers,
+            Role::Producer => &mut self.producers,
+        }
+    }
 }
 
 /// A pool's canonical document with every value as it came, in the order in which people write it.
@@ -75,12 +91,21 @@ pub struct Member {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schema(ignore))]
     pub pin: Option<Id>,
+    /// Only a consumer can be leaving.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, schema(ignore))]
+    pub leaving: bool,
 }
 
 impl Member {
     /// Returns the address, which is the member's `id` unless it has one of its own.
     pub fn address_or<'a>(&'a self, id: &'a Id) -> &'a str {
         self.address.as_ref().map_or(id.as_str(), Address::as_str)
+    }
+
+    /// Tells whether the document wants this consumer in lists.
+    pub fn takes_lists(&self) -> bool {
+        self.weight.thousandths() > 0 && !self.leaving
     }
 }
 

@@ -1,12 +1,19 @@
-//! `allot sync`, from files. The sources that need another program are among the clients' tests.
+//! `allot sync`, from files and from stand-ins for services. The clients' tests have the real ones.
+
+mod consul;
+mod kubernetes;
+mod leaving;
+mod tables;
+mod targets;
+mod watching;
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Background, Ran, Server, eventually, impostor, names, run};
+use crate::support::{Background, Ran, Server, eventually, names, run};
 use crate::{TABLE, TSDB};
 
 struct Desk {
@@ -28,12 +35,34 @@ impl Desk {
 
     fn command(&self, arguments: &str) -> Command {
         let mut command = self.server.command(&["sync", "tsdb"]);
-        command.args(arguments.split(' ')).current_dir(&self.folder);
+        // A `~` stands for a space within an argument.
+        command.args(arguments.split(' ').map(|it| it.replace('~', " "))).current_dir(&self.folder);
         command
     }
 
     fn sync(&self, arguments: &str) -> Ran {
         run(&mut self.command(arguments))
+    }
+
+    /// Starts a watcher that looks often, and writes its messages to the log.
+    fn watch(&self, arguments: &str) -> Background {
+        let mut command = self.command(&format!("{arguments} --watch --interval 0.02"));
+        let log = fs::File::create(self.folder.path().join("log")).unwrap();
+        Background::start(command.stdout(Stdio::null()).stderr(log))
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
+    }
+
+    #[track_caller]
+    fn logs(&self, text: &str) {
+        eventually(text, || self.log().contains(text));
+    }
+
+    #[track_caller]
+    fn comes_to_have(&self, side: &str, members: Value) {
+        eventually(&members.to_string(), || self.members(side) == members);
     }
 
     fn members(&self, side: &str) -> Value {
@@ -96,6 +125,9 @@ fn an_error_an_empty_answer_or_too_few_change_nothing() {
         ("hosts:c", "# nothing\n", "has no members"),
         ("hosts:c", "a\n[web]\nb", "line 2: `[web]` is a heading"),
         ("hosts:c", "a, b, c", "give each host a line"),
+        ("hosts:c", "127.0.0.1 localhost\n192.0.2.1 db-1", "line 1: this is an address and then"),
+        ("hosts:c", "a\nfe80::1%lo0\tlocalhost", "as in /etc/hosts"),
+        ("csv:c", "", "it is empty"),
         ("csv:c", "id,zone\n", "has no members"),
         ("csv:c", "name\na", "no row names a column `id`"),
         ("csv:c", "id,wieght\na,2", "call it `weight`"),
@@ -108,7 +140,7 @@ fn an_error_an_empty_answer_or_too_few_change_nothing() {
         ("ansible:c#db", r#"{"_meta": {}, "db": {"vars": {"allot_zone": "z"}}}"#, "--export"),
         ("file-sd:c", "[]", "has no members"),
         ("file-sd:c", "[{target: [a]}]", "unknown field `target`"),
-        ("ansible:c#db", "[db]\na", "ansible-inventory --list"),
+        ("ansible:c#db", "[db]\na", "ANY_UNPARSED_IS_FAILED=1 ansible-inventory --list"),
     ] {
         desk.save("c", content)
             .sync(&format!("--consumers {kind} --min 0 --allow mass_removal"))
@@ -119,42 +151,8 @@ fn an_error_an_empty_answer_or_too_few_change_nothing() {
         .exits(2)
         .says("hosts, csv, ansible, file-sd, srv, consul, kubernetes");
     assert_eq!(desk.server.get(TSDB).version(), 1);
-}
-
-#[test]
-fn a_table_reads_the_same_however_a_spreadsheet_saves_it() {
-    let desk = Desk::new();
-    desk.save("c", "id,weight,zone\na,1.5,\"x, y\"\n010,,z\nc,2,w\n")
-        .sync("--consumers csv:c")
-        .ok();
-    assert_eq!(desk.members("consumers")["a"], json!({"weight": 1.5, "zone": "x, y"}));
-    let tabs = "\u{feff}Zone\tID\tWeight\r\nx, y\ta\t1.5\r\nz\t010\r\nw\tc\t2\r\n";
-    for saved in [
-        b"sep=;\r\nRelays;;\r\n;;\r\nId; Weight ;Zone;Owner\r\na;1,5;x, y;me\r\n;;\r\n010;;z;\r\nc;2,0;w;;\r\n".to_vec(),
-        tabs.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-    ] {
-        desk.save("c", saved);
-        let input = fs::File::open(desk.folder.path().join("c")).unwrap();
-        run(desk.command("--consumers csv:- --detailed-exitcode").stdin(input)).ok();
-    }
-}
-
-#[test]
-fn prometheus_targets_keep_what_the_strategy_can_use() {
-    let desk = Desk::new();
-    desk.save("t", "- targets: [a:1, b:1]\n  labels: {zone: 1, job: x}\n- targets: ['[::1]:2']\n  labels: {zone: 2, weight: '3'}");
-    desk.sync("--consumers file-sd:t --producers file-sd:t").ok();
-    let described =
-        json!({"a:1": {"zone": "1"}, "b:1": {"zone": "1"}, "[::1]:2": {"zone": "2", "weight": 3}});
-    assert_eq!(desk.members("producers"), described);
-    desk.server
-        .put(
-            &format!("{TSDB}?allow=mass_removal"),
-            json!({"strategy": "hash", "consumers": described}),
-        )
-        .ok();
-    desk.sync("--producers file-sd:t").ok();
-    assert_eq!(desk.members("producers"), json!({"a:1": {}, "b:1": {}, "[::1]:2": {}}));
+    desk.save("p", "192.0.2.1 slots=8\n192.0.2.2 # db-2").sync("--producers hosts:p").ok();
+    assert_eq!(names(&desk.members("producers")), ["192.0.2.1", "192.0.2.2"]);
 }
 
 #[test]
@@ -172,59 +170,4 @@ fn several_at_once_lose_nothing() {
         [6, 30]
     );
     assert_eq!(desk.server.get(TSDB).version(), 3);
-}
-
-#[test]
-fn a_watcher_adds_at_once_and_removes_only_after_the_grace() {
-    let desk = Desk::new();
-    let log = desk.folder.path().join("log");
-    let watch = |grace| {
-        let mut command =
-            desk.command(&format!("--consumers hosts:c --watch --interval 0.02 --grace {grace}"));
-        Background::start(
-            command.stdout(std::process::Stdio::null()).stderr(fs::File::create(&log).unwrap()),
-        )
-    };
-    let has = |id: &str| desk.server.get(&format!("{TSDB}/consumers/{id}")).status == 200;
-    let says = |text| eventually(text, || fs::read_to_string(&log).unwrap().contains(text));
-    desk.save("c", "a\nb\nc\nd");
-    let mut patient = watch("1h");
-    eventually("the pool is made", || has("d"));
-    desk.save("c", "");
-    says("has no members");
-    desk.save("c", "a\nb\nc\ne");
-    says("follows its sources again");
-    assert!(has("d") && has("e"));
-    assert_eq!(patient.terminate(), Some(0));
-
-    let _hasty = watch("0.2");
-    eventually("the absent one is removed", || !has("d"));
-    desk.save("c", "f\ng\ni");
-    says("mass_removal");
-    desk.save("c", "f\ng\ni\nh");
-    eventually("a newcomer passes the refused removal", || has("h"));
-    desk.server.delete(&format!("{TSDB}?allow=mass_removal")).ok();
-    says("was retired");
-    assert!(!has("h"));
-}
-
-#[test]
-fn a_consumer_under_repair_keeps_its_drain_and_a_filtered_answer_is_refused() {
-    let desk = Desk::new();
-    let sync = |nodes: usize, header: &str| {
-        let instance = |n| json!({"Node": {"Node": format!("n{n}"), "Address": format!("h{n}")}, "Service": {"ID": "db", "Address": ""}});
-        let instances = Value::from_iter((1..=nodes).map(instance)).to_string();
-        let consul = impostor(&format!("200 OK{header}"), &instances);
-        run(desk.command("--consumers consul:db").env("CONSUL_HTTP_ADDR", consul))
-    };
-    sync(5, "").ok();
-    desk.server.put(&format!("{TSDB}/consumers/n5/drain"), "").ok();
-    sync(3, "\r\nX-Consul-Results-Filtered-By-ACLs: true").exits(1).says("hides some instances");
-    sync(3, "").ok();
-    assert_eq!(names(&desk.members("consumers")), ["n1", "n2", "n3", "n5"]);
-    sync(5, "").ok();
-    assert_eq!(desk.server.get(&format!("{TSDB}/consumers/n5")).json()["drained"], true);
-
-    desk.save("c", "n[1:4]").sync("--consumers hosts:c").ok();
-    desk.server.get(&format!("{TSDB}/consumers/n5")).problem(404, "consumer_not_found");
 }
