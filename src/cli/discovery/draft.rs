@@ -4,7 +4,7 @@ use anyhow::{Error, anyhow};
 use hashbrown::HashSet;
 
 use crate::cli::shared::client::mirrors::{Document, Member, Members};
-use crate::pool::{Id, Role};
+use crate::pool::{Cases, Id, Role};
 
 pub struct Draft {
     /// The write must be refused unless the pool is still at this version.
@@ -40,7 +40,7 @@ impl Draft {
             if !self.next.consumers.contains_key(pin) {
                 restore(&mut self.next.consumers, &self.present.consumers, pin);
                 self.troubles.push(anyhow!(
-                    "`{pin}` has left its source, but stays until you remove the pin of `{producer}`"
+                    "`{pin}` has left its source, but is not removed until you remove the pin of `{producer}`"
                 ));
             }
         }
@@ -61,16 +61,19 @@ impl Draft {
         self.next.consumers.insert(id, member);
     }
 
-    /// Puts back every member that the draft would remove, or take out of all lists.
-    pub fn undo_removals(&mut self) {
+    /// Puts back every member that the draft would remove, or take out of all lists, and names them.
+    pub fn undo_removals(&mut self) -> Cases {
+        let mut kept = Cases::default();
         for role in Role::BOTH {
             let (present, next) = (self.present.members(role), self.next.members_mut(role));
             for (id, _) in present.iter().filter(|(_, member)| member.takes_lists()) {
                 if !next.get(id).is_some_and(Member::takes_lists) {
                     restore(next, present, id);
+                    kept.add(format_args!("`{id}`"));
                 }
             }
         }
+        kept
     }
 }
 

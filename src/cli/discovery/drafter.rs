@@ -1,6 +1,5 @@
 //! Reads the sources, and makes of them the document that the pool should have.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
@@ -13,24 +12,16 @@ use super::merge::{Merged, merge};
 use super::notices::Notes;
 use super::odd_members;
 use super::options::Sync;
+use super::pool_version::PoolVersion;
 use super::sources::{Discovered, Reading, Source};
-use crate::cli::shared::client::Client;
-use crate::cli::shared::client::mirrors::{Document, Members, Roster};
-use crate::plan::{ConsumerReport, Report};
-use crate::pool::{Id, Role, Strategy, counted};
+use crate::cli::shared::client::mirrors::{Document, Members};
+use crate::pool::{Role, Strategy, counted};
 
 /// What is remembered from one round to the next.
 pub struct Drafter {
     /// Each [`Role`] has its own grace, at the index of its discriminant.
     graces: [Grace; 2],
     notes: Notes,
-}
-
-/// One version of a pool, of which more than the document is read only if a round needs it.
-pub struct PoolVersion<'a> {
-    client: &'a Client,
-    version: u64,
-    report: OnceCell<Report>,
 }
 
 impl Drafter {
@@ -56,7 +47,7 @@ impl Drafter {
             let Some(source) = options.source(role) else { continue };
             let outcome = read(source, role, options, &draft.next).and_then(|mut reading| {
                 notes.extend(reading.notes.drain(..).map(|note| format!("{source}: {note}")));
-                self.update(draft, role, source, reading, options.least(role), pool)
+                self.update(draft, role, source, reading, options, pool)
             });
             if let Err(error) = outcome {
                 self.graces[role as usize].reset();
@@ -70,7 +61,9 @@ impl Drafter {
             if let Some(pool) = pool.filter(|_| !options.write.skips_pacing()) {
                 pace_removals(draft, pool)?;
             }
-            odd_members::hold_back(draft);
+            if draft.differs() {
+                odd_members::hold_back(draft);
+            }
         }
         Ok(())
     }
@@ -81,8 +74,8 @@ impl Drafter {
         draft: &mut Draft,
         role: Role,
         source: &Source,
-        Reading { members: found, unnameable, .. }: Reading,
-        least: usize,
+        Reading { members: found, unnameable, may_hide_members, .. }: Reading,
+        options: &Sync,
         pool: Option<&PoolVersion>,
     ) -> Result<()> {
         let listed = draft.present.members(role);
@@ -102,7 +95,7 @@ impl Drafter {
         faults.iter().for_each(|(id, _)| restore(&mut members, listed, id));
         let faults = faults.into_iter().map(|(_, fault)| fault).chain(unnameable);
         draft.troubles.extend(faults.map(|fault| fault.context(source.to_string())));
-        let count = members.len();
+        let (count, least) = (members.len(), options.least(role));
         ensure!(count > 0, "{source} has no member that can be used");
         ensure!(
             count >= least,
@@ -110,6 +103,10 @@ impl Drafter {
             counted(count, "member")
         );
 
+        if may_hide_members {
+            self.graces[role as usize].reset();
+            keep_all_absent(listed, &mut members);
+        }
         let may_be_under_repair = role == Role::Consumer
             && source.follows_health()
             && listed.keys().any(|id| !members.contains_key(id));
@@ -117,8 +114,13 @@ impl Drafter {
             Some(pool) if may_be_under_repair => pool.consumers_that(|row| row.drained)?,
             _ => HashSet::new(),
         };
-        self.graces[role as usize].keep_absent(listed, &drained, &mut members, Instant::now());
         *draft.next.members_mut(role) = members;
+        // An absent consumer loses its grace to one that takes its address, but not to an odd one.
+        if options.watch && role == Role::Consumer {
+            odd_members::hold_back_consumers(draft);
+        }
+        let (listed, members) = (draft.present.members(role), draft.next.members_mut(role));
+        self.graces[role as usize].keep_absent(listed, &drained, members, Instant::now());
         Ok(())
     }
 }
@@ -148,6 +150,12 @@ fn read(source: &Source, role: Role, options: &Sync, document: &Document) -> Res
     Ok(reading)
 }
 
+fn keep_all_absent(listed: &Members, members: &mut Members) {
+    for (id, member) in listed {
+        members.entry(id.clone()).or_insert_with(|| member.clone());
+    }
+}
+
 /// Removing a consumer changes all its lists at once, so in a pool with a rollout it is emptied first.
 fn pace_removals(draft: &mut Draft, pool: &PoolVersion) -> Result<()> {
     let leavers = draft.leavers();
@@ -157,32 +165,4 @@ fn pace_removals(draft: &mut Draft, pool: &PoolVersion) -> Result<()> {
     let in_lists = pool.consumers_that(|row| row.load > 0)?;
     leavers.into_iter().filter(|id| in_lists.contains(id)).for_each(|id| draft.mark_as_leaving(id));
     Ok(())
-}
-
-impl<'a> PoolVersion<'a> {
-    pub fn new(client: &'a Client, version: u64) -> Self {
-        Self { client, version, report: OnceCell::new() }
-    }
-
-    fn consumers_that(&self, matches: fn(&ConsumerReport) -> bool) -> Result<HashSet<Id>> {
-        let report = match self.report.get() {
-            Some(report) => report,
-            None => {
-                let report =
-                    self.client.get("/report").with("version", Some(self.version)).json()?;
-                self.report.get_or_init(|| report)
-            }
-        };
-        Ok(report
-            .consumers
-            .iter()
-            .filter(|(_, row)| matches(row))
-            .map(|(id, _)| id.clone())
-            .collect())
-    }
-
-    fn roster(&self) -> Result<Members> {
-        let request = self.client.get("/producers").with("version", Some(self.version));
-        Ok(request.json::<Roster>()?.producers)
-    }
 }

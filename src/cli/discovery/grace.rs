@@ -34,7 +34,9 @@ impl Grace {
         wanted: &mut Members,
         now: Instant,
     ) {
-        self.absent_since.retain(|id, _| present.contains_key(id) && !wanted.contains_key(id));
+        // If another writer calls back a consumer that is leaving, its grace starts anew.
+        let is_staying = |id: &Id| present.get(id).is_some_and(|member| !member.leaving);
+        self.absent_since.retain(|id, _| is_staying(id) && !wanted.contains_key(id));
         let addresses_in_use = addresses_of(wanted);
         let mut kept = Vec::new();
         for (id, member) in present.iter().filter(|&(id, _)| !wanted.contains_key(id)) {
@@ -85,5 +87,17 @@ mod tests {
             [true, true, true, true, false]
         );
         assert!(look(21, with) && !look(22, r#"{"a": {}, "c": {"address": "b"}}"#));
+    }
+
+    #[test]
+    fn a_leaver_has_no_grace_unless_it_is_called_back() {
+        let (mut grace, start) = (Grace::new(Duration::from_secs(10)), Instant::now());
+        let looks = [(0, false), (1, true), (20, false), (30, false)].map(|(second, leaving)| {
+            let present = members(&format!(r#"{{"a": {{"leaving": {leaving}}}}}"#));
+            let (mut wanted, now) = (Members::new(), start + Duration::from_secs(second));
+            grace.keep_absent(&present, &HashSet::new(), &mut wanted, now);
+            wanted.contains_key("a")
+        });
+        assert_eq!(looks, [true, false, true, false]);
     }
 }

@@ -1,7 +1,7 @@
 //! Works out the members that a pool should have, from those that it has and those of a source.
 
 use anyhow::{Context, Error, Result, anyhow, bail};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::sources::Discovered;
 use crate::cli::shared::client::mirrors::{Member, Members};
@@ -16,10 +16,10 @@ pub struct Merged {
 /// Returns the members that were `found`. Each keeps its `known` value in every field that the
 /// source says nothing about.
 pub fn merge(known: &Members, found: &[Discovered]) -> Merged {
-    let shared_ids = SharedIds::among(found, known);
+    let shared_ids = shared_ids(found);
     let (mut members, mut faults) = (Members::new(), Vec::new());
     for member in found {
-        let id = shared_ids.id_for(member, known);
+        let id = choose_id(member, shared_ids.contains(&member.id), known);
         match merged(id, member, known.get(id).cloned().unwrap_or_default()) {
             Ok(merged) if members.get(id).is_none_or(|first| *first == merged) => {
                 members.insert(id.clone(), merged);
@@ -40,12 +40,10 @@ fn merged(id: &Id, found: &Discovered, known: Member) -> Result<Member> {
     }
     let labels = found.labels.applied_to(&known.labels);
     labels.check_size().with_context(|| format!("the labels of `{id}`"))?;
-    // A member that goes by its long id is still reached under its short one.
     let address = found.address.clone().unwrap_or(known.address);
-    let address = address.unwrap_or_else(|| found.id.clone().into());
     Ok(Member {
         // The canonical document leaves out an address that is the same as the id.
-        address: Some(address).filter(|address| address.as_str() != id.as_str()),
+        address: address.filter(|address| address.as_str() != id.as_str()),
         weight: found.weight.unwrap_or(known.weight),
         zone: found.zone.clone().unwrap_or(known.zone),
         labels,
@@ -54,42 +52,26 @@ fn merged(id: &Id, found: &Discovered, known: Member) -> Result<Member> {
     })
 }
 
-/// The ids that stand for several members, which only their long ids tell apart. With each is the
-/// long id of the member that the pool has under the short one, if there is such a member.
-struct SharedIds<'a>(HashMap<&'a Id, Option<&'a Id>>);
-
-impl<'a> SharedIds<'a> {
-    fn among(found: &'a [Discovered], known: &Members) -> Self {
-        let mut by_id = HashMap::<&Id, Vec<(&Id, &Discovered)>>::new();
-        for member in found {
-            if let Some(long_id) = &member.long_id {
-                by_id.entry(&member.id).or_default().push((long_id, member));
-            }
+/// Returns the ids that stand for several members, which only their long ids tell apart.
+fn shared_ids(found: &[Discovered]) -> HashSet<Id> {
+    let mut long_ids = HashMap::<&Id, HashSet<&Id>>::new();
+    for member in found {
+        if let Some(long_id) = &member.long_id {
+            long_ids.entry(&member.id).or_default().insert(long_id);
         }
-        by_id.retain(|_, all| all.iter().any(|(long_id, _)| *long_id != all[0].0));
-        Self(by_id.iter().map(|(&id, all)| (id, owner_of(id, all, known))).collect())
     }
-
-    /// A member that is in the pool keeps the id that it has there, whether or not others share its
-    /// host. A new one gets the short id unless that is shared.
-    fn id_for(&self, member: &'a Discovered, known: &Members) -> &'a Id {
-        let Some(long_id) = &member.long_id else { return &member.id };
-        let may_have_short_id = self.0.get(&member.id).is_none_or(|owner| *owner == Some(long_id));
-        if may_have_short_id && !known.contains_key(long_id) { &member.id } else { long_id }
-    }
+    long_ids.into_iter().filter(|(_, all)| all.len() > 1).map(|(id, _)| id.clone()).collect()
 }
 
-/// The owner of a short id is at the address that the pool has for it. Of several, it is the one
-/// with the same labels.
-fn owner_of<'a>(id: &Id, claimants: &[(&'a Id, &Discovered)], known: &Members) -> Option<&'a Id> {
-    let owner = known.get(id)?;
-    let claimants = claimants.iter().filter(|(long_id, member)| {
-        let address = member.address.as_ref().and_then(Option::as_ref).map(Address::as_str);
-        !known.contains_key(*long_id) && address.is_none_or(|it| it == owner.address_or(id))
-    });
-    let is_relabelled =
-        |member: &Discovered| member.labels.applied_to(&owner.labels) != owner.labels;
-    let (long_id, _) =
-        claimants.min_by_key(|(long_id, member)| (is_relabelled(member), *long_id))?;
-    Some(long_id)
+/// Chooses between a member's id and its long id. One that is in the pool keeps the id that it has
+/// there, whether or not others share its host. A new one gets the short id unless that is shared.
+fn choose_id<'a>(member: &'a Discovered, is_shared: bool, present: &Members) -> &'a Id {
+    let Some(long_id) = &member.long_id else { return &member.id };
+    if present.contains_key(long_id) {
+        return long_id;
+    }
+    let address = member.address.as_ref().and_then(Option::as_ref).map(Address::as_str);
+    let owns_short_id =
+        present.get(&member.id).is_some_and(|owner| Some(owner.address_or(&member.id)) == address);
+    if is_shared && !owns_short_id { long_id } else { &member.id }
 }

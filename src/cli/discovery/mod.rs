@@ -15,6 +15,7 @@ mod merge;
 mod notices;
 mod odd_members;
 mod options;
+mod pool_version;
 mod sources;
 mod syncer;
 

@@ -44,9 +44,7 @@ impl Reminders {
         for line in in_lines(troubles) {
             let recently = earlier.get(&line).copied().filter(|at| at.elapsed() < self.period);
             if recently.is_none() {
-                terminal::warning(format_args!(
-                    "{line}; leaving that as the pool has it, and trying again"
-                ));
+                terminal::warning(format_args!("{line}; that stays as the pool has it for now"));
             }
             self.last_said.insert(line, recently.unwrap_or_else(Instant::now));
         }

@@ -18,22 +18,22 @@ type Rule = fn(&Draft) -> Vec<Oddity>;
 
 /// Leaves each odd member as the pool has it.
 pub fn hold_back(draft: &mut Draft) {
-    // A member that gets its old address back may make another odd.
-    while hold_back_some(draft) {}
+    let producers = |draft: &Draft| look_alikes(draft, Role::Producer, &draft.enrolled);
+    apply(&[producers, weightless_producers], Role::Producer, draft);
+    hold_back_consumers(draft);
     withhold_partial_zones(draft);
 }
 
-/// Returns false if no member is odd.
-fn hold_back_some(draft: &mut Draft) -> bool {
-    let rules: [(Role, Rule); 5] = [
-        (Role::Consumer, |draft| look_alikes(draft, Role::Consumer, &[])),
-        (Role::Producer, |draft| look_alikes(draft, Role::Producer, &draft.enrolled)),
-        (Role::Producer, weightless_producers),
-        (Role::Consumer, shared_addresses),
-        (Role::Consumer, zone_dissenters),
-    ];
+pub fn hold_back_consumers(draft: &mut Draft) {
+    let consumers = |draft: &Draft| look_alikes(draft, Role::Consumer, &[]);
+    // A member that gets its old address back may make another odd.
+    while apply(&[consumers, shared_addresses, zone_dissenters], Role::Consumer, draft) {}
+}
+
+/// Returns true if a member was held back.
+fn apply(rules: &[Rule], role: Role, draft: &mut Draft) -> bool {
     let troubles_before = draft.troubles.len();
-    for (role, rule) in rules {
+    for rule in rules {
         for (id, cause) in rule(draft) {
             if draft.next.members(role).get(&id) != draft.present.members(role).get(&id) {
                 draft.hold_back(role, &id, anyhow!("the {role} `{id}` {cause}"));

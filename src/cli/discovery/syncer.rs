@@ -8,10 +8,11 @@ use anyhow::{Context, Error, Result, bail};
 use ureq::http::Method;
 
 use super::draft::Draft;
-use super::drafter::{Drafter, PoolVersion};
+use super::drafter::Drafter;
 use super::notices::in_lines;
 use super::odd_members;
 use super::options::Sync;
+use super::pool_version::PoolVersion;
 use crate::cli::shared::client::mirrors::Document;
 use crate::cli::shared::client::{Client, Failure, etag_of, parse_answer};
 use crate::service::Generation;
@@ -60,19 +61,20 @@ impl Syncer {
         if would_create_half || !draft.differs() {
             return Ok(draft.troubles);
         }
-        match self.write(&draft) {
-            Ok(_) => {}
-            Err(refusal) if self.pool_exists() && removes_too_many(&refusal) => {
-                draft.troubles.insert(0, refusal);
-                draft.undo_removals();
-                odd_members::hold_back(&mut draft);
-                if draft.differs() {
-                    self.write(&draft)?;
-                }
-            }
-            Err(error) if has_code(&error, "precondition_failed") => return Err(error),
-            Err(error) => draft.troubles.insert(0, error),
+        let Err(mut refusal) = self.write(&draft) else { return Ok(draft.troubles) };
+        if has_code(&refusal, "precondition_failed") {
+            return Err(refusal);
         }
+        if may_be_for_removals(&refusal)
+            && let Some(kept) = draft.undo_removals().in_words()
+        {
+            refusal = refusal.context(format!("cannot take out {kept}"));
+            odd_members::hold_back(&mut draft);
+            if draft.differs() {
+                self.write(&draft)?;
+            }
+        }
+        draft.troubles.insert(0, refusal);
         Ok(draft.troubles)
     }
 
@@ -144,8 +146,8 @@ impl Syncer {
     }
 }
 
-fn removes_too_many(refusal: &Error) -> bool {
-    has_code(refusal, "mass_removal") || has_code(refusal, "too_few_consumers")
+fn may_be_for_removals(refusal: &Error) -> bool {
+    ["mass_removal", "too_few_consumers", "max_changed"].iter().any(|code| has_code(refusal, code))
 }
 
 fn has_code(error: &Error, code: &str) -> bool {

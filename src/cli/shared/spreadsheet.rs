@@ -1,7 +1,8 @@
 //! Reads the rows and the numbers of a table, as a spreadsheet saves it.
 
 use anyhow::{Result, ensure};
-use csv::{ReaderBuilder, StringRecord, StringRecordsIntoIter, Trim};
+use csv::{Position, ReaderBuilder, StringRecord};
+use itertools::Itertools;
 
 use crate::pool::decode;
 
@@ -13,14 +14,37 @@ pub struct Sheet(String);
 
 impl Sheet {
     pub fn new(bytes: &[u8]) -> Result<Self> {
-        Ok(Self(format!("{}{SENTINEL}", decode(bytes)?)))
+        // The reader counts lines by LF alone.
+        Ok(Self(decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n") + SENTINEL))
     }
 
-    pub fn rows(&self, separator: u8) -> StringRecordsIntoIter<&[u8]> {
+    pub fn rows(&self, separator: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
         let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
-        builder.from_reader(self.0.as_bytes()).into_records()
+        builder.delimiter(separator).has_headers(false).flexible(true);
+        let rows = builder.from_reader(self.0.as_bytes()).into_records();
+        rows.map_ok(move |row| {
+            let mut cells = StringRecord::from_iter(row.iter().map(|it| trimmed(it, separator)));
+            cells.set_position(row.position().map(|position| self.past_empty_lines(position)));
+            cells
+        })
     }
+
+    /// The reader places a row at the first of the empty lines before it.
+    fn past_empty_lines(&self, position: &Position) -> Position {
+        let rest = self.0.as_bytes().get(position.byte() as usize..).unwrap_or_default();
+        let empty_lines = rest.iter().take_while(|&&byte| byte == b'\n').count();
+        position.clone().set_line(position.line() + empty_lines as u64).clone()
+    }
+}
+
+/// Tells whether a quoted cell may hold what was meant as further rows.
+pub fn may_hold_rows(cell: &str, separator: u8) -> bool {
+    cell.contains('\n') && cell.contains(char::from(separator))
+}
+
+/// A cell that may hold rows keeps the line breaks that show it.
+fn trimmed(cell: &str, separator: u8) -> &str {
+    if may_hold_rows(cell, separator) { cell } else { cell.trim() }
 }
 
 /// Tells whether a row has content. A remark such as `# spare hosts` is none, but a row that only

@@ -57,6 +57,10 @@ impl Labels {
         self.iter().contains(label)
     }
 
+    pub fn get(&self, name: &str) -> Option<&LabelValue> {
+        self.iter().find(|label| label.name.as_str() == name).map(|label| &label.value)
+    }
+
     /// Returns these labels after some `edits`. An edit without a value removes its label.
     pub fn edited(&self, edits: impl IntoIterator<Item = (LabelName, Option<LabelValue>)>) -> Self {
         let present = self.iter().cloned().map(|Label { name, value }| (name, Some(value)));

@@ -150,7 +150,7 @@ impl Source {
             Kind::Hosts => hosts::read(&locations.read(name)?),
             Kind::Csv => csv::read(&locations.read(name)?, options),
             Kind::Ansible => ansible::read(&locations.read(name)?, scope, role, &pool.consumers),
-            Kind::FileSd => file_sd::read(&locations.read(name)?, role),
+            Kind::FileSd => file_sd::read(&locations.read(name)?, role, pool.members(role)),
             Kind::Srv => srv::read(name, locations.dns_server, pool.members(role)),
             Kind::Consul => consul::read(name, options, role),
             Kind::Kubernetes => {

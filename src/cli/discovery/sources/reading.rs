@@ -8,8 +8,10 @@ use crate::pool::Cases;
 #[derive(Default)]
 pub struct Reading {
     pub members: Vec<Discovered>,
-    /// Each of these is about a member whose name is no id, and which no pool can have.
+    /// Each of these is about a member whose name is no id.
     pub unnameable: Vec<Error>,
+    /// One of the `unnameable` may be a member of the pool, so none can be taken for absent.
+    pub may_hide_members: bool,
     /// These say what the source has and the pool will not, so that nothing is dropped in silence.
     pub notes: Vec<String>,
 }

@@ -71,6 +71,11 @@ fn a_doubtful_column_or_a_failed_formula_changes_nothing() {
         ("id,mgmt\na,192.0.2.1/24", "", "`?address=mgmt`"),
         ("Hosts\nHostname;PrivateIpAddress\na;", "", "`?id=Hostname&address=PrivateIpAddress`"),
         ("db-1,a\nid,zone\nrelay,b", "", "line 1: this is like a row, but stands above"),
+        ("id,note,zone\ndb-1,\",a\ndb-2,\",b", "", "line 2: a quoted cell runs on"),
+        ("id,zone,note,owner\na,x,\"\nb,y,\"", "", "line 2: a quoted cell runs on"),
+        ("id,zone\n# say,\"hello\na,x\n# end\"\nb,y", "", "line 2: a quoted cell runs on"),
+        ("id;weight\r\n\r\na;1\r\n\r\nGesamtergebnis;1\r\n", "", "line 5: `Gesamtergebnis` seems"),
+        ("id,weight\ra,1\rb,x", "", "line 3: the weight"),
         ("zone,id\nx,a\n#y,b", "", "line 3: `#y` may be a zone"),
         ("id,Стойка\na,1", "?label=Стойка", "write label=NAME=Стойка"),
         ("id\na[1:9999999]", "", "line 2: the ranges name over"),
@@ -96,7 +101,7 @@ fn no_row_is_dropped_in_silence() {
         .says("is a row: line 2\n")
         .says("a comment: line 3\n");
     assert_eq!(desk.members("consumers"), json!({"db-1": {"zone": "a"}, "db:502": {"zone": "#1"}}));
-    sync("Relays\nid,note\ndb-1,\"19 inch\ndb-2,\"\n#db-3,x")
+    sync("Relays\nid,note\ndb-1,\"two lines,\nof text\"\n#db-3,x")
         .says("a title: line 1\n")
         .says("may be rows: line 3\n")
         .says("a comment: line 5\n");

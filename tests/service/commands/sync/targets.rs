@@ -39,6 +39,17 @@ fn a_scraper_is_told_what_the_file_says() {
     assert_eq!(desk.members("producers")["a:1"]["labels"]["module"], "icmp");
     assert!(sync(&[first, second].concat()).starts_with("No changes"));
 
+    let producers =
+        |field: &str| ["a:1", "a:1@2"].map(|id| desk.members("producers")[id][field].take());
+    sync(
+        &[first, second]
+            .concat()
+            .replace("labels: {", "labels: {env: live, ")
+            .replace("zone: z,", ""),
+    );
+    assert_eq!(producers("labels").map(|it| it["module"] == "icmp"), [true, false]);
+    assert_eq!(producers("zone"), [Value::Null, Value::Null]);
+
     sync(&first.replace(", v: 1.10", ""));
     assert_eq!(names(&desk.members("producers")), ids);
     assert!(scraped(&desk).contains(r#"a:1 {"module":"icmp"}"#));

@@ -46,6 +46,7 @@ fn an_odd_consumer_stays_as_it_is_and_the_others_follow() {
         ("h:3,y", "h:4,\nd,h:3,y", "`d` has the same address as `c`"),
         ("y\n", "y\nB,h:4,y", "`B` and `b` differ only"),
         ("h:3,y", "h:4,#REF!", "line 4: the column `zone`"),
+        ("c,h:3", "#N/A,h:3", "line 4: the column `id`"),
         ("y\n", "y\nc,h:4,y", "`c` is described twice"),
         ("b,h:2,x\nc,h:3,y", "", "too_few_consumers"),
     ]
@@ -90,4 +91,24 @@ fn an_odd_producer_does_not_hold_up_the_others() {
     desk.logs("`q` has the weight 0");
     eventually("it says so again", || desk.log().matches("`Guest` and `guest`").count() > 1);
     assert_eq!(desk.log().matches("not used: `note`").count(), 1);
+}
+
+#[test]
+fn an_odd_successor_does_not_end_the_grace() {
+    let (desk, start) = (Desk::new(), "id,address,zone,weight\na,h:1,x,\nb,h:2,x,\nc,h:3,y,");
+    desk.save("c", start).sync("--fanout 2 --consumers csv:c").ok();
+    let _watcher =
+        desk.save("c", start.replace("c,h:3,y,", "d,h:3,,\ne,,y,")).watch("--consumers csv:c");
+    desk.logs("`d` has no zone");
+    assert_eq!(names(&desk.members("consumers")), ["a", "b", "c", "e"]);
+}
+
+#[test]
+fn a_removal_that_changes_too_many_lists_waits_alone() {
+    let desk = Desk::new();
+    desk.server.put(TSDB, json!({"consumers": "a b c d", "producers": "p[1:20]"})).ok();
+    desk.save("c", "id,weight\n[a:c],\nspare,0");
+    let _watcher = desk.watch("--consumers csv:c --grace 0 --max-changed 5");
+    desk.logs("cannot take out `d`");
+    assert_eq!(names(&desk.members("consumers")), ["a", "b", "c", "d", "spare"]);
 }

@@ -26,10 +26,10 @@
       # A source that failed for this play may have recovered since.
       - allot_missing | length == 0
     fail_msg: >-
-      Nothing was published, because this play may have only part of the inventory:
-      {{ allot_graph.stderr | default(allot_graph.msg, true) if allot_graph.rc != 0
-         else 'it lacks ' ~ allot_missing[:5] | join(', ') }}.
-      With ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1, Ansible checks that by itself, and the role does not.
+      Nothing was published, because this play may have only part of the inventory. If it is whole, as when
+      it needs a vault's password, set ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED=1 to have Ansible check it instead.
+      Reading it again showed: {{ allot_graph.stderr | default(allot_graph.msg, true) if allot_graph.rc != 0
+         else 'it lacks ' ~ allot_missing[:5] | join(', ') }}
     quiet: true
   run_once: true # noqa: run-once[task]
   vars:

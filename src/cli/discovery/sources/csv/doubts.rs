@@ -34,7 +34,9 @@ pub fn check(table: &Table, columns: &Columns, options: &SourceOptions) -> Resul
     let for_id = unused().find(|&it| is_title_of_names(&table.header[it]));
     let for_id = for_id.or_else(|| unused().find(|&it| has_the_real_names(table, it)));
     let for_fields = missing().filter_map(|field| {
-        let by_title = unused().find(|&it| is_title_of(field, &table.header[it]));
+        let by_title = unused().filter(|&it| is_title_of(field, &table.header[it]));
+        // A cloud's export has a public address too, which few hosts have.
+        let by_title = by_title.min_by_key(|&it| table.header[it].starts_with("Public"));
         let by_values = || unused().find(|&it| field == Field::Address && has_ips(table, it));
         Some((field.name(), by_title.or_else(by_values)?))
     });

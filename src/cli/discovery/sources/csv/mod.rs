@@ -24,13 +24,29 @@ use crate::pool::{Id, Pattern, limits, quoted};
 
 pub const OPTIONS: &[&str] = &["id", "address", "weight", "zone", "label"];
 
+const WORDS_FOR_A_SUM: [&str; 12] = [
+    "total",
+    "totals",
+    "totale",
+    "totaal",
+    "sum",
+    "summe",
+    "suma",
+    "gesamt",
+    "gesamtergebnis",
+    "итого",
+    "合計",
+    "总计",
+];
+
 pub fn read(bytes: &[u8], options: &SourceOptions) -> Result<Reading> {
     let mut reading = Reading::default();
     let table = Table::find(&Sheet::new(bytes)?, options.get("id").unwrap_or("id"), &mut reading)?;
     let columns = Columns::choose(&table, options)?;
     doubts::check(&table, &columns, options)?;
     reading.notes.extend(columns.note_on_unused(&table));
-    reading.members = RowReader { table: &table, columns: &columns }.members()?;
+    RowReader { table: &table, columns: &columns }.read_into(&mut reading);
+    reading.may_hide_members = !reading.unnameable.is_empty();
     Ok(reading)
 }
 
@@ -42,57 +58,51 @@ struct RowReader<'a> {
 /// What a row's id stands for.
 enum Hosts {
     One(Id),
-    Range(Pattern),
+    Range(Vec<Id>),
 }
 
 impl RowReader<'_> {
     /// A host's own row overrides a range that holds it, cell by cell.
-    fn members(&self) -> Result<Vec<Discovered>> {
+    fn read_into(&self, reading: &mut Reading) {
         let (mut own_rows, mut in_ranges) = (Vec::new(), Vec::new());
         for row in &self.table.rows {
-            let room = limits::PRODUCERS.saturating_sub(in_ranges.len());
-            let mut add = || {
-                match self.hosts(row, room)? {
-                    Hosts::One(id) => own_rows.push((id, row)),
-                    Hosts::Range(range) => range.expand(&mut |id| {
-                        in_ranges.push((id, row));
-                        Ok(())
-                    })?,
-                }
-                anyhow::Ok(())
-            };
-            add().with_context(|| format!("line {}", line_of(row)))?;
+            match self.hosts(row, limits::PRODUCERS - in_ranges.len()) {
+                Ok(Hosts::One(id)) => own_rows.push((id, row)),
+                Ok(Hosts::Range(ids)) => in_ranges.extend(ids.into_iter().map(|id| (id, row))),
+                Err(error) => reading.add(Err(error.context(format!("line {}", line_of(row))))),
+            }
         }
-        let mut overridden = HashMap::<&Id, Vec<_>>::new();
-        overridden.extend(own_rows.iter().map(|(id, _)| (id, Vec::new())));
-        let mut members = Vec::new();
+        let mut ranges_over: HashMap<_, _> = own_rows.iter().map(|(id, _)| (id, vec![])).collect();
+        let members = &mut reading.members;
         for (id, range) in &in_ranges {
-            match overridden.get_mut(id) {
+            match ranges_over.get_mut(id) {
                 Some(ranges) => ranges.push(*range),
                 None => members.push(self.member(id, range, None)),
             }
         }
         for (id, row) in &own_rows {
-            match overridden[id].as_slice() {
+            match ranges_over[id].as_slice() {
                 [] => members.push(self.member(id, row, None)),
-                ranges => {
-                    members.extend(ranges.iter().map(|range| self.member(id, row, Some(range))))
-                }
+                ranges => members.extend(ranges.iter().map(|it| self.member(id, row, Some(it)))),
             }
         }
-        Ok(members)
     }
 
     /// Reads a row's id, which as a range may name `room` hosts.
     fn hosts(&self, row: &StringRecord, room: usize) -> Result<Hosts> {
         let id = without_prefix_length(self.cell(row, self.table.id_column)?);
         ensure!(
-            !["total", "sum"].contains(&&*id.to_lowercase()),
+            !WORDS_FOR_A_SUM.contains(&&*id.to_lowercase()),
             "`{id}` seems to be a sum; remove that row"
         );
         let Some(range) = Pattern::parse(id)? else { return Ok(Hosts::One(id.parse()?)) };
         ensure!(range.count() <= room as u64, "the ranges name over {} hosts", limits::PRODUCERS);
-        Ok(Hosts::Range(range))
+        let mut ids = Vec::new();
+        range.expand(&mut |id| {
+            ids.push(id);
+            Ok(())
+        })?;
+        Ok(Hosts::Range(ids))
     }
 
     /// Describes a host by its `row`. Where a cell of that is empty, the `range`'s counts.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::super::reading::Reading;
 use super::doubts::likely_options;
 use crate::cli::shared::spreadsheet::{
-    Sheet, has_content, line_of, starts_with_hash, starts_with_tag,
+    Sheet, has_content, line_of, may_hold_rows, starts_with_hash, starts_with_tag,
 };
 use crate::pool::{Cases, Id, quoted};
 
@@ -62,9 +62,8 @@ impl Table {
             return Ok(false);
         }
         let line = format!("line {}", line_of(row));
-        let is_above_header =
-            row.position().map(|it| it.byte()) < self.header.position().map(|it| it.byte());
-        if is_above_header {
+        self.check_quotes(row, &line, odd)?;
+        if line_of(row) < line_of(&self.header) {
             ensure!(
                 starts_with_hash(row) || !self.is_full_row(row),
                 "this is like a row, but stands above the header; move it, or start it with `# `"
@@ -82,15 +81,12 @@ impl Table {
                 odd.comments.add(line);
                 return Ok(false);
             }
-            odd.tagged_rows.add(&line);
+            odd.tagged_rows.add(line);
         }
         ensure!(
             row.iter().skip(self.header.len()).all(str::is_empty),
             "it has more cells than the header; quote a cell that holds the separator"
         );
-        if row.iter().any(|cell| self.has_swallowed_a_row(cell)) {
-            odd.rows_in_quotes.add(line);
-        }
         Ok(true)
     }
 
@@ -100,10 +96,25 @@ impl Table {
         has_id && filled_cells(row) > 1 && filled_cells(row) == filled_cells(&self.header)
     }
 
-    /// One stray quote opens a cell, and the next, rows later, closes it.
-    fn has_swallowed_a_row(&self, cell: &str) -> bool {
-        let cells_in = |line: &str| line.split(char::from(self.separator)).count();
-        cell.lines().skip(1).any(|line| cells_in(line) == self.header.len())
+    /// One stray quote opens a cell, and the next, rows later, closes it. But a note may have several
+    /// lines too, so this is refused only if the lines are shaped like rows, or start as a comment.
+    fn check_quotes(&self, row: &StringRecord, line: &str, odd: &mut OddLines) -> Result<()> {
+        let separator = char::from(self.separator);
+        if !row.iter().any(|cell| may_hold_rows(cell, self.separator)) {
+            return Ok(());
+        }
+        let unquoted = row.iter().join(&separator.to_string());
+        let widths = unquoted.lines().filter_map(|line| {
+            let cells = Vec::from_iter(line.split(separator));
+            cells.get(self.id_column)?.trim().parse::<Id>().ok().map(|_| cells.len())
+        });
+        let has_twin_rows = widths.tuple_windows().any(|(one, next)| one == next && one > 1);
+        ensure!(
+            !has_twin_rows && !starts_with_hash(row),
+            "a quoted cell runs on over other rows; remove the stray quote, or the cell's line break"
+        );
+        odd.rows_in_quotes.add(line);
+        Ok(())
     }
 
     /// Returns the column with this title, if there is one.

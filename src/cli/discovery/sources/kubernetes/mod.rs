@@ -31,32 +31,32 @@ pub fn read(api: &Api, namespace: &str, service: &str, present: &Members) -> Res
         encoded(namespace),
         encoded(service)
     ))?;
-    let ports = PortChoice::new(&slices, wanted_port)?;
+    members_of(&slices, PortChoice::new(&slices, wanted_port)?, present)
+}
+
+fn members_of(slices: &[Slice], ports: PortChoice, present: &Members) -> Result<Reading> {
     let service_has_ipv4 = slices.iter().any(|slice| slice.address_type == Family::IPv4);
     let pool_is_ipv4 = !present.is_empty() && present.values().all(has_ipv4_address);
+    let needs_ipv4 = |it: &Discovered| it.known_in(present).map_or(pool_is_ipv4, has_ipv4_address);
 
     let (mut reading, mut portless, mut ipv6_only) = <(Reading, Cases, Cases)>::default();
-    for (pod, entries) in usable_entries(&slices) {
+    for (pod, family, entries) in serving_pods(slices) {
         let with_port =
-            entries.iter().filter_map(|&(slice, it)| Some((slice, it, ports.in_slice(slice)?)));
-        let Some((slice, endpoint, port)) =
-            with_port.min_by_key(|&(_, it, port)| (it.address(), port))
+            entries.iter().filter_map(|&(slice, it)| Some((it, ports.in_slice(slice)?)));
+        let Some((endpoint, port)) = with_port.min_by_key(|&(it, port)| (it.address(), port))
         else {
             portless.add(format_args!("`{pod}`"));
             continue;
         };
         // The slices of the two families change one after the other, so a pod that only IPv6 has is
         // most likely half-way in or out.
-        let is_half_way = service_has_ipv4 && slice.address_type == Family::IPv6;
+        let is_half_way = service_has_ipv4 && family == Family::IPv6;
         match member(endpoint, port) {
-            Ok(member) if is_half_way => {
-                let known = member.known_in(present);
-                if !known.map_or(pool_is_ipv4, has_ipv4_address) {
-                    reading.members.push(member);
-                    continue;
-                }
+            Ok(member) if is_half_way && needs_ipv4(&member) => {
                 ipv6_only.add(format_args!("`{pod}`"));
-                reading.members.extend(known.map(|_| Discovered { address: None, ..member }));
+                if member.known_in(present).is_some() {
+                    reading.members.push(Discovered { address: None, ..member });
+                }
             }
             member => reading.add(member),
         }
@@ -71,9 +71,9 @@ pub fn read(api: &Api, namespace: &str, service: &str, present: &Members) -> Res
 
 type Entries<'a> = Vec<(&'a Slice, &'a Endpoint)>;
 
-/// Returns each pod that takes traffic, with its entries in the slices of its first family. It has
-/// several while it moves from one slice to another.
-fn usable_entries(slices: &[Slice]) -> impl Iterator<Item = (&str, Entries<'_>)> {
+/// Returns each pod that takes traffic, with its first family and its entries in the slices of that.
+/// It has several while it moves from one slice to another.
+fn serving_pods(slices: &[Slice]) -> impl Iterator<Item = (&str, Family, Entries<'_>)> {
     let mut by_pod = BTreeMap::<_, Entries>::new();
     for slice in slices {
         for endpoint in slice.endpoints() {
@@ -85,7 +85,7 @@ fn usable_entries(slices: &[Slice]) -> impl Iterator<Item = (&str, Entries<'_>)>
         let family = entries.iter().map(|(slice, _)| slice.address_type).min()?;
         entries
             .retain(|(slice, endpoint)| slice.address_type == family && endpoint.takes_traffic());
-        (!entries.is_empty()).then_some((pod, entries))
+        (!entries.is_empty()).then_some((pod, family, entries))
     })
 }
 

@@ -5,7 +5,7 @@
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, anyhow, bail};
 use hickory_resolver::config::{ConnectionConfig, NameServerConfig, ResolverConfig, ResolverOpts};
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::rr::RData;
@@ -23,7 +23,7 @@ pub fn all_records(name: &str, server: Option<SocketAddr>) -> Result<Vec<SRV>> {
         let resolver = resolver(server)?;
         let mut previous = None;
         for _ in 0..ANSWERS {
-            let records = ask(&resolver, name).await.context("cannot ask DNS over TCP")?;
+            let records = ask(&resolver, name).await?;
             if previous.as_ref() == Some(&records) {
                 return Ok(records);
             }
@@ -55,7 +55,7 @@ async fn ask(resolver: &TokioResolver, name: &str) -> Result<Vec<SRV>> {
     resolver.clear_cache();
     let lookup = match resolver.srv_lookup(name).await {
         Err(error) if error.is_no_records_found() => return Ok(Vec::new()),
-        lookup => lookup?,
+        lookup => lookup.map_err(|error| anyhow!("asking over TCP failed: {error}"))?,
     };
     let records = lookup.answers().iter().filter_map(|record| match &record.data {
         RData::SRV(record) => Some(record.clone()),
