@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::diff::Diff;
 use super::state::{Author, LastWrites, MemberEdit, MembersWrite, Paired, pair_up};
-use crate::pool::{Address, Cases, Id, PoolName, Role, Warning, Weight, Zone, find};
+use crate::pool::{Address, Cases, Consumer, Id, PoolName, Role, Warning, Weight, Zone, find};
 
 /// This many of a write's edits are remembered. Writers that fight undo all of each other's.
 const SAMPLE: usize = 16;
@@ -40,6 +40,12 @@ pub fn note_write(
         }
         writes.add(Arc::new(MembersWrite::of(role, author, &edits)));
     }
+    // A first `sync` of labels alone must not be taken for the publisher by the next.
+    if let Some(publisher) = publisher.filter(|_| writes.is_empty()) {
+        for role in Role::BOTH {
+            writes.add(Arc::new(MembersWrite::of_all(role, publisher)));
+        }
+    }
     diff.set_last_writes(writes);
     warnings
 }
@@ -47,7 +53,16 @@ pub fn note_write(
 /// Returns the members that came, went, or changed in a field that `sync` can write.
 fn edited_members(diff: &Diff, role: Role) -> Vec<Edited<'_>> {
     match role {
-        Role::Consumer => edits(diff.consumers(), |it| hash(&it.address, it.weight, &it.zone)),
+        Role::Consumer => {
+            // The write that marks a consumer as leaving is the one that takes it out.
+            let staying = |side: Option<_>| side.filter(|it: &&Consumer| !it.is_leaving);
+            let pairs = diff.consumers().map(|Paired { id, before, after }| Paired {
+                id,
+                before: staying(before),
+                after: staying(after),
+            });
+            edits(pairs, |it| hash(&it.address, it.weight, &it.zone))
+        }
         Role::Producer if diff.lists_the_same_producers() && diff.redescribed().len() == 0 => {
             Vec::new()
         }

@@ -40,7 +40,7 @@ impl Draft {
             if !self.next.consumers.contains_key(pin) {
                 restore(&mut self.next.consumers, &self.present.consumers, pin);
                 self.troubles.push(anyhow!(
-                    "`{pin}` has left its source, but is not removed until you remove the pin of `{producer}`"
+                    "`{pin}` has left its source, but stays until you remove the pin of `{producer}`"
                 ));
             }
         }

@@ -42,6 +42,12 @@ fn each_warns_when_it_undoes_the_other() {
     let moved = "sync other --consumers csv:file";
     assert!(is_quiet(allot(moved, "id,address\ndb1,x:1\ndb2,\ndb3,\ndb4,")));
     allot("apply other file --keep producers", FILE).says("`db1` (two_writers)");
+
+    let labelled = "sync third --consumers csv:file?label=rack";
+    allot("apply third file", FILE).ok();
+    assert!(is_quiet(allot(labelled, "id,rack\ndb[1:4],r1")));
+    assert!(allot(labelled, "id,rack\ndb[1:4],r1").ok().contains("No changes"));
+    allot(labelled, "id,rack\ndb[1:3],r1").says("in version 1");
 }
 
 #[test]

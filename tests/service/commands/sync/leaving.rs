@@ -51,6 +51,7 @@ fn it_goes_at_the_pace_of_the_rollout_and_may_come_again() {
     let changed = generations.iter().map(|it| it["changes"]["moves"].as_u64().unwrap());
     assert_eq!((changed.clone().max(), changed.sum::<u64>()), (Some(2), load));
 
+    assert!(!desk.log().contains("in version 2"), "it warns of its own write: {}", desk.log());
     desk.save("c", "id\ndb-[1:6]");
     eventually("it is added", || desk.last() == json!({}));
     eventually("it gets lists again", || desk.load_of_last() == 20);
@@ -83,7 +84,8 @@ fn a_drain_outlasts_its_return_and_a_single_run_does_not_wait() {
     assert_eq!(desk.server.get(&format!("{TSDB}/consumers/db-6")).json()["drained"], true);
     drop(watcher);
 
-    desk.server.post(&format!("{TSDB}/rollback?to=2"), "").ok();
+    let rollback = desk.server.post(&format!("{TSDB}/rollback?to=2"), "").ok();
+    assert!(rollback.text().contains("two_writers"));
     assert_eq!(desk.last()["leaving"], true);
     desk.save("c", "id\ndb-[1:5]").sync("--consumers csv:c").ok();
     assert_eq!(names(&desk.members("consumers")).len(), 5);
