@@ -1,4 +1,4 @@
-//! Reads a pool's document, or a template, from a file or from standard input.
+//! Reads a pool's document, or another of the user's texts, from a file or from standard input.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::pool::{Submission, limits};
+use crate::pool::{Submission, decode, limits};
 
 /// Reads a file, or standard input if `path` is `-`, and refuses one that is too large.
 pub fn read_document(path: &Path) -> Result<Vec<u8>> {
@@ -28,6 +28,11 @@ pub fn read_document(path: &Path) -> Result<Vec<u8>> {
         limits::DOCUMENT_BYTES >> 20
     );
     Ok(bytes)
+}
+
+/// Decodes a file's text, and ends each of its lines with LF alone.
+pub fn decode_lines(bytes: &[u8]) -> Result<String> {
+    Ok(decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub fn read_submission(path: &Path) -> Result<Submission> {

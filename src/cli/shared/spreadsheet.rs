@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use csv::{Position, ReaderBuilder, StringRecord};
 use itertools::Itertools;
 
-use crate::pool::decode;
+use super::pool_file::decode_lines;
 
 /// This comment is added as the last line. A quote that is never closed swallows it, and so is
 /// found.
@@ -15,7 +15,7 @@ pub struct Sheet(String);
 impl Sheet {
     pub fn new(bytes: &[u8]) -> Result<Self> {
         // The reader counts lines by LF alone.
-        Ok(Self(decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n") + SENTINEL))
+        Ok(Self(decode_lines(bytes)? + SENTINEL))
     }
 
     pub fn rows(&self, separator: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::member::Discovered;
 use super::reading::Reading;
-use crate::pool::{Id, decode, limits, read_names};
+use crate::cli::shared::pool_file::decode_lines;
+use crate::pool::{Id, limits, read_names};
 
 pub fn read(bytes: &[u8]) -> Result<Reading> {
     let mut found = Vec::new();
-    for (line, number) in decode(bytes)?.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (line, number) in decode_lines(bytes)?.lines().zip(1..) {
         let hosts = hosts_in(line).with_context(|| format!("line {number}"))?;
         found.extend(hosts.into_iter().map(Discovered::new));
         ensure!(found.len() <= limits::PRODUCERS, "it has more than {} hosts", limits::PRODUCERS);

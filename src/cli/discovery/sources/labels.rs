@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result};
 
 use super::member::unless_empty;
+use super::reading::Reading;
 use crate::pool::{Cases, Invalid, LabelName, LabelValue, Labels, quoted};
 
 /// What a source says about a member's labels.
@@ -66,9 +67,9 @@ impl LabelSieve {
         labels
     }
 
-    pub fn note(self) -> Option<String> {
+    pub fn note_dropped(self, reading: &mut Reading) {
         let mut names = Cases::default();
         self.dropped.iter().for_each(|name| names.add(name));
-        Some(format!("these labels are left out where they pass the limits: {}", names.in_words()?))
+        reading.note("these labels are left out where they pass the limits", names);
     }
 }

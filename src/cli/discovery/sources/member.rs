@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::labels::LabelUpdate;
 use crate::cli::shared::client::mirrors::{Member, Members};
+use crate::cli::shared::endpoint::bracketed;
 use crate::pool::{Address, Id, Invalid, Weight, Zone};
 
 /// A member that a source has found. A field is `None` if the source says nothing about it, and
@@ -73,8 +74,7 @@ impl Discovered {
     /// Sets the address to `host`, with the port unless that is absent or 0.
     pub(super) fn set_endpoint(&mut self, host: &str, port: Option<u16>) -> Result<()> {
         let address = match port.filter(|&port| port > 0) {
-            Some(port) if host.contains(':') => format!("[{host}]:{port}"),
-            Some(port) => format!("{host}:{port}"),
+            Some(port) => format!("{}:{port}", bracketed(host)),
             None => host.to_owned(),
         };
         self.set(Field::Address, &address)

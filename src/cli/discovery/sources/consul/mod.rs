@@ -75,7 +75,7 @@ pub fn read(service: &str, options: &SourceOptions, role: Role) -> Result<Readin
     for instance in instances.iter().filter(|instance| !instance.has_check("critical")) {
         reading.add(instance.member(role, &mut sieve));
     }
-    reading.notes.extend(sieve.note());
+    sieve.note_dropped(&mut reading);
     Ok(reading)
 }
 

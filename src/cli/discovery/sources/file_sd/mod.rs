@@ -88,7 +88,7 @@ fn consumers(targets: &Targets, present: &Members) -> Reading {
             Ok(sieve.sift(agreed.into_iter().map(|(_, label)| label)))
         }));
     }
-    reading.notes.extend(sieve.note());
+    sieve.note_dropped(&mut reading);
     reading.note("these labels differ between a consumer's groups, and are left out", disputed);
     reading
 }

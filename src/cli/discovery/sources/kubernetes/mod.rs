@@ -15,6 +15,7 @@ use super::member::{Discovered, Field};
 use super::reading::Reading;
 use crate::cli::shared::client::mirrors::{Member, Members};
 use crate::cli::shared::client::{read_token, tls_config};
+use crate::cli::shared::endpoint::bracketed;
 use crate::cli::shared::environment::variable;
 use crate::cli::shared::http_api::Api;
 use crate::http::encoded;
@@ -90,9 +91,8 @@ fn serving_pods(slices: &[Slice]) -> impl Iterator<Item = (&str, Family, Entries
 }
 
 fn member(endpoint: &Endpoint, port: Option<u16>) -> Result<Discovered> {
-    let name = endpoint.name();
     // An id cannot start with a colon, as an IPv6 address may.
-    let id = if name.contains(':') { format!("[{name}]") } else { name.to_owned() };
+    let id = bracketed(endpoint.name());
     Ok(Discovered::described(id.parse()?, |member| {
         member.long_id = endpoint.pod().map(str::parse).transpose()?;
         member.set_endpoint(endpoint.address(), port)?;
@@ -128,10 +128,9 @@ pub fn api(proxy_url: Option<&str>, service_account: &Path) -> Result<Api> {
         let url = proxy_url.unwrap_or("http://127.0.0.1:8001").to_owned();
         return Ok(Api { url, token: None, tls: tls_config(None, None)? });
     };
-    let host = if host.contains(':') { format!("[{host}]") } else { host };
     let port = variable("KUBERNETES_SERVICE_PORT").unwrap_or_else(|| "443".to_owned());
     Ok(Api {
-        url: format!("https://{host}:{port}"),
+        url: format!("https://{}:{port}", bracketed(&host)),
         token: Some(read_token(&service_account.join("token"))?),
         tls: tls_config(Some(&service_account.join("ca.crt")), None)?,
     })
