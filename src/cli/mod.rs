@@ -63,6 +63,8 @@ enum Command {
     Undrain(operator::Undrain),
     /// Even a pool out, once
     Rebalance(operator::Rebalance),
+    /// End the enrolments whose lease has run out
+    Expire(operator::Expire),
     /// Pause, resume or finish a rollout
     Rollout(operator::Rollout),
     /// Return a pool to an earlier version
@@ -123,6 +125,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Drain(drain) => return drain.run(),
         Command::Undrain(undrain) => return undrain.run(),
         Command::Rebalance(rebalance) => return rebalance.run(),
+        Command::Expire(expire) => return expire.run(),
         Command::Rollout(rollout) => return rollout.run(),
         Command::Rollback(rollback) => return rollback.run(),
         Command::Migrate(storage) => storage.run(Storage::migrate),

@@ -25,6 +25,7 @@ pub use auth::access::Access;
 pub use auth::origin::is_loopback;
 pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
 pub use extract::path::encoded;
+pub use extract::typed_time::TypedTime;
 #[cfg(test)]
 pub use openapi::COMMITTED as COMMITTED_OPENAPI;
 pub use openapi::document::to_json as openapi;
@@ -32,6 +33,7 @@ pub use reload::Reloader;
 pub use respond::list::Format;
 pub use routes::reads::consumers::ConsumerFormat;
 pub use routes::reads::index::Index;
+pub use routes::reads::out::Out;
 pub use server::capacity::Capacity;
 pub use server::listener::serve;
 pub use server::tls::acceptor as tls_acceptor;

@@ -35,11 +35,14 @@ pub use change::{
     set_absent_drained,
 };
 pub use check::{Violation, check_change, check_drains, check_valid};
-pub use diff::{Amendment, Amendments, Changes, ConsumerDiff, Diff, Fields, Shift, Tally};
+pub use diff::{Amendment, Amendments, Changes, ConsumerDiff, Diff, Fields, Names, Shift, Tally};
 pub use judgement::Judgement;
 pub use model::{Groups, Measure, Position};
 pub use report::warnings::about_still_down;
-pub use report::{Assignment, ConsumerReport, Report, Table, Trouble, Unadopted, Verdict, heirs};
+pub use report::{
+    Assignment, ConsumerReport, Failover, FirstChoices, Heir, Report, Table, Trouble, Unadopted,
+    Unit, Verdict,
+};
 pub use solver::Interrupt;
 pub use state::{
     AbsentDrain, Author, Breaks, DrainMemory, Expiry, LastWrites, MemberEdit, MembersWrite, Millis,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 use serde::{Serialize, Serializer};
 
-use super::member::{Consumer, Described, Producer};
+use super::member::{Consumer, Described, OutState, Producer};
 use super::settings::Settings;
 use super::sorted::find;
 use super::value::{Id, Zone};
@@ -48,6 +48,16 @@ impl Document {
 
     pub fn active(&self) -> impl Iterator<Item = &(Id, Consumer)> + Clone {
         self.consumers.iter().filter(|(_, consumer)| consumer.is_active())
+    }
+
+    /// Returns the consumers that are not active, each with the first reason for that.
+    pub fn out(&self) -> impl Iterator<Item = (&Id, OutState)> {
+        self.consumers.iter().filter_map(|(id, it)| Some((id, it.out_states().next()?)))
+    }
+
+    /// Returns why a consumer that the pool has or had is kept out of the lists, if it is.
+    pub fn out_state(&self, id: &Id) -> Option<OutState> {
+        self.consumer(id).map_or(Some(OutState::Removed), |it| it.out_states().next())
     }
 
     /// Returns the zone of every member that has one, repeats included.

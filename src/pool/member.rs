@@ -7,7 +7,7 @@
 use std::ops::Deref;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::value::{Address, Id, Labels, Weight, Zone};
 
@@ -58,7 +58,34 @@ pub struct Consumer {
     pub is_down: bool,
 }
 
+/// Why a consumer is kept out of the lists.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum OutState {
+    Drained,
+    Leaving,
+    #[strum(to_string = "at weight 0")]
+    ZeroWeight,
+    Down,
+    Removed,
+}
+
 impl Consumer {
+    /// Returns all that keeps it out of the lists. What a person has decided comes first.
+    pub fn out_states(&self) -> impl Iterator<Item = OutState> + use<> {
+        let states = [
+            (OutState::Drained, self.is_drained),
+            (OutState::Leaving, self.is_leaving),
+            (OutState::ZeroWeight, self.weight.thousandths() == 0),
+            (OutState::Down, self.is_down),
+        ];
+        states.into_iter().filter_map(|(state, holds)| holds.then_some(state))
+    }
+
     pub fn address_or<'a>(&'a self, id: &'a Id) -> &'a str {
         self.address.as_ref().map_or(id.as_str(), Address::as_str)
     }

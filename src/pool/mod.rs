@@ -20,7 +20,7 @@ mod warning;
 
 pub use document::Document;
 pub use error::{Flaw, Invalid, nearest, quoted};
-pub use member::{Consumer, Producer, Role};
+pub use member::{Consumer, OutState, Producer, Role};
 pub use parse::{
     Adoption, CheckInBody, Enrolment, Kept, Measurement, Outline, PartialSubmission, Patch,
     ProbeBody, Submission, decode, read_check_in, read_lookup, read_names, read_probe, to_json,

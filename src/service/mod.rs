@@ -19,9 +19,13 @@ mod workers;
 mod writer;
 
 pub use error::Error;
-pub use history::{Excerpt, Generation, ListShift, Search, Timelines};
+pub use history::{
+    Excerpt, Generation, ListShift, Mark, MarkKind, OutGroup, Peak, Progress, Search, Timelines,
+    Trend,
+};
 pub use live::{
-    CheckInLog, DownConsumer, FleetView, Holders, Inspector, ProbeLog, ProducerState, Status,
+    CheckInLog, Circumstances, DownConsumer, FleetView, Holders, Inspector, ProbeLog,
+    ProducerState, RolloutStatus, Status,
 };
 pub use pools::{At, Found, Freshness, HeldPool, PoolSettings, Pools, Watcher, When};
 pub use preview::Preview;

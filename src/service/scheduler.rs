@@ -168,7 +168,7 @@ impl Scheduler {
             }
             Job::Heal => self.heal(&snapshot).await,
             Job::Review if snapshot.plan().is_ok() => {
-                self.inspector.status(pool).await?;
+                self.inspector.refresh(pool).await?;
                 check_in_log.forget_leavers(pool).await
             }
             Job::Review => {

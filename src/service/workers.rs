@@ -62,6 +62,10 @@ impl Cost {
     pub fn is_small(self) -> bool {
         self <= Self::SMALL
     }
+
+    pub fn is_large(self) -> bool {
+        self > Self::MEDIUM
+    }
 }
 
 #[derive(Clone)]
@@ -81,7 +85,7 @@ impl Workers {
 
     /// Waits for a worker, first come first served.
     pub async fn reserve(&self, cost: Cost) -> Worker {
-        let size = usize::from(cost > Cost::SMALL) + usize::from(cost > Cost::MEDIUM);
+        let size = usize::from(!cost.is_small()) + usize::from(cost.is_large());
         Worker(self.0[size].clone().acquire_owned().await.ok())
     }
 

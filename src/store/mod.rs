@@ -29,7 +29,7 @@ pub use probes::ReportRow;
 pub use read::Head;
 pub use record::{Action, Entry, Origin, Record, rfc_3339};
 pub use state::{Replayed, State};
-pub use timeline::{Cause, Departure, PastList, Run, Selection, Timeline};
+pub use timeline::{Cause, Departure, Line, PastList, Run, Selection, Timeline, Work};
 pub use write::{Commit, RecordBatch};
 
 pub use crate::plan::Version;

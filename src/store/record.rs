@@ -8,6 +8,7 @@ use super::Error;
 use super::content::Delta;
 use super::format::{Format, StoredChanges};
 use crate::plan::{Breaks, Changes, Millis, Moment, Restore, Version};
+use crate::pool::counted;
 
 /// Reading a row costs about as much as reading this many bytes of one.
 pub(super) const ROW_OVERHEAD: usize = 1024;
@@ -40,6 +41,34 @@ impl Action {
     /// Tells whether a fleet makes many of these without anybody's decision.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::Enroll | Self::Unenroll | Self::Expire | Self::Step | Self::Weigh)
+    }
+
+    /// Returns what one generation with this action is called in a sentence.
+    fn noun(self) -> String {
+        let noun = match self {
+            Self::Enroll => "enrolment",
+            Self::Unenroll => "unenrolment",
+            Self::Expire => "expiry",
+            Self::Weigh => "measurement",
+            Self::Down => "outage",
+            Self::Up => "recovery",
+            other => return other.to_string(),
+        };
+        noun.to_owned()
+    }
+
+    /// Returns words such as `a patch` or `an undrain`.
+    pub fn with_article(self) -> String {
+        let noun = self.noun();
+        format!("{} {noun}", if noun.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" })
+    }
+
+    /// Returns words such as `1 step` or `2 expiries`, for an action that is routine.
+    pub fn counted(self, count: usize) -> String {
+        match self {
+            Self::Expire if count != 1 => format!("{count} expiries"),
+            _ => counted(count, &self.noun()),
+        }
     }
 }
 

@@ -26,6 +26,7 @@ mod api;
 mod commands;
 mod health;
 mod live;
+mod on_call;
 mod running;
 #[path = "../support/mod.rs"]
 mod support;

@@ -163,6 +163,30 @@ impl Answer {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
+    /// What a page says, without its markup and with one space between any two words.
+    pub fn words(&self) -> String {
+        let html = self.text();
+        let pieces = html.split_once("<body>").expect("a page").1.split('<');
+        let pieces = pieces.filter_map(|piece| piece.split_once('>')).map(|(tag, text)| {
+            let name = tag.trim_start_matches('/').split(' ').next().unwrap();
+            let is_inline = matches!(name, "a" | "bdi" | "code" | "span" | "strong");
+            format!("{}{text}", if is_inline { "" } else { " " })
+        });
+        let text = pieces
+            .collect::<String>()
+            .replace("&quot;", "\"")
+            .replace("&gt;", ">")
+            .replace("&amp;", "&");
+        Vec::from_iter(text.split_whitespace()).join(" ")
+    }
+
+    /// The targets of a page's links, in order.
+    pub fn links(&self) -> Vec<String> {
+        let html = self.text();
+        let rests = html.split_once("<body>").expect("a page").1.split("href=\"").skip(1);
+        rests.map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&")).collect()
+    }
+
     #[track_caller]
     pub fn ok(self) -> Self {
         assert_eq!(self.status, 200, "{}", self.text());

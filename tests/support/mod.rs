@@ -10,6 +10,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod server;
+mod tokens;
 
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,7 @@ pub use proxy::{Proxy, impostor};
 use serde_json::{Value, json};
 pub use server::Server;
 use sha2::{Digest, Sha256};
+pub use tokens::TokensFile;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/example/tsdb.yaml");
@@ -45,12 +47,38 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+#[track_caller]
+pub fn assert_in_order(text: &str, pieces: &[&str]) {
+    let mut rest = text;
+    for piece in pieces {
+        let Some((_, after)) = rest.split_once(piece) else {
+            panic!("no {piece:?} in its place in {text}")
+        };
+        rest = after;
+    }
+}
+
 /// The strings in a JSON array, or the keys of an object.
 pub fn names(value: &Value) -> Vec<String> {
     match value {
         Value::Object(map) => map.keys().cloned().collect(),
         list => serde_json::from_value(list.clone()).unwrap(),
     }
+}
+
+/// Gives the rows of one pool's export these times, and leaves out the rows that get none.
+pub fn retimed(export: &str, times: &[String]) -> String {
+    let mut parent = Value::Null;
+    let rows =
+        export.lines().zip(times).zip((0..times.len()).rev()).map(|((row, time), remaining)| {
+            let mut row: Value = serde_json::from_str(row).unwrap();
+            (row["created_at"], row["remaining"]) = (time.as_str().into(), remaining.into());
+            row["parent_digest"] = parent.take();
+            let row = resealed(row);
+            parent = serde_json::from_str::<Value>(&row).unwrap()["digest"].take();
+            row
+        });
+    rows.collect()
 }
 
 /// An exported row with a digest made as `docs/storage.md` says.

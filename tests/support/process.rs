@@ -61,6 +61,12 @@ impl Ran {
     }
 
     #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} in: {}", self.stdout);
+        self
+    }
+
+    #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "no {text:?} in: {}", self.stderr);
         self

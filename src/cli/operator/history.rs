@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use crate::cli::shared::client::Connection;
 use crate::cli::shared::client::mirrors::Generations;
 use crate::cli::shared::terminal::{self, print};
-use crate::cli::shared::time::{format_local, parse_time};
+use crate::cli::shared::time::{format_local, parse_time, parse_typed_time};
+use crate::http::TypedTime;
 use crate::pool::{Id, PoolName};
 use crate::service::{Generation, ListShift};
 use crate::store::PastList;
@@ -29,9 +30,12 @@ pub struct History {
     /// Only from this time on, such as 14:00 or "2h ago"
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Timestamp>,
-    /// Only up to this time
-    #[arg(long, alias = "at", value_name = "TIME", value_parser = parse_time)]
-    until: Option<Timestamp>,
+    /// Only up to the end of this day, minute or second
+    #[arg(long, alias = "at", value_name = "TIME", value_parser = parse_typed_time)]
+    until: Option<TypedTime>,
+    /// Only the write of this version, and the steps that carry it on
+    #[arg(long, value_name = "N")]
+    rollout_of: Option<u64>,
     /// At most this many lines, newest first
     #[arg(long, default_value_t = 20, value_name = "N")]
     limit: u64,
@@ -50,7 +54,8 @@ pub struct History {
 
 impl History {
     pub fn run(self) -> Result<()> {
-        let is_backwards = self.since.zip(self.until).is_some_and(|(since, until)| until < since);
+        let is_backwards =
+            self.since.zip(self.until).is_some_and(|(since, until)| until.end < since);
         ensure!(!is_backwards, "--since is later than --until");
         let client = self.connection.pool_client(&self.pool)?;
         let request = client
@@ -59,7 +64,8 @@ impl History {
             .with("consumer", self.consumer)
             .with("action", self.action)
             .with("since", self.since)
-            .with("until", self.until)
+            .with("until", self.until.map(|until| format!("{:.3}", until.end)))
+            .with("rollout_of", self.rollout_of)
             .with("limit", Some(self.limit))
             .with("before", self.before)
             .with("fold", (!self.all && !self.json).then_some(true));
@@ -69,7 +75,7 @@ impl History {
         let Generations { generations, next_before } = request.json()?;
         if generations.is_empty() {
             let hint = self.producer.map(|id| {
-                format!("; a list is on record only while `{id}`, spelt so, is in the roster")
+                format!("; changes are tracked only while `{id}`, spelt so, is in the roster, and not for a hashed list")
             });
             terminal::note(format_args!("no generation matches{}", hint.unwrap_or_default()));
             return Ok(());

@@ -1,7 +1,6 @@
 //! Gathers and shows all that is known of one id, as a producer and as a consumer, for `allot
 //! show`.
 
-use std::cmp::Reverse;
 use std::fmt::Write;
 
 use anyhow::{Result, bail};
@@ -10,16 +9,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::history::shift_in_words;
+use super::out;
 use crate::cli::shared::client::mirrors::{
-    ConsumerDetail, Failover, Generations, ProducerStatus, RosterEntry,
+    ConsumerDetail, Generations, ProducerStatus, RosterEntry,
 };
 use crate::cli::shared::client::{Client, Failure, Pin};
 use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::one_line;
 use crate::cli::shared::time::format_local;
 use crate::http::encoded;
+use crate::plan::{Failover, Heir, Measure, Unit};
 use crate::pool::{Id, counted};
-use crate::service::{DownConsumer, Generation, Holders, Status};
+use crate::service::{DownConsumer, Generation, Holders, OutGroup, Status};
 use crate::store::PastList;
 
 /// Asks the server about one id in both roles, and joins the answers.
@@ -46,7 +47,7 @@ struct Producer {
     last_change: Option<Generation>,
 }
 
-/// A consumer that has been removed from the pool has only `holders`.
+/// A consumer that has been removed from the pool has no `detail`.
 #[derive(Serialize)]
 struct Consumer {
     #[serde(flatten)]
@@ -57,6 +58,8 @@ struct Consumer {
     holders: Option<Holders>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outage: Option<DownConsumer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    taken_out: Option<OutGroup>,
 }
 
 impl MemberQuery<'_> {
@@ -99,14 +102,20 @@ impl MemberQuery<'_> {
         const ABSENT: &str = "consumer_not_found";
         let get = |rest| self.client.get(&self.path("consumers", rest)).at(self.pin);
         let detail = get("").json_unless(ABSENT)?;
-        let failover = get("/failover").json_unless(ABSENT)?;
+        let running = (!self.pin.is_set()).then_some(true);
+        let failover = get("/failover").with("running", running).json_unless(ABSENT)?;
         let holders = self.get_live(&self.path("consumers", "/holders"), ABSENT)?;
         if detail.is_none() && holders.is_none() {
             return Ok(None);
         }
         let status = self.get_live::<Status>("/status", "pool_not_found")?;
-        let outage = status.into_iter().flat_map(|it| it.down).find(|it| it.consumer == *self.id);
-        Ok(Some(Consumer { detail, failover, holders, outage }))
+        let (down, out) = match status {
+            Some(status) => (status.down, status.out),
+            None => (Vec::new(), out::fetch(self.client, self.pin)),
+        };
+        let outage = down.into_iter().find(|it| it.consumer == *self.id);
+        let taken_out = out.into_iter().find(|group| group.consumers.contains(self.id));
+        Ok(Some(Consumer { detail, failover, holders, outage, taken_out }))
     }
 
     fn producer(&self) -> Result<Option<Producer>> {
@@ -157,7 +166,11 @@ impl Producer {
         }
         lines.extend(self.entry.iter().flat_map(description_lines));
         if !self.in_roster {
-            let hashed = if self.list.is_some() { ", so its list is hashed" } else { "" };
+            let hashed = if self.list.is_some() {
+                ", so its list is hashed, and its changes are not tracked"
+            } else {
+                ""
+            };
             lines.push(("state", format!("not in the roster{hashed}")));
         }
         if let Some(ProducerStatus { state, version, time, error }) = &self.status {
@@ -189,19 +202,13 @@ impl Consumer {
             Some(detail) => detail_lines(detail),
             None => vec![("state", "removed from the pool".to_owned())],
         };
+        lines.extend(self.taken_out.as_ref().map(|group| ("out", out::in_words(group))));
         if let Some(outage) = &self.outage {
             lines.push(("down", outage.in_words(format_local)));
             let reports = outage.reports.iter();
             lines.extend(reports.map(|(reporter, symptom)| ("", format!("{reporter}: {symptom}"))));
         }
-        if let Some(Failover { heirs }) = &self.failover
-            && !heirs.is_empty()
-        {
-            let largest_first = heirs.iter().sorted_by_key(|&(_, count)| Reverse(count));
-            let heirs: Vec<_> =
-                largest_first.map(|(id, count)| format!("{count} to {id}")).collect();
-            lines.push(("if it dies", display.names(&heirs)));
-        }
+        lines.extend(self.failover.as_ref().and_then(|failover| failover_line(failover, display)));
         if let Some(holders) = &self.holders {
             lines.push(("holders", count_and_name(&holders.holders, display)));
             if !holders.silent.is_empty() {
@@ -214,6 +221,7 @@ impl Consumer {
             if let Some(time) = &holders.drained_until {
                 lines.push(("drained", format!("if it comes back before {}", format_local(time))));
             }
+            lines.extend(holders.advice.iter().map(|advice| ("advice", advice.clone())));
             lines.push(("switch off", self.switch_off_advice(holders)));
         } else if let Some(detail) = &self.detail {
             lines.push(("named by", count_and_name(&detail.producers, display)));
@@ -221,18 +229,13 @@ impl Consumer {
         lines
     }
 
-    fn switch_off_advice(&self, Holders { idle, holders, .. }: &Holders) -> String {
+    fn switch_off_advice(&self, Holders { idle, .. }: &Holders) -> String {
         let report = self.detail.as_ref().map(|detail| &detail.report);
         let is_active =
             report.is_some_and(|it| !it.drained && !it.leaving && it.weight.thousandths() > 0);
         match idle {
-            true if is_active => {
-                "drain it first: nobody holds it, but new lists may name it".into()
-            }
+            true if is_active => "not yet: nobody holds it, but new lists may name it".into(),
             true => format!("safe: {}", Holders::IDLE_MEANS),
-            false if holders.is_empty() => {
-                "not safe: lists outside the roster, or yet to come, may hold it".into()
-            }
             false => "not safe".into(),
         }
     }
@@ -264,10 +267,25 @@ fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Line
     let down = if report.down { ", down" } else { "" };
     lines.extend([
         ("weight", format!("{}{leaving}{drained}{down}", report.weight)),
-        ("load", format!("{} for a share of {}", report.carries(), report.share)),
-        ("primaries", format!("{} for a share of {}", report.leads(), report.primary_share)),
+        ("load", report.in_words(Measure::Load)),
+        ("primaries", report.in_words(Measure::Primaries)),
     ]);
     lines
+}
+
+fn failover_line(failover: &Failover, display: &DisplayOptions) -> Option<(&'static str, String)> {
+    let unit = failover.unit();
+    let in_words = |Heir { consumer, producers, takes_over, out, .. }: Heir| {
+        let producers = (unit == Unit::Weight).then(|| counted(producers, "list"));
+        let remarks =
+            producers.into_iter().chain(out.map(|state| format!("itself {state}"))).join(", ");
+        match remarks.is_empty() {
+            true => format!("{takes_over} to {consumer}"),
+            false => format!("{takes_over} to {consumer} ({remarks})"),
+        }
+    };
+    let heirs = Vec::from_iter(failover.heirs().into_iter().map(in_words));
+    (!heirs.is_empty()).then(|| ("if it dies", format!("{unit}, {}", display.names(&heirs))))
 }
 
 fn count_and_name(producers: &[Id], display: &DisplayOptions) -> String {

@@ -6,6 +6,7 @@
 mod diff;
 mod history;
 mod member;
+mod out;
 mod plan;
 mod pools;
 mod show;
@@ -18,4 +19,4 @@ pub use plan::Plan;
 pub use pools::Pools;
 pub use show::Show;
 pub use status::Status;
-pub use writes::{Apply, Drain, Rebalance, Rollback, Rollout, Undrain};
+pub use writes::{Apply, Drain, Expire, Rebalance, Rollback, Rollout, Undrain};

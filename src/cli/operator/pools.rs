@@ -1,19 +1,21 @@
-//! `allot pools` lists the pools, with the size and the health of each.
+//! `allot pools` lists the pools, with the size and the health of each, and who is out.
 
 use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
 
-use crate::cli::shared::client::{Connection, parse_answer};
+use super::out;
+use crate::cli::shared::client::{Connection, Pin, parse_answer};
+use crate::cli::shared::display::DisplayOptions;
 use crate::cli::shared::terminal::{self, print};
 use crate::http::Index;
 use crate::plan::{Trouble, Verdict};
+use crate::service::Circumstances;
 
 #[derive(Args)]
 pub struct Pools {
-    /// Print the server's answer, for scripts
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    display: DisplayOptions,
     #[command(flatten)]
     connection: Connection,
 }
@@ -25,7 +27,7 @@ impl Pools {
         request.no_cache = true;
         let answer = request.bytes()?;
         let Index { pools, unreadable } = parse_answer(&answer)?;
-        if self.json {
+        if self.display.json {
             return print(&answer);
         }
         if pools.is_empty() && unreadable.is_empty() {
@@ -41,22 +43,31 @@ impl Pools {
                 pool.producers.to_string(),
                 pool.consumers.to_string(),
                 pool.strategy.clone(),
-                health(&pool.verdict),
+                health(&pool.verdict, &pool.circumstances),
             ]
         });
         let unreadable = unreadable.iter().map(|(name, verdict)| {
-            [name.as_str(), "?", "?", "?", "?", &health(verdict)].map(str::to_owned).to_vec()
+            [name.as_str(), "?", "?", "?", "?", &health(verdict, &Circumstances::default())]
+                .map(str::to_owned)
+                .to_vec()
         });
         let header = ["POOL", "VERSION", "PRODUCERS", "CONSUMERS", "STRATEGY", "HEALTH"];
-        print(terminal::table(&header, readable.merge(unreadable)).as_bytes())
+        let mut text = terminal::table(&header, readable.merge(unreadable));
+        for (name, _) in pools.iter().filter(|(_, pool)| !pool.circumstances.out.is_empty()) {
+            let groups = out::fetch(&self.connection.pool_client(name)?, Pin::default());
+            text += &format!("\nOut in {name}:\n{}", out::lines("  ", &groups, &self.display));
+        }
+        print(text.as_bytes())
     }
 }
 
-fn health(verdict: &Verdict) -> String {
-    let codes = |troubles: &[Trouble]| troubles.iter().map(|it| &it.code).dedup().join(", ");
-    match verdict.healthy {
-        false => codes(&verdict.problems),
-        true if verdict.notes.is_empty() => "healthy".to_owned(),
-        true => format!("healthy ({})", codes(&verdict.notes)),
-    }
+fn health(verdict: &Verdict, circumstances: &Circumstances) -> String {
+    let codes =
+        |troubles: &[Trouble]| Vec::from_iter(troubles.iter().map(|it| it.code.clone()).dedup());
+    let (main, notes) = match verdict.healthy {
+        true => ("healthy".to_owned(), codes(&verdict.notes)),
+        false => (codes(&verdict.problems).join(", "), Vec::new()),
+    };
+    let remarks = [circumstances.in_words(), notes].concat();
+    if remarks.is_empty() { main } else { format!("{main} ({})", remarks.join(", ")) }
 }

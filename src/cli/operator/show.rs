@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::member::MemberQuery;
+use super::out;
 use crate::cli::shared::client::mirrors::VerbatimDocument;
 use crate::cli::shared::client::{Client, Connection, Pin};
 use crate::cli::shared::display::DisplayOptions;
@@ -39,7 +40,9 @@ impl Show {
             return print(&request.bytes()?);
         }
         let document: VerbatimDocument = request.json()?;
-        print(serde_saphyr::to_string(&document)?.as_bytes())
+        // No document has the drains, so they stand above it as comments.
+        let out = out::lines("# ", &out::fetch(client, self.pin), &self.display);
+        print((out + &serde_saphyr::to_string(&document)?).as_bytes())
     }
 
     fn show_member(&self, client: &Client, id: &Id) -> Result<()> {

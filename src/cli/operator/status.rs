@@ -1,4 +1,4 @@
-//! `allot status` says whether a pool is healthy, which consumers are down, how far its rollout is,
+//! `allot status` says whether a pool is healthy, which consumers are out, how far its rollout is,
 //! and who is behind.
 
 use std::fmt::Write;
@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
 
+use super::out;
 use crate::cli::shared::client::mirrors::{ProducerStatus, Roster};
 use crate::cli::shared::client::{Client, Connection, parse_answer};
 use crate::cli::shared::display::DisplayOptions;
@@ -15,8 +16,9 @@ use crate::cli::shared::exit_code::ATTENTION;
 use crate::cli::shared::terminal::{self, GREEN, RED, YELLOW, one_line, print};
 use crate::cli::shared::time::format_local;
 use crate::http::encoded;
-use crate::pool::{Id, PoolName, counted};
-use crate::service::{self, ProducerState};
+use crate::plan::Measure;
+use crate::pool::{Id, OutState, PoolName, counted};
+use crate::service::{self, ProducerState, RolloutStatus};
 
 #[derive(Args)]
 pub struct Status {
@@ -42,9 +44,7 @@ impl Status {
     }
 
     fn in_words(&self, client: &Client, status: &service::Status) -> Result<String> {
-        let service::Status {
-            pool, version, verdict, producers, overdue, rollout, restored, ..
-        } = status;
+        let service::Status { pool, version, verdict, producers, restored, .. } = status;
         let mut text = match verdict.problems.len() {
             0 => format!("{pool} is {GREEN}healthy{GREEN:#} at version {version}.\n"),
             count => format!(
@@ -61,7 +61,14 @@ impl Status {
                 writeln!(text, "  {kind}{colour}{code}{colour:#}: {detail}\n    cure: {cure}")?;
             }
         }
+        if let Some(rollout) = &status.rollout {
+            self.write_rollout(&mut text, rollout)?;
+        }
         self.write_down_consumers(&mut text, status)?;
+        let mut out = status.out.iter().filter(|group| group.state != OutState::Down).peekable();
+        if out.peek().is_some() {
+            write!(text, "Out:\n{}", out::lines("  ", out, &self.display))?;
+        }
         if let Some(restored) = restored {
             let [time, to_time] = [&restored.time, &restored.to_time].map(|it| format_local(it));
             writeln!(
@@ -70,15 +77,17 @@ impl Status {
                 restored.to_version
             )?;
         }
-        if let Some(rollout) = rollout {
-            let left = counted(rollout.remaining, "list");
-            writeln!(text, "The rollout is {}, with {left} to go.", rollout.state)?;
-            if !rollout.waiting_for.is_empty() {
-                writeln!(text, "  waiting for: {}", self.display.names(&rollout.waiting_for))?;
-            }
+        if let Some(cure) = &status.overdue_cure {
+            let overdue = counted(status.overdue, "producer");
+            writeln!(text, "Silent for longer than the lease: {overdue}.\n  cure: {cure}")?;
         }
-        if *overdue > 0 {
-            writeln!(text, "Silent for longer than the lease: {}.", counted(*overdue, "producer"))?;
+        if let Some(busiest) = &status.busiest {
+            writeln!(text, "Busiest:")?;
+            for (measure, it) in
+                [(Measure::Load, &busiest.by_load), (Measure::Primaries, &busiest.by_primaries)]
+            {
+                writeln!(text, "  {measure}: {} has {}", it.consumer, it.report.in_words(measure))?;
+            }
         }
         if producers.is_silent() {
             return Ok(text);
@@ -99,6 +108,27 @@ impl Status {
             }
         }
         Ok(text)
+    }
+
+    fn write_rollout(&self, text: &mut String, rollout: &RolloutStatus) -> Result<()> {
+        let RolloutStatus { state, remaining, changed, writes, failed, late, .. } = rollout;
+        writeln!(
+            text,
+            "The rollout is {state}, with {} to go; {changed} changed so far.",
+            counted(*remaining, "list")
+        )?;
+        for write in writes.iter().take(self.display.rows()) {
+            writeln!(text, "  for {}", one_line(&write.to_string()))?;
+        }
+        let groups = [
+            ("failed", Vec::from_iter(failed.keys())),
+            ("late, without an error", Vec::from_iter(late)),
+            ("waiting for", Vec::from_iter(rollout.in_time())),
+        ];
+        for (label, producers) in groups.iter().filter(|(_, producers)| !producers.is_empty()) {
+            writeln!(text, "  {label}: {}", self.display.names(producers))?;
+        }
+        Ok(())
     }
 
     fn write_down_consumers(&self, text: &mut String, status: &service::Status) -> Result<()> {

@@ -70,6 +70,21 @@ impl Rebalance {
 }
 
 #[derive(Args)]
+pub struct Expire {
+    /// The pool's name
+    pool: PoolName,
+    #[command(flatten)]
+    write: WriteOptions,
+}
+
+impl Expire {
+    pub fn run(self) -> Result<ExitCode> {
+        let client = self.write.connection.pool_client(&self.pool)?;
+        self.write.run(&client, client.request(Method::POST, "/expire"))
+    }
+}
+
+#[derive(Args)]
 pub struct Rollout {
     /// The pool's name
     pool: PoolName,
@@ -83,7 +98,7 @@ pub struct Rollout {
 enum Control {
     /// Take no step until it is resumed
     Pause,
-    /// End a pause, and stop waiting for those who block it now
+    /// End a pause, and skip the producers that block it now
     Resume,
     /// Change the rest at once
     Finish,

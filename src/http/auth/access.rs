@@ -12,7 +12,7 @@ use headers::{Authorization, HeaderMapExt};
 use super::caller::Caller;
 use super::origin::{is_cross_origin, is_forwarded, names_loopback_host};
 use super::policy::{Requirement, authorize};
-use super::tokens::{Grant, Role, TokenHash, Tokens};
+use super::tokens::{Grant, Role, TokenHash, TokenLabel, Tokens};
 use crate::http::extract::query_values::Flag;
 use crate::http::reload::Reloader;
 use crate::http::respond::problem::{Code, Problem};
@@ -67,11 +67,11 @@ impl Access {
         Ok(Caller::with_token(hash, grant.clone()))
     }
 
-    /// Returns the name of the token that a request carries, whether or not that admits the
-    /// request.
-    pub fn token_name(&self, headers: &HeaderMap) -> Option<String> {
+    /// Describes the token that a request carries, whether or not that admits the request.
+    pub fn token_label(&self, headers: &HeaderMap) -> Option<TokenLabel> {
         let Self::Tokens { tokens, .. } = self else { return None };
-        Some(tokens.load().grant(&presented_token(headers).ok()?)?.name.to_string())
+        let hash = presented_token(headers).ok()?;
+        Some(TokenLabel::new(tokens.load().grant(&hash)?, &hash))
     }
 
     /// Checks that a caller may still read a pool. Its token may have been revoked while it waited.

@@ -35,7 +35,9 @@ impl Requirement {
             ENROLMENT_ROUTE | CHECK_IN_ROUTE if method == Method::PUT => Self::AsProducer,
             ENROLMENT_ROUTE if method == Method::DELETE => Self::AsNamedProducer,
             PROBE_ROUTE if method == Method::PUT => Self::Role(Role::Probe),
-            "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/docs/{file}" => Self::Nothing,
+            "/healthz" | "/readyz" | "/openapi.json" | "/docs" | "/docs/" | "/docs/{file}" => {
+                Self::Nothing
+            }
             "/metrics" => Self::ReadAll,
             _ if reads => Self::Role(Role::Read),
             _ => Self::Role(Role::Write),

@@ -99,6 +99,19 @@ pub struct Tokens(HashMap<TokenHash, Arc<Grant>>);
 
 pub type TokenHash = [u8; 32];
 
+/// What a page may show of a token.
+pub struct TokenLabel {
+    pub name: Id,
+    /// This tells two tokens of one name apart. It is too short to check a guess against.
+    pub fingerprint: String,
+}
+
+impl TokenLabel {
+    pub fn new(grant: &Grant, hash: &TokenHash) -> Self {
+        Self { name: grant.name.clone(), fingerprint: hex::encode(&Sha256::digest(hash)[..3]) }
+    }
+}
+
 impl Tokens {
     pub fn parse(file: &[u8]) -> Result<Self> {
         let mut tokens = HashMap::new();

@@ -8,5 +8,6 @@ pub mod path;
 pub mod query;
 pub mod query_values;
 pub mod read_query;
+pub mod typed_time;
 pub mod write_headers;
 pub mod write_query;

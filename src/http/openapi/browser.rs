@@ -4,7 +4,7 @@ use axum::Router;
 use axum::extract::Path;
 use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use maud::{DOCTYPE, PreEscaped, html};
 
@@ -44,6 +44,7 @@ pub fn routes() -> Router<AppRef> {
             get(async |_: NoQuery| ([(CONTENT_TYPE, "application/json")], spec)),
         )
         .route("/docs", get(async || axum::response::Html(page.into_string())))
+        .route("/docs/", get(async || Redirect::to("../docs")))
         .route("/docs/{file}", get(asset))
 }
 

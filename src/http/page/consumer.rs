@@ -9,12 +9,12 @@ use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use super::shared::request::PageRequest;
 use super::shared::view::PoolView;
 use super::shared::widgets::{
-    facts, in_natural_order, labels, sentence, table, tenths, utc, witnesses,
+    facts, in_natural_order, labels, rounded, sentence, table, taken_out, utc, witnesses,
 };
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
-use crate::plan::{Assignment, Plan, Position, Report, heirs};
+use crate::plan::{Assignment, Failover, Heir, Measure, Plan, Position, Unit};
 use crate::pool::{Consumer, Id, counted};
 use crate::service::{At, Error, FleetView, Holders};
 
@@ -25,116 +25,182 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let view = PoolView::open(app, request, &pool).await?;
     let fleet = view.fleet_view(app).await;
+    let out_without_fleet = match fleet {
+        Some(_) => Vec::new(),
+        None => app.inspector.timelines.out(&view.snapshot).await.unwrap_or_default(),
+    };
     app.render(view.snapshot.cost(), move |_| {
-        let safety_verdict = fleet.as_ref().map(|fleet| safety_verdict(&view, fleet, &id)).transpose()?;
-        let details = match view.snapshot.consumer(&id) {
-            Ok(position) => details(&view, position)?,
-            Err(error) if safety_verdict.is_none() && view.at == At::Latest => return Err(error.into()),
-            Err(_) => html! { p { "This version of the pool does not have it." } },
-        };
-        let history = view.links().history(format_args!("consumer={}", encoded(id.as_str())));
+        let (links, position) = (view.links(), view.snapshot.consumer(&id));
+        let holders = fleet.as_ref().map(|fleet| Holders::of(fleet, &id)).transpose()?;
+        if fleet.is_none() && view.at == At::Latest && !view.held.stale {
+            position.clone()?;
+        }
         let down = fleet.iter().flat_map(FleetView::down_consumers).find(|it| it.consumer == id);
+        let out = fleet.as_ref().map_or(out_without_fleet, FleetView::out);
+        let history = links.history(format_args!("consumer={}", encoded(id.as_str())));
         let content = html! {
             @if let Some(down) = down {
                 section.verdict { strong { (sentence(&down.in_words(utc))) } (witnesses(&down)) }
             }
-            @if let Some(safety_verdict) = safety_verdict { (safety_verdict) }
+            @if let Some((fleet, holders)) = fleet.as_ref().zip(holders.as_ref()) { (safety_verdict(&fleet.plan, &id, holders)) }
             @else if view.at == At::Latest { p.warning { "Whether it is safe to switch off cannot be told now." } }
+            @if let Some(group) = out.iter().find(|group| group.consumers.contains(&id)) {
+                p.warning { "It is " (taken_out(links, group)) }
+            }
             nav.pager { a href=(history) { "Its changes" } }
-            (details)
+            @match position {
+                Ok(position) => (description(&view, position)?),
+                Err(_) => p { "This version of the pool does not have it." },
+            }
+            @if let Some((fleet, holders)) = fleet.as_ref().zip(holders.as_ref()) {
+                (failover(&view, &fleet.plan, &fleet.failover(&id)?, Some((fleet, holders))))
+                (all_holders(&view, fleet, &id, holders))
+            } @else if let Ok(position) = position {
+                @let plan = view.snapshot.plan()?;
+                (failover(&view, plan, &Failover::of(plan, &id), None))
+                @let producers = in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
+                @if !producers.is_empty() { h2 { "Producers" } (lists(&view, plan, &producers, |_| html! {})) }
+            }
         };
         Ok(view.page(Some(&id), content))
     })
     .await
 }
 
-fn safety_verdict(view: &PoolView, fleet: &FleetView, id: &Id) -> Result<Markup, Error> {
-    let (holders, links) = (Holders::of(fleet, id)?, view.links());
-    let Holders { idle: is_idle, holders, silent, drained_until } = holders;
-    let is_in_service = fleet.plan.document().consumer(id).is_some_and(Consumer::is_in_service);
-    Ok(html! {
-        section.verdict.healthy[is_idle && !is_in_service].plain[is_in_service] {
-            @if is_idle && is_in_service {
+fn safety_verdict(plan: &Plan, id: &Id, holders: &Holders) -> Markup {
+    let Holders { idle: is_idle, holders, drained_until, advice, .. } = holders;
+    let is_in_service = plan.document().consumer(id).is_some_and(Consumer::is_in_service);
+    html! {
+        section.verdict.healthy[*is_idle && !is_in_service].plain[is_in_service] {
+            @if *is_idle && is_in_service {
                 strong { "Nobody holds it," } " but new lists may name it."
-            } @else if is_idle {
+            } @else if *is_idle {
                 strong { "It is safe to switch off." } " " (sentence(Holders::IDLE_MEANS))
             } @else {
                 strong { "It is not safe to switch off." }
                 @if !holders.is_empty() { " " (counted(holders.len(), "producer")) " may be using it." }
-                @if fleet.plan.document().settings.answers_any_id() {
-                    " Producers outside the roster get lists too, and allot cannot see what they use."
-                } @else if holders.is_empty() { " The rollout is about to put it in lists." }
             }
-            @if is_in_service { " Keep it out of the lists first, with " code { "allot drain " (links.pool) " " (id) " --wait" } "." }
-        }
-        @if !is_in_service && !holders.is_empty() {
-            h2 { "Holders " small { "have not confirmed a list without it" } }
-            (view.request.paged_names("holders", &in_natural_order(&holders), |id| links.producer(id)))
-        }
-        @if !is_in_service && !silent.is_empty() {
-            h2 { "Silent " small { "left the roster without confirming, and are taken to be gone" } }
-            (view.request.paged_names("silent", &in_natural_order(&silent), |id| links.producer(id)))
+            @for advice in advice { " " (sentence(advice)) }
         }
         @if let Some(time) = drained_until {
-            p.warning { "It is drained, and still will be if it comes back before " (utc(&time)) "." }
+            p.warning { "It is drained, and still will be if it comes back before " (utc(time)) "." }
         }
-    })
+    }
 }
 
-fn details(view: &PoolView, position: Position) -> Result<Markup, Error> {
-    let (links, plan, report) = (view.links(), view.snapshot.plan()?, view.snapshot.report()?);
-    let row = &report.consumers[plan.consumer_id(position)];
-    let producers =
-        in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
-    let show = |producers: &[&Id]| {
-        let lists = producers.iter().filter_map(|id| Some((id, Assignment::of(plan, id)?)));
-        let rows = html! {
-            @for (id, list) in lists { tr { td { (links.producer(id)) } td { (links.list(&(&list).into())) } } }
-        };
-        table("stacked", &["Producer", "Consumers, primary first"], rows)
-    };
+fn description(view: &PoolView, position: Position) -> Result<Markup, Error> {
+    let plan = view.snapshot.plan()?;
+    let row = &view.snapshot.report()?.consumers[plan.consumer_id(position)];
+    let [load, primaries] = Measure::BOTH.map(|measure| {
+        let (amount, share) = row.amount_and_share(measure);
+        format!("{} / {}", rounded(amount), rounded(share))
+    });
     Ok(html! {
         (facts(&[
             ("Address", &plan.address(position)),
             ("Zone", &row.zone.as_ref().map_or("none", |zone| zone.as_str())),
             ("Weight", &row.weight),
-            ("Load / share", &format!("{} / {}", tenths(row.carries()), tenths(row.share))),
-            ("Primaries / share", &format!("{} / {}", tenths(row.leads()), tenths(row.primary_share))),
+            (&format!("Load / share, {}", row.unit()), &load),
+            (&format!("Primaries / share, {}", row.unit()), &primaries),
         ]))
-        @if !row.labels.is_empty() { p { "Labels:" (labels(&row.labels)) } }
-        @if row.leaving { p.warning { "It is leaving the pool." } }
-        @if row.drained { p.warning { "It is drained." } }
-        @if row.down && view.at != At::Latest { p.warning { "It is out for being down." } }
-        h2 { "If it dies" }
-        (failover(view, plan, report, &heirs(plan, position, view.snapshot.holders(position)?)))
-        @if !producers.is_empty() {
-            h2 { "Producers" }
-            (view.request.paged("page", LONG_PAGE, &producers, show))
+        @if row.unit() == Unit::Weight {
+            p.quiet { "It is in " (counted(row.load as usize, "list")) ", and first in " (row.primaries) "." }
         }
+        @if !row.labels.is_empty() { p { "Labels:" (labels(&row.labels)) } }
     })
 }
 
-fn failover(view: &PoolView, plan: &Plan, report: &Report, heirs: &[(&Id, usize)]) -> Markup {
-    let settings = plan.document().settings;
-    let show = |heirs: &[(&Id, usize)]| {
+/// If the `fleet` is known, the failover goes by what its holders run.
+fn failover(
+    view: &PoolView,
+    plan: &Plan,
+    failover: &Failover,
+    fleet: Option<(&FleetView, &Holders)>,
+) -> Markup {
+    let (settings, unit, heirs) = (plan.document().settings, failover.unit(), failover.heirs());
+    let behind = fleet.map_or(0, |(fleet, _)| fleet.older_lists().count());
+    let show = |heirs: &[Heir]| {
         let rows = html! {
-            @for &(heir, count) in heirs {
-                @let before = report.consumers[heir].primaries as usize;
-                tr { td { (view.links().consumer(heir)) } td { (count) } td { (before) } td { (before + count) } }
+            @for &Heir { consumer, producers, takes_over, leads_before, out } in heirs {
+                tr {
+                    td { (view.links().consumer(consumer)) @if let Some(state) = out { " " mark { (state) } } }
+                    td { (rounded(takes_over)) @if unit == Unit::Weight { " " small { "from " (counted(producers, "list")) } } }
+                    td { (rounded(leads_before)) }
+                    td { (rounded(leads_before + takes_over)) }
+                }
             }
         };
-        table("", &["Second choice", "Takes over", "Primaries before", "After"], rows)
+        table(
+            "",
+            &["Second choice", &format!("Takes over, {unit}"), "Primaries before", "After"],
+            rows,
+        )
     };
     html! {
+        h2 { "If it dies" }
         @if settings.answers_any_id() {
             p.warning { "It may be the primary of any number of producers outside the roster. Those fail over too, and are not counted here." }
         }
-        @if settings.fanout == 1 {
+        @if behind > 0 {
+            p.quiet { "This goes by what producers run, unlike the figures above. An older list counts for " (counted(behind, "producer")) "." }
+        }
+        @if !heirs.is_empty() {
+            (view.request.paged("heirs", SHORT_PAGE, &heirs, show))
+        } @else if settings.fanout == 1 {
             p { "With a fanout of 1, its producers have nowhere to go." }
-        } @else if heirs.is_empty() {
-            p { "No list in the roster starts with it." }
+        } @else if fleet.is_some_and(|(fleet, it)| it.holders.iter().any(|id| fleet.facts().last_confirmed(id).is_none())) {
+            p { "No present list starts with it. A holder that has not checked in may still run one that does." }
         } @else {
-            (view.request.paged("heirs", SHORT_PAGE, heirs, show))
+            p { "No list starts with it." }
         }
     }
+}
+
+fn all_holders(view: &PoolView, fleet: &FleetView, consumer: &Id, holders: &Holders) -> Markup {
+    let Holders { holders, silent, .. } = holders;
+    let why = |producer: &Id| {
+        let list =
+            Assignment::of(&fleet.plan, producer).filter(|_| view.snapshot.is_in_roster(producer));
+        let place =
+            fleet.older_list(producer).and_then(|mut list| list.position(|id| id == consumer));
+        let why = match (list, place) {
+            (None, _) => "has left the roster",
+            (_, Some(0)) => "still runs an older list, with it as primary",
+            (Some(list), _) if list.consumers().any(|id| id == consumer) => return html! {},
+            (_, Some(_)) => "still runs an older list with it",
+            (_, None) => "has not confirmed a list without it",
+        };
+        html! { " " mark { (why) } }
+    };
+    html! {
+        @if !holders.is_empty() {
+            h2 { "Holders " small { (counted(holders.len(), "producer")) } }
+            (lists(view, &fleet.plan, &in_natural_order(holders), why))
+        }
+        @if !silent.is_empty() {
+            h2 { "Silent " small { "left the roster without confirming, and are taken to be gone" } }
+            (view.request.paged_names("silent", &in_natural_order(silent), |id| view.links().producer(id)))
+        }
+    }
+}
+
+/// Shows some producers, each with a `remark` and the list that it has in the plan.
+fn lists(
+    view: &PoolView,
+    plan: &Plan,
+    producers: &[&Id],
+    remark: impl Fn(&Id) -> Markup,
+) -> Markup {
+    let links = view.links();
+    view.request.paged("page", LONG_PAGE, producers, |producers| {
+        let rows = html! {
+            @for id in producers {
+                tr {
+                    td { (links.producer(id)) (remark(id)) }
+                    td { @if let Some(list) = Assignment::of(plan, id) { (links.list(&(&list).into())) } }
+                }
+            }
+        };
+        table("stacked", &["Producer", "Its list now, primary first"], rows)
+    })
 }

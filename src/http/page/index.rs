@@ -1,4 +1,5 @@
-//! The front page lists the pools, with those that have a problem first.
+//! The front page lists the pools, with those that have a problem first, and then those in which
+//! anything is out of the ordinary.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -26,8 +27,9 @@ pub async fn show(
     let stale =
         app.pools.is_database_away() || pools.iter().any(|it| it.stale && it.fault.is_none());
     app.render(HeldPool::cost_of_judging(&pools), move |_| {
-        let mut rows: Vec<_> = pools.iter().map(|pool| (pool, app.inspector.verdict(pool))).collect();
-        rows.sort_by_key(|(_, verdict)| verdict.healthy);
+        let row = |held| Row { held, verdict: app.inspector.verdict(held), circumstances: app.inspector.circumstances(held).in_words() };
+        let mut rows = Vec::from_iter(pools.iter().map(row));
+        rows.sort_by_key(|row| (row.verdict.healthy, row.circumstances.is_empty()));
         let content = html! {
             @if stale { (stale_notice()) }
             h1 { "Pools" }
@@ -39,7 +41,7 @@ pub async fn show(
                 (request.paged("page", LONG_PAGE, &rows, |rows| table(
                     "pools",
                     &["Pool", "Health", "Version", "Producers", "Consumers"],
-                    html! { @for (pool, verdict) in rows { (row(&request, pool, verdict)) } },
+                    html! { @for row in rows { (row.show(&request)) } },
                 )))
             }
         };
@@ -48,30 +50,36 @@ pub async fn show(
     .await
 }
 
-fn row(
-    request: &PageRequest,
-    HeldPool { pool, snapshot, fault, .. }: &HeldPool,
-    verdict: &Verdict,
-) -> Markup {
-    let links = Links { root: &request.root, pool, at: At::Latest };
-    let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
-    html! {
-        tr {
-            td { a.name href=(links.pool()) { (pool) } }
-            td {
-                @for problem in &verdict.problems { div.bad { (problem.code.replace('_', " ")) } }
-                @if verdict.healthy && plan.is_some() { span.good { "healthy" } }
-                @else if verdict.healthy && snapshot.is_some() { span.quiet { "retired" } }
-                @else if verdict.healthy { span.quiet { "loading" } }
-            }
-            td {
-                @if let Some(snapshot) = snapshot {
-                    a href=(links.history("")) { (snapshot.version()) }
-                    @if fault.is_some() { " " small { "is the last that can be read" } }
+struct Row<'a> {
+    held: &'a HeldPool,
+    verdict: Verdict,
+    circumstances: Vec<String>,
+}
+
+impl Row<'_> {
+    fn show(&self, request: &PageRequest) -> Markup {
+        let Self { held: HeldPool { pool, snapshot, fault, .. }, verdict, circumstances } = self;
+        let links = Links { root: &request.root, pool, at: At::Latest };
+        let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
+        html! {
+            tr {
+                td { a.name href=(links.pool()) { (pool) } }
+                td {
+                    @for problem in &verdict.problems { div.bad { (problem.code.replace('_', " ")) } }
+                    @if verdict.healthy && plan.is_some() { span.good { "healthy" } }
+                    @else if verdict.healthy && snapshot.is_some() { span.quiet { "retired" } }
+                    @else if verdict.healthy { span.quiet { "loading" } }
+                    @for circumstance in circumstances { " " mark { (circumstance) } }
                 }
+                td {
+                    @if let Some(snapshot) = snapshot {
+                        a href=(links.history("")) { (snapshot.version()) }
+                        @if fault.is_some() { " " small { "is the last that can be read" } }
+                    }
+                }
+                td { @if let Some(plan) = plan { a href=(links.producers("")) { (plan.roster().len()) } } }
+                td { @if let Some(plan) = plan { (plan.document().consumers.len()) } }
             }
-            td { @if let Some(plan) = plan { (plan.roster().len()) } }
-            td { @if let Some(plan) = plan { (plan.document().consumers.len()) } }
         }
     }
 }

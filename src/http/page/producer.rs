@@ -1,5 +1,5 @@
 //! The page of one producer, with its list, what it runs and its history; and the page that lists a
-//! pool's producers by state.
+//! pool's producers, or those in one state.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -18,7 +18,7 @@ use crate::http::extract::path::{InPool, encoded};
 use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
 use crate::plan::Plan;
-use crate::pool::{Address, Id, Zone};
+use crate::pool::{Address, Id, Zone, counted};
 use crate::service::{At, Excerpt, FleetView, ProducerState, Search};
 use crate::store::{Selection, rfc_3339};
 
@@ -49,11 +49,13 @@ pub async fn show(
         let (links, is_in_roster) = (view.links(), view.snapshot.is_in_roster(&id));
         let has_past = before.is_some() || changes.as_ref().is_some_and(|it| !it.is_empty());
         let list = match view.snapshot.assignment(&id) {
-            Err(error) if !has_past && view.at == At::Latest => return Err(error.into()),
+            Err(error) if !has_past && view.at == At::Latest && !view.held.stale => return Err(error.into()),
             list => list.ok(),
         };
         let content = html! {
-            @if let Some(fleet) = fleet.as_ref().filter(|_| is_in_roster) { (check_in_summary(fleet, &id)) }
+            @if let Some(fleet) = &fleet {
+                @if is_in_roster { (check_in_summary(fleet, &id)) } @else { p { (last_check_in(fleet, &id)) } }
+            }
             @match list {
                 Some(list) => {
                     @if is_in_roster { (description(list.plan, &id, links)) }
@@ -131,24 +133,34 @@ pub async fn list(
     request: PageRequest,
 ) -> Result<Response, Problem> {
     let state = request.parameters::<Parameters>()?.state.map(|StateFilter(state)| state);
-    let fleet = app.inspector.fleet_view(&pool).await?;
-    app.render(fleet.snapshot.cost(), move |_| {
-        let links = Links { root: &request.root, pool: &pool, at: At::Latest };
-        let roster = fleet.plan.roster().iter();
-        let ids = in_natural_order(roster.filter(|id| state.is_none_or(|it| it == fleet.state_of(id))));
+    let view = PoolView::open(app, request, &pool).await?;
+    // Only a list by state cannot do without the check-ins.
+    let fleet = match state {
+        Some(_) if view.at == At::Latest => Some(app.inspector.fleet_view(&pool).await?),
+        _ => view.fleet_view(app).await,
+    };
+    app.render(view.snapshot.cost(), move |_| {
+        let (links, plan) = (view.links(), view.snapshot.plan().ok());
+        let wanted = fleet.as_ref().zip(state);
+        let roster = plan.into_iter().flat_map(|plan| plan.roster().iter());
+        let ids = in_natural_order(roster.filter(|id| wanted.is_none_or(|(fleet, state)| fleet.state_of(id) == state)));
         let show = |ids: &[&Id]| {
             let rows = html! {
                 @for id in ids {
-                    tr { td { (links.producer(id)) } td { (fleet.state_of(id)) } td { (last_check_in(&fleet, id)) } }
+                    tr {
+                        td { (links.producer(id)) }
+                        td { @if let Ok(list) = view.snapshot.assignment(id) { (links.list(&(&list).into())) } }
+                        td { @if let Some(fleet) = &fleet { (fleet.state_of(id)) " " small { (last_check_in(fleet, id)) } } }
+                    }
                 }
             };
-            table("stacked", &["Producer", "State", "Last check-in"], rows)
+            table("stacked", &["Producer", "Consumers, primary first", if fleet.is_some() { "State" } else { "" }], rows)
         };
         let content = html! {
-            h1 { "Producers " small { (ids.len()) @if let Some(state) = state { " " (state) } } }
-            (request.paged("page", LONG_PAGE, &ids, show))
+            p { (counted(ids.len(), "producer")) @if let Some((_, state)) = wanted { ", " (state) } }
+            (view.request.paged("page", LONG_PAGE, &ids, show))
         };
-        Ok(request.page(format_args!("{pool} producers"), links.breadcrumbs(Some(&"producers")), content))
+        Ok(view.page(Some(&"Producers"), content))
     })
     .await
 }

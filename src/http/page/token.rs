@@ -3,14 +3,18 @@
 use axum::response::Redirect;
 
 use super::shared::request::PageRequest;
+use crate::http::auth::tokens::TokenLabel;
 use crate::http::respond::problem::{Code, Problem};
 
-/// Refuses the token named by `from`, and sends any other on to the front page. A browser asks for
-/// a new password only once the one that it has is refused.
+/// Refuses the token whose fingerprint is `from`, and sends any other on to the page `to`. A browser
+/// asks for a new password only once the one that it has is refused.
 pub async fn change(request: PageRequest) -> Result<Redirect, Problem> {
-    match request.token.as_deref() {
-        Some(name) if Some(name) == request.parameter("from") => Err(Code::Unauthorized
-            .because(format_args!("token `{name}` is the one to be replaced; send another"))),
-        _ => Ok(Redirect::to(&request.root)),
+    let is_old = |token: &&TokenLabel| request.parameter("from") == Some(&token.fingerprint);
+    if let Some(TokenLabel { name, .. }) = request.token.as_ref().filter(is_old) {
+        let detail = format!("token `{name}` is the one to be replaced; send another");
+        return Err(Code::Unauthorized.because(detail));
     }
+    // The target follows `./`, so it cannot name another site.
+    let to = request.parameter("to").filter(|to| to.bytes().all(|byte| byte.is_ascii_graphic()));
+    Ok(Redirect::to(&format!("{}{}", request.root, to.unwrap_or_default())))
 }

@@ -127,6 +127,17 @@ pub struct ProblemDocument {
 pub struct Cause(pub String);
 
 impl Problem {
+    /// Tells of a write that has failed. Its commit may have been lost only on the way back.
+    pub fn of_write(error: service::Error) -> Self {
+        let is_outage = error.is_outage();
+        let mut problem = Self::from(error);
+        if is_outage {
+            problem.0.detail +=
+                ". A write may have been stored all the same, and is safe to repeat";
+        }
+        problem
+    }
+
     /// Names the field or the parameter that is at fault.
     pub fn at(mut self, field: &str) -> Self {
         self.0.field = Some(field.to_owned());
@@ -204,8 +215,7 @@ impl From<service::Error> for Problem {
                 return Code::CorruptGeneration.because(detail).caused_by(error);
             }
             Store(store::Error::Unavailable(_)) => {
-                let detail = "the database does not answer; try again. \
-                              A write may have been stored all the same, and is safe to repeat";
+                let detail = "the database does not answer; try again";
                 return Code::DatabaseUnavailable.because(detail).caused_by(error);
             }
             Store(store::Error::Failed(_)) | Bug(_) => {

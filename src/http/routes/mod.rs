@@ -6,7 +6,7 @@ mod server;
 pub mod status;
 mod writes;
 
-use reads::{assignments, consumers, diff, history, index};
+use reads::{assignments, consumers, diff, history, index, out};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use writes::{drains, enrolment, maintenance, traffic};
@@ -29,6 +29,7 @@ pub fn all() -> OpenApiRouter<AppRef> {
         .routes(routes!(reads::pool::get_producers))
         .routes(routes!(consumers::get_consumer))
         .routes(routes!(consumers::get_failover))
+        .routes(routes!(out::get_out))
         .routes(routes!(reads::pool::get_report))
         .routes(routes!(writes::pool::plan_pool))
         .routes(routes!(writes::pool::plan))

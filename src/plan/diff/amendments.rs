@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -143,6 +144,15 @@ impl Amendments {
         self.consumers.iter().filter(|(_, fields)| fields.address.is_some()).map(|(id, _)| id)
     }
 
+    /// Tells whether a setting or a producer differs in a way that can change any list.
+    pub fn may_change_any_list(&self) -> bool {
+        let shapes_lists =
+            |name: &String| !matches!(&**name, "rollout" | "lease" | "health" | "unlisted");
+        let asks_otherwise =
+            |it: &Fields| it.weight.is_some() || it.zone.is_some() || it.pin.is_some();
+        self.settings.keys().any(shapes_lists) || self.producers.values().any(asks_otherwise)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
     }
@@ -185,11 +195,19 @@ impl Fields {
 impl Shift {
     /// Spells the old and the new value for a person to read.
     pub fn in_words(&self) -> [String; 2] {
-        [&self.from, &self.to].map(|value| match value {
-            Value::Null => "(unset)".to_owned(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        })
+        [&self.from, &self.to].map(value_in_words)
+    }
+}
+
+/// A value that has parts reads as in `batch=5 interval=30s`.
+fn value_in_words(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Object(parts) if !parts.is_empty() => {
+            parts.iter().map(|(name, part)| format!("{name}={}", value_in_words(part))).join(" ")
+        }
+        Value::Null | Value::Object(_) => "(unset)".to_owned(),
+        other => other.to_string(),
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Diff, ListChange};
@@ -33,6 +34,18 @@ impl Changes {
         let consumers = [&self.consumers_added, &self.consumers_removed, &self.consumers_changed];
         let producers = [&self.producers_added, &self.producers_removed, &self.producers_changed];
         consumers.into_iter().chain(producers).map(Vec::len).sum()
+    }
+
+    /// Returns the line that a tally reads as, with the members that came and went if they are few.
+    pub fn with_names(&self) -> String {
+        let Self { consumers_added, consumers_removed, producers_added, producers_removed, .. } =
+            self;
+        Tally::from(self).naming(Names {
+            consumers_added,
+            consumers_removed,
+            producers_added,
+            producers_removed,
+        })
     }
 
     pub fn of(diff: &Diff) -> Self {
@@ -95,10 +108,19 @@ pub struct Tally {
     consumers_added: usize,
     consumers_removed: usize,
     consumers_changed: usize,
-    producers_added: usize,
-    producers_removed: usize,
-    producers_changed: usize,
-    moves: usize,
+    pub producers_added: usize,
+    pub producers_removed: usize,
+    pub producers_changed: usize,
+    pub moves: usize,
+}
+
+/// The members that came and went, as far as they are to be named.
+#[derive(Clone, Copy, Default)]
+pub struct Names<'a> {
+    pub consumers_added: &'a [Id],
+    pub consumers_removed: &'a [Id],
+    pub producers_added: &'a [Id],
+    pub producers_removed: &'a [Id],
 }
 
 impl From<&Changes> for Tally {
@@ -127,26 +149,33 @@ impl AddAssign for Tally {
     }
 }
 
-/// A tally reads as one line, such as `1 consumer added, 19 lists changed, 19 moves`.
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Tally {
+    /// Members that came or went together are named up to this number.
+    pub const FEW: usize = 5;
+
+    /// Returns a line such as `1 consumer added (db-11), 19 lists changed, 19 moves`.
+    pub fn naming(&self, names: Names) -> String {
         let counts = [
-            (self.consumers_added, "consumer", "added"),
-            (self.consumers_removed, "consumer", "removed"),
-            (self.consumers_changed, "consumer", "changed"),
-            (self.producers_added, "producer", "added"),
-            (self.producers_removed, "producer", "removed"),
-            (self.producers_changed, "list", "changed"),
+            (self.consumers_added, "consumer", "added", names.consumers_added),
+            (self.consumers_removed, "consumer", "removed", names.consumers_removed),
+            (self.consumers_changed, "consumer", "changed", &[]),
+            (self.producers_added, "producer", "added", names.producers_added),
+            (self.producers_removed, "producer", "removed", names.producers_removed),
+            (self.producers_changed, "list", "changed", &[]),
         ];
-        for (count, noun, fate) in counts.into_iter().filter(|&(count, ..)| count > 0) {
-            write!(f, "{} {fate}, ", counted(count, noun))?;
-        }
-        f.write_str(&counted(self.moves, "move"))
+        let parts = counts.into_iter().filter(|&(count, ..)| count > 0);
+        let parts = parts.map(|(count, noun, fate, ids)| match ids.len() {
+            1..=Self::FEW => {
+                format!("{} {fate} ({})", counted(count, noun), ids.iter().format(", "))
+            }
+            _ => format!("{} {fate}", counted(count, noun)),
+        });
+        parts.chain([counted(self.moves, "move")]).join(", ")
     }
 }
 
 impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Tally::from(self).fmt(f)
+        f.write_str(&Tally::from(self).naming(Names::default()))
     }
 }

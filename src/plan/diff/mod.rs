@@ -9,6 +9,6 @@ mod consumers;
 mod plans;
 
 pub use amendments::{Amendment, Amendments, Fields, Shift};
-pub use changes::{Changes, Tally};
+pub use changes::{Changes, Names, Tally};
 pub use consumers::ConsumerDiff;
 pub use plans::{Diff, ListChange};

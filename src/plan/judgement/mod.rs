@@ -35,11 +35,15 @@ impl Judgement {
             (Vec::new(), outliers(plan, &model))
         } else if plan.remaining() == 0 {
             let mendable = mendable_outliers(plan, &model);
-            (unevenness(pool, plan, &model, report, &mendable), mendable)
+            (unevenness(pool, plan, &model, report, &mendable, ""), mendable)
         } else {
             let end = plan.destination();
             let mendable = mendable_outliers(&end, &model);
-            (unevenness(pool, &end, &model, &Report::of(&end), &mendable), outliers(plan, &model))
+            let when = " at the end of the rollout";
+            (
+                unevenness(pool, &end, &model, &Report::of(&end), &mendable, when),
+                outliers(plan, &model),
+            )
         };
         let excesses = Measure::BOTH.map(|measure| {
             let outliers = served_outliers.iter().filter(|it| it.measure == measure);
@@ -65,6 +69,7 @@ fn unevenness(
     model: &Model,
     report: &Report,
     all: &[Outlier],
+    when: &str,
 ) -> Vec<Trouble> {
     let problem = |measure, code, what| {
         let outliers = all.iter().filter(|outlier| outlier.measure == measure);
@@ -72,8 +77,9 @@ fn unevenness(
         let id = plan.consumer_id(model.topology.position[worst.consumer]);
         let (amount, share) = report.consumers[id].amount_and_share(measure);
         let detail = format!(
-            "{what} uneven on {}; the worst is `{id}`, with {amount} for a share of {share}",
-            counted(outliers.count(), "consumer")
+            "{what} uneven on {}{when}; counted {}, the worst is `{id}`, with {amount} for a share of {share}",
+            counted(outliers.count(), "consumer"),
+            report.unit(),
         );
         Some(Trouble::new(code, detail, cure_for_unevenness(pool, plan)))
     };

@@ -77,12 +77,12 @@ fn is_late(producer: &Id, wait: Wait, facts: Facts) -> bool {
 
 impl RolloutState {
     /// Returns `None` if no list is waiting to change.
-    pub fn of(plan: &Plan, blockers: &Blockers) -> Option<Self> {
+    pub fn of(plan: &Plan, is_halted: bool) -> Option<Self> {
         if plan.remaining() == 0 {
             None
         } else if plan.rollout().timing.is_paused {
             Some(Self::Paused)
-        } else if blockers.halt() {
+        } else if is_halted {
             Some(Self::Halted)
         } else {
             Some(Self::Running)
@@ -94,21 +94,30 @@ impl RolloutState {
 pub struct Standstill<'a> {
     pub state: RolloutState,
     remaining: usize,
-    blockers: Blockers<'a>,
+    pub blockers: Blockers<'a>,
+    /// The first of the producers that have failed, with its error.
+    failure: Option<(&'a Id, &'a str)>,
 }
 
 impl<'a> Standstill<'a> {
-    pub fn of(plan: &'a Plan, facts: Facts) -> Option<Self> {
+    pub fn of(plan: &'a Plan, facts: Facts<'a>) -> Option<Self> {
         let blockers = Blockers::of(plan, facts);
-        let state = RolloutState::of(plan, &blockers).filter(|&it| it != RolloutState::Running)?;
-        Some(Self { state, remaining: plan.remaining(), blockers })
+        let state =
+            RolloutState::of(plan, blockers.halt()).filter(|&it| it != RolloutState::Running)?;
+        let failure = blockers.failed.first().and_then(|&id| Some((id, facts.error_of(id)?)));
+        Some(Self { state, remaining: plan.remaining(), blockers, failure })
     }
 
-    pub fn cure(&self, pool: &impl Display) -> String {
+    /// Says what to do. Only who knows the pool's history can tell how to `undo` the change.
+    pub fn cure(&self, pool: &impl Display, undo: Option<String>) -> String {
         let resume = format!("`allot rollout {pool} resume`");
         match self.state {
             RolloutState::Halted => {
-                format!("mend those, go on without them with {resume}, or roll back")
+                let undo = undo
+                    .unwrap_or_else(|| format!("undo the change as `allot status {pool}` says"));
+                format!(
+                    "mend those; or go on with {resume}, which skips them and leaves them as they are; or {undo}"
+                )
             }
             _ => format!("go on with {resume}"),
         }
@@ -128,6 +137,7 @@ impl Display for Standstill<'_> {
         let causes = causes.iter().filter_map(|(ids, what)| {
             Some(format!("{} {what}", Cases::of_names(*ids).in_words()?))
         });
-        write!(f, ", because {}", causes.format(", and "))
+        write!(f, ", because {}", causes.format(", and "))?;
+        self.failure.iter().try_for_each(|(id, error)| write!(f, "; `{id}` says: {error}"))
     }
 }

@@ -25,6 +25,19 @@ impl<'a> Facts<'a> {
         (!self.breaks.has_retired(check_in.moment())).then_some(check_in)
     }
 
+    pub fn error_of(self, producer: &Id) -> Option<&'a str> {
+        self.last_check_in(producer)?.error.as_deref()
+    }
+
+    /// Returns the last version that a producer has confirmed, even if it has failed since, unless
+    /// a retirement or a restore has outdated that.
+    pub fn last_confirmed(self, producer: &Id) -> Option<Version> {
+        let confirmed = self.heard(producer)?.confirmed?;
+        let is_outdated =
+            self.breaks.has_retired(confirmed) || self.breaks.casts_doubt_on(confirmed);
+        (!is_outdated).then_some(confirmed.version)
+    }
+
     /// Returns the version whose list a producer runs, if its last check-in confirms one.
     pub fn running(self, producer: &Id) -> Option<Version> {
         let check_in = self.last_check_in(producer)?;

@@ -1,7 +1,6 @@
 //! Lists as users see them.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
@@ -89,19 +88,4 @@ impl Serialize for Table<'_> {
             })),
         }
     }
-}
-
-/// Counts who comes second in those of these lists that a consumer leads. The most frequent is first.
-pub fn heirs<'p, 'l>(
-    plan: &'p Plan,
-    consumer: Position,
-    lists: impl Iterator<Item = (&'l Id, &'l [Position])>,
-) -> Vec<(&'p Id, usize)> {
-    let led = lists.filter(|(_, list)| list[0] == consumer);
-    let mut seconds: Vec<_> = led.filter_map(|(_, list)| list.get(1)).collect();
-    seconds.sort_unstable();
-    let runs = seconds.chunk_by(PartialEq::eq);
-    let mut heirs: Vec<_> = runs.map(|run| (plan.consumer_id(*run[0]), run.len())).collect();
-    heirs.sort_by_key(|&(_, count)| Reverse(count));
-    heirs
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::warnings;
 use crate::plan::model::{Active, Holding, Measure};
 use crate::plan::state::Plan;
-use crate::pool::{Id, Labels, Warning, Weight, Zone};
+use crate::pool::{Id, Labels, Warning, Weight, Zone, counted};
 
 /// Each consumer's load against its share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +73,15 @@ pub struct ConsumerReport {
     pub down: bool,
 }
 
+/// How loads, primaries and shares are counted. That depends on whether producers have weights.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum Unit {
+    #[strum(to_string = "in lists")]
+    Lists,
+    #[strum(to_string = "by weight")]
+    Weight,
+}
+
 impl ConsumerReport {
     /// Returns the load in the unit of `share`.
     pub fn carries(&self) -> f64 {
@@ -89,19 +99,32 @@ impl ConsumerReport {
     pub fn leads(&self) -> f64 {
         self.weighted_primaries.unwrap_or(self.primaries.into())
     }
+
+    pub fn unit(&self) -> Unit {
+        if self.weighted_load.is_some() { Unit::Weight } else { Unit::Lists }
+    }
+
+    /// Returns words such as `21 for a share of 19.1, in lists`, or `13 for a share of 12.9, by
+    /// weight, in 4 lists`.
+    pub fn in_words(&self, measure: Measure) -> String {
+        let ((amount, share), unit) = (self.amount_and_share(measure), self.unit());
+        let lists = if measure == Measure::Load { self.load } else { self.primaries };
+        let lists =
+            (unit == Unit::Weight).then(|| format!(", in {}", counted(lists as usize, "list")));
+        format!("{amount} for a share of {share}, {unit}{}", lists.unwrap_or_default())
+    }
 }
 
 impl Report {
     pub fn of(plan: &Plan) -> Self {
         let (document, model) = (&plan.document, plan.model());
         let is_weighted = model.mix.as_ref().is_some_and(|mix| mix.demand.is_weighted);
-        let no_weight = is_weighted.then_some(0.0);
         let mut rows: Vec<_> = (document.consumers.iter())
             .map(|(_, consumer)| ConsumerReport {
                 load: 0,
                 primaries: 0,
-                weighted_load: no_weight,
-                weighted_primaries: no_weight,
+                weighted_load: None,
+                weighted_primaries: None,
                 share: 0.0,
                 primary_share: 0.0,
                 weight: consumer.weight,
@@ -130,15 +153,15 @@ impl Report {
             }
         }
         let whole = |thousandths: i64| thousandths as f64 / 1000.0;
+        // A consumer that is out has no share, but a rollout may still have it in lists.
+        for (row, holding) in rows.iter_mut().zip(holdings).filter(|_| is_weighted) {
+            row.weighted_load = Some(whole(holding[Measure::Load]));
+            row.weighted_primaries = Some(whole(holding[Measure::Primaries]));
+        }
         for (position, number) in model.topology.position.values().zip(Active::all()) {
             let row = &mut rows[position.index()];
             row.share = whole(model.share(Measure::Load, number));
             row.primary_share = whole(model.share(Measure::Primaries, number));
-            if is_weighted {
-                let holding = holdings[position.index()];
-                row.weighted_load = Some(whole(holding[Measure::Load]));
-                row.weighted_primaries = Some(whole(holding[Measure::Primaries]));
-            }
         }
         pairs.sort_unstable();
         Self {
@@ -148,6 +171,38 @@ impl Report {
             zones,
             warnings: warnings::about_members(plan),
         }
+    }
+
+    pub fn unit(&self) -> Unit {
+        self.consumers.values().next().map_or(Unit::Lists, ConsumerReport::unit)
+    }
+
+    /// Returns the first of the consumers that have the most.
+    pub fn busiest(&self, measure: Measure) -> Option<(&Id, &ConsumerReport)> {
+        self.highest_by(|row| Some(row.amount_and_share(measure).0))
+    }
+
+    /// Returns the first of the consumers whose load is the largest part of their share.
+    pub fn busiest_for_its_share(&self) -> Option<(&Id, &ConsumerReport)> {
+        self.highest_by(|row| (row.share > 0.0).then(|| row.carries() / row.share))
+    }
+
+    fn highest_by(
+        &self,
+        figure: impl Fn(&ConsumerReport) -> Option<f64>,
+    ) -> Option<(&Id, &ConsumerReport)> {
+        let rated = self.consumers.iter().filter_map(|entry| Some((entry, figure(entry.1)?)));
+        rated.rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(entry, _)| entry)
+    }
+
+    /// Tells whether no consumer stands out: producers have no weights, and all that have a load or
+    /// a share are within one list of each other.
+    pub fn is_level(&self) -> bool {
+        let rows = self.consumers.values().filter(|row| row.load > 0 || row.share > 0.0);
+        let are_close = |count: fn(&ConsumerReport) -> u32| {
+            rows.clone().map(count).minmax().into_option().is_none_or(|(low, high)| high - low <= 1)
+        };
+        self.unit() == Unit::Lists && are_close(|row| row.load) && are_close(|row| row.primaries)
     }
 
     /// Returns the highest ratio of a load to the ceiling of the share. It is at most 1 in a balanced pool

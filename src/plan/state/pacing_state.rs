@@ -71,11 +71,4 @@ impl Rollout {
     pub fn stands_like(&self, other: &Self) -> bool {
         self.timing.is_paused == other.timing.is_paused && self.pending == other.pending
     }
-
-    /// Returns how many of the rollout's lists have changed, and how many it has in all.
-    pub fn progress(&self) -> (usize, usize) {
-        let last_rank = self.pending.iter().map(|(_, pending)| pending.rank as usize).max();
-        let total = last_rank.map_or(0, |last| last + 1).max(self.pending.len());
-        (total - self.pending.len(), total)
-    }
 }

@@ -1,14 +1,20 @@
 //! One generation, as the API, the command line and the page tell of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Progress;
 use crate::plan::{Amendments, Changes};
-use crate::pool::Id;
+use crate::pool::{Cases, Id};
 use crate::service::Error;
 use crate::store::{Cause, Entry, PastList, Run, Timeline};
+
+/// Where every enrolment adds to a rollout, a step can carry on any number of writes.
+pub const MOST_CAUSES: usize = 100;
 
 /// One accepted change to a pool.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -40,9 +46,17 @@ pub struct Generation {
     #[serde(flatten)]
     #[schema(value_type = Amendments)]
     pub amendments: Arc<Amendments>,
-    /// The write whose rollout a `step` or a `finish` carries on.
+    /// The earlier write whose rollout this carries on, or the oldest if there are several. With
+    /// `producer`, only the writes behind that producer's list count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout_of: Option<Cause>,
+    /// The other writes that it carries on, oldest first, up to 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_of: Vec<Cause>,
+    /// How far this write's change has got, if it left lists to a rollout. A read that names a
+    /// version or a time lacks this, because its answer must not change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
     /// What became of the list of the `producer` that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub list: Option<ListShift>,
@@ -62,10 +76,19 @@ impl Generation {
     pub(super) fn new(
         entry: Entry,
         run: Option<Run>,
-        Timeline { journal, lists, .. }: &Timeline,
+        Timeline { journal, lists, rollouts, .. }: &Timeline,
         producer: &Option<Id>,
     ) -> Result<Self, Error> {
         let version = entry.version;
+        let carried_on: BTreeSet<_> = match producer {
+            Some(producer) => rollouts.behind_list(lists, producer, version).into_iter().collect(),
+            None => {
+                let versions = run.as_ref().map_or(version, |run| run.first)..=version;
+                versions.flat_map(|version| rollouts.carried_on(version)).copied().collect()
+            }
+        };
+        let mut causes =
+            carried_on.range(..version).filter_map(|&write| journal.cause(write)).cloned();
         Ok(Self {
             version,
             changes: entry.changes()?,
@@ -80,7 +103,9 @@ impl Generation {
             digest: entry.digest,
             parent_digest: entry.parent_digest,
             amendments: journal.amendments(version),
-            rollout_of: journal.cause(version).cloned(),
+            rollout_of: causes.next(),
+            also_of: causes.take(MOST_CAUSES).collect(),
+            progress: None,
             list: producer.as_ref().map(|id| ListShift {
                 before: lists.at(id, version - 1),
                 after: lists.at(id, version),
@@ -89,7 +114,7 @@ impl Generation {
         })
     }
 
-    /// Returns words such as `patch`, `rollback to 4` or `12 enroll, 3 unenroll`.
+    /// Returns words such as `patch`, `rollback to 4` or `12 enrolments, 3 steps`.
     pub fn action_in_words(&self) -> String {
         match (&self.run, self.rollback_to.or(self.restored_to)) {
             (Some(run), _) => run.actions_in_words(),
@@ -98,21 +123,35 @@ impl Generation {
         }
     }
 
-    /// Returns a line such as `rebalance always -> never; 1 consumer added, 0 moves`.
+    /// Returns a line such as `rebalance always -> never; 1 consumer added (db-11), 0 moves`.
     pub fn changes_in_words(&self) -> String {
-        match (&self.run, self.amendments.summary()) {
-            (Some(run), _) => run.changes.to_string(),
-            (None, Some(amended)) => format!("{amended}; {}", self.changes),
-            (None, None) => self.changes.to_string(),
+        if let Some(run) = &self.run {
+            return run.changes_in_words();
         }
+        let progress = self.progress.as_ref().map(|progress| format!("paced, {progress}"));
+        [self.amendments.summary(), Some(self.changes.with_names()), progress]
+            .iter()
+            .flatten()
+            .join("; ")
     }
 
-    /// Names the write whose rollout this generation carries on, or else gives its own reason.
+    /// Returns the earlier writes that it carries on, oldest first.
+    pub fn causes(&self) -> impl Iterator<Item = &Cause> {
+        self.rollout_of.iter().chain(&self.also_of)
+    }
+
+    /// Returns its own reason, unless it stands for a run.
+    pub fn own_reason(&self) -> Option<&str> {
+        self.reason.as_deref().filter(|_| self.run.is_none())
+    }
+
+    /// Gives its own reason, and names the writes that it carries on.
     pub fn why(&self) -> Option<String> {
-        let cause = self.rollout_of.as_ref().map(|Cause { version, actor, action, reason }| {
-            let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            format!("for version {version}, a {action} by {actor}{reason}")
-        });
-        cause.or(self.reason.clone().filter(|_| self.run.is_none()))
+        let mut causes = Cases::default();
+        self.causes().for_each(|cause| causes.add(format_args!("for {cause}")));
+        let parts = Vec::from_iter(
+            self.own_reason().map(str::to_owned).into_iter().chain(causes.in_words()),
+        );
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 }

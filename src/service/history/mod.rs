@@ -2,14 +2,23 @@
 //! themselves from the pool's timeline.
 
 mod generation;
+mod out;
+mod peaks;
+mod progress;
 mod timelines;
+mod trend;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-pub use generation::{Generation, ListShift};
+pub use generation::{Generation, ListShift, MOST_CAUSES};
 use jiff::{SignedDuration, Timestamp};
+pub use out::OutGroup;
+pub use peaks::Peak;
+pub use progress::Progress;
+use progress::Tracker;
 pub use timelines::Timelines;
+pub use trend::{Mark, MarkKind, Trend};
 
 use super::{At, Cost, Error};
 use crate::plan::Breaks;
@@ -37,6 +46,9 @@ pub struct Excerpt {
     rows: Vec<(Entry, Option<Run>)>,
     timeline: Arc<Timeline>,
     producer: Option<Id>,
+    /// Only a search of the present tells how far rollouts have got.
+    tracker: Option<Tracker>,
+    cost_of_tracking: Cost,
 }
 
 impl Timelines {
@@ -44,12 +56,15 @@ impl Timelines {
         let version = self.pools.version(pool, search.at).await?;
         let breaks = self.pools.breaks(pool);
         let within = self.range(pool, &breaks, version, &search).await?;
-        let timeline = match self.newest(pool).await {
-            Ok((_, timeline)) => timeline,
+        let (plan, timeline) = match self.newest(pool).await {
+            Ok((newest, timeline)) => (newest.state.plan.clone(), timeline),
             // The rows that are sound must stay readable, to find out what happened to the others.
-            Err(error) if error.is_damage() && search.selection.is_all() => Arc::default(),
+            Err(error) if error.is_damage() && search.selection.is_all() => Default::default(),
             Err(error) => return Err(error),
         };
+        let cost_of_tracking =
+            Cost::of_reading(plan.as_deref().filter(|plan| plan.remaining() > 0));
+        let tracker = (search.at == At::Latest).then(|| Tracker::new(plan));
         let (producer, limit) = (search.selection.producer.clone(), search.limit);
         let (past, cost) =
             (timeline.clone(), Cost::of_ids(breaks.count_up_to(version) as usize / 16));
@@ -65,7 +80,7 @@ impl Timelines {
         });
         let rows = rows.collect();
         let next = chosen.next().map(|(version, _)| version + 1);
-        Ok(Excerpt { version, next, rows, timeline, producer })
+        Ok(Excerpt { version, next, rows, timeline, producer, tracker, cost_of_tracking })
     }
 
     pub async fn generation(&'static self, pool: &PoolName, at: At) -> Result<Excerpt, Error> {
@@ -123,6 +138,7 @@ impl Excerpt {
     /// Returns the cost of going through [`Self::generations`].
     pub fn cost(&self) -> Cost {
         Cost::of_bytes(self.rows.iter().map(|(entry, _)| entry.changes.len()).sum())
+            .max(self.cost_of_tracking)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -130,8 +146,25 @@ impl Excerpt {
     }
 
     pub fn generations(self) -> impl Iterator<Item = Result<Generation, Error>> {
-        let Self { rows, timeline, producer, .. } = self;
-        rows.into_iter().map(move |(entry, run)| Generation::new(entry, run, &timeline, &producer))
+        let Self { rows, timeline, producer, tracker, .. } = self;
+        rows.into_iter().map(move |(entry, run)| {
+            let generation = Generation::new(entry, run, &timeline, &producer)?;
+            let progress =
+                tracker.as_ref().and_then(|it| it.progress_of(&timeline, generation.version));
+            Ok(Generation { progress, ..generation })
+        })
+    }
+
+    /// Returns how far a write's change has got, if it left lists to a rollout.
+    pub fn progress_of(&self, write: Version) -> Option<Progress> {
+        self.tracker.as_ref()?.progress_of(&self.timeline, write)
+    }
+
+    /// Tells whether the producer that was asked for gets a hashed list, and never had one on record.
+    pub fn is_of_a_hashed_producer(&self) -> bool {
+        let lists = &self.timeline.lists;
+        lists.was_hashing(self.version)
+            && self.producer.as_ref().is_some_and(|id| lists.versions_of(id).next().is_none())
     }
 
     /// Returns what [`Timelines::generation`] found.

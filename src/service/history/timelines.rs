@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
+use super::peaks::Peaks;
 use crate::pool::{Id, PoolName};
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
 use crate::store::{self, Lane, Timeline};
@@ -13,11 +14,12 @@ use crate::store::{self, Lane, Timeline};
 pub struct Timelines {
     pub(super) pools: &'static Pools,
     held: Mutex<HashMap<PoolName, Arc<AsyncMutex<Arc<Timeline>>>>>,
+    pub(super) peaks: Peaks,
 }
 
 impl Timelines {
     pub fn new(pools: &'static Pools) -> &'static Self {
-        Box::leak(Box::new(Self { pools, held: Mutex::default() }))
+        Box::leak(Box::new(Self { pools, held: Mutex::default(), peaks: Peaks::new(pools) }))
     }
 
     /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history
@@ -34,6 +36,15 @@ impl Timelines {
             absent.retain(|id| timeline.has_had(id, snapshot.version()));
         }
         Ok(absent)
+    }
+
+    /// Returns the timeline for an answer that can do without it. It does not wait for a database
+    /// that is known to be away.
+    pub async fn newest_if_readable(&'static self, pool: &PoolName) -> Option<Arc<Timeline>> {
+        if self.pools.is_database_away() {
+            return None;
+        }
+        Some(self.newest(pool).await.ok()?.1)
     }
 
     /// Returns the pool's newest generation, confirmed, and the timeline that ends at it.

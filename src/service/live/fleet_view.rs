@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::probe_status::{DownConsumer, Reporter};
-use super::status::{Counts, ProducerState, Restored, RolloutStatus, Status};
+use super::rollout_status::{RolloutStatus, how_to_undo};
+use super::status::{Busiest, Counts, ProducerState, Restored, Status};
 use crate::plan::health::{self, Reports, Votes};
-use crate::plan::pacing::{Blockers, CheckIns, Facts, Leases, RolloutState, Standstill};
+use crate::plan::pacing::{CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
 use crate::service::Snapshot;
@@ -30,7 +31,7 @@ impl FleetView {
                 ProducerState::Current
             }
             Some(_) => ProducerState::Behind,
-            None if self.error_of(producer).is_some() => ProducerState::Failed,
+            None if facts.error_of(producer).is_some() => ProducerState::Failed,
             None => ProducerState::Unknown,
         }
     }
@@ -40,14 +41,20 @@ impl FleetView {
         Facts { check_ins, breaks: &state.breaks, now: self.now, version: state.version }
     }
 
-    fn error_of(&self, producer: &Id) -> Option<&str> {
-        self.facts().last_check_in(producer)?.error.as_deref()
-    }
-
     /// Returns the problems that only check-ins and reports can show.
     pub(super) fn troubles(&self) -> Vec<Trouble> {
         let mut troubles = health::troubles(&self.snapshot.pool, &self.votes());
-        troubles.extend([self.halt(), self.failures(), self.clashes()].into_iter().flatten());
+        let halt =
+            Standstill::of(&self.plan, self.facts()).filter(|it| it.state == RolloutState::Halted);
+        let blocker = halt.as_ref().and_then(|halt| halt.blockers.failed.first().copied());
+        troubles.extend(halt.map(|halt| {
+            Trouble::new(
+                "rollout_halted",
+                &halt,
+                halt.cure(&self.snapshot.pool, how_to_undo(self, &halt)),
+            )
+        }));
+        troubles.extend(self.failures(blocker).into_iter().chain(self.clashes()));
         troubles
     }
 
@@ -59,14 +66,11 @@ impl FleetView {
         Votes::of(&self.plan, &self.reports, self.now)
     }
 
-    fn halt(&self) -> Option<Trouble> {
-        let halt = Standstill::of(&self.plan, self.facts())
-            .filter(|it| it.state == RolloutState::Halted)?;
-        Some(Trouble::new("rollout_halted", &halt, halt.cure(&self.snapshot.pool)))
-    }
-
-    fn failures(&self) -> Option<Trouble> {
-        let (failed, id, error) = self.count_and_first(|id| self.error_of(id))?;
+    /// Quotes the `blocker` of a rollout if there is one, so that nobody mends the wrong host.
+    fn failures(&self, blocker: Option<&Id>) -> Option<Trouble> {
+        let (failed, first, _) = self.count_and_first(|id| self.facts().error_of(id))?;
+        let id = blocker.filter(|id| self.snapshot.is_in_roster(id)).unwrap_or(first);
+        let error = self.facts().error_of(id)?;
         Some(Trouble::new(
             "producers_failed",
             format_args!(
@@ -116,17 +120,30 @@ impl FleetView {
                 ProducerState::Unknown => &mut producers.unknown,
             } += 1;
         }
-        let blockers = Blockers::of(plan, facts);
-        let rollout = RolloutState::of(plan, &blockers).map(|state| RolloutStatus {
-            state,
-            remaining: plan.remaining(),
-            waiting_for: blockers.all().into_iter().cloned().collect(),
-        });
-        let (pool, overdue) = (self.snapshot.pool.clone(), Leases::of(plan, facts).overdue().len());
-        let verdict = self.snapshot.judgement().verdict_with(from_the_fleet.iter().cloned());
-        let restored = Restored::last_of(facts.breaks);
-        let (down, reporters) = (self.down_consumers(), Reporter::all(&self.reports, self.now));
-        let version = facts.version;
-        Status { pool, version, verdict, producers, overdue, rollout, restored, down, reporters }
+        let leases = Leases::of(plan, facts);
+        let overdue = leases.overdue().len();
+        Status {
+            pool: self.snapshot.pool.clone(),
+            version: facts.version,
+            verdict: self.snapshot.judgement().verdict_with(from_the_fleet.iter().cloned()),
+            producers,
+            overdue,
+            overdue_cure: (overdue > 0)
+                .then(|| self.cure_for_overdue(overdue > leases.allowance())),
+            rollout: RolloutStatus::of(self),
+            restored: Restored::last_of(facts.breaks),
+            out: self.out(),
+            busiest: self.snapshot.report().ok().and_then(Busiest::of),
+            down: self.down_consumers(),
+            reporters: Reporter::all(&self.reports, self.now),
+        }
+    }
+
+    fn cure_for_overdue(&self, are_too_many: bool) -> String {
+        let (pool, allow) =
+            (&self.snapshot.pool, if are_too_many { " --allow mass_removal" } else { "" });
+        format!(
+            "`allot expire {pool} --dry-run` names them; if they are gone for good, end their enrolments with `allot expire {pool}{allow}`"
+        )
     }
 }

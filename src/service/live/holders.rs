@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::FleetView;
-use super::leavers::{NAMED_FOR, has_signed_off};
-use crate::plan::pacing::CheckIns;
-use crate::pool::Id;
+use super::leavers::leavers;
+use crate::plan::pacing::Standstill;
+use crate::pool::{Consumer, Id, counted};
 use crate::service::Error;
 use crate::store::rfc_3339;
 
@@ -27,6 +27,10 @@ pub struct Holders {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(format = DateTime)]
     pub drained_until: Option<String>,
+    /// What stands between now and switching it off, in sentences for a person. It is left out if
+    /// nothing does but the next check-ins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
 }
 
 impl Holders {
@@ -35,10 +39,8 @@ impl Holders {
         "every producer has confirmed a list without it, though open connections may linger";
 
     pub fn of(fleet: &FleetView, consumer: &Id) -> Result<Self, Error> {
-        let FleetView { snapshot, plan, timeline, .. } = fleet;
-        if !timeline.has_had(consumer, snapshot.version()) {
-            snapshot.consumer(consumer)?;
-        }
+        let FleetView { plan, timeline, .. } = fleet;
+        fleet.check_has_had(consumer)?;
         let facts = fleet.facts();
         let may_use = |producer: &Id| {
             let from = facts.oldest_in_use(producer);
@@ -52,29 +54,70 @@ impl Holders {
         holders.sort();
         silent.sort();
         // Even without holders, it may get traffic from a hashed list, or one that is yet to come.
-        let idle = holders.is_empty()
-            && !plan.document().settings.answers_any_id()
-            && !plan.rollout().pending.iter().any(|(_, pending)| pending.list.contains(consumer));
-        let drain = plan.drains().of_absent(consumer, facts.now);
-        Ok(Self { idle, holders, silent, drained_until: drain.map(|drain| rfc_3339(drain.until)) })
+        let answers_any_id = plan.document().settings.answers_any_id();
+        let is_to_come =
+            plan.rollout().pending.iter().any(|(_, pending)| pending.list.contains(consumer));
+        let idle = holders.is_empty() && !answers_any_id && !is_to_come;
+
+        let unconfirmed = holders.iter().filter(|id| facts.last_confirmed(id).is_none()).count();
+        let mut advice = match plan.document().consumer(consumer).filter(|it| it.is_in_service()) {
+            Some(described) => {
+                vec![how_to_drain(fleet, consumer, described, unconfirmed == 0 && !answers_any_id)]
+            }
+            None => about_lists_left(fleet, consumer)
+                .into_iter()
+                .chain(about_unconfirmed(unconfirmed))
+                .collect(),
+        };
+        if answers_any_id {
+            advice.push(
+                "producers outside the roster get lists too, and allot cannot see what they use"
+                    .into(),
+            );
+        } else if is_to_come && holders.is_empty() {
+            advice.push("the rollout is about to put it in lists".into());
+        }
+        let drained_until =
+            plan.drains().of_absent(consumer, facts.now).map(|drain| rfc_3339(drain.until));
+        Ok(Self { idle, holders, silent, drained_until, advice })
     }
 }
 
-/// Returns the producers outside the roster that may run a list, each with whether it is taken to
-/// be running.
-fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
-    let (departures, heard, now) =
-        (fleet.timeline.lists.departures(), &fleet.check_ins.producers, fleet.now);
-    // A restore may have lost the check-ins of any of them.
-    let is_just_restored = now - fleet.facts().restored_at() < CheckIns::TIME_TO_BE_HEARD;
-    let could_be_heard = fleet.could_hear_everyone && !is_just_restored;
-    let once_heard = heard.iter().filter(move |&(id, heard)| {
-        !fleet.snapshot.is_in_roster(id) && !has_signed_off(departures.get(id).copied(), heard)
-    });
-    let once_heard = once_heard
-        .map(move |(id, heard)| (id, now - heard.at <= CheckIns::ALIVE || !could_be_heard));
-    let never_heard = departures.iter().filter(move |&(id, departure)| {
-        !departure.is_voluntary && now - departure.at <= NAMED_FOR && !heard.contains_key(id)
-    });
-    once_heard.chain(never_heard.map(move |(id, _)| (id, is_just_restored)))
+/// Gives the command that would work, or says why none would. `--wait` can end only if `all_report`.
+fn how_to_drain(fleet: &FleetView, id: &Id, consumer: &Consumer, all_report: bool) -> String {
+    let (pool, plan) = (&fleet.snapshot.pool, &fleet.plan);
+    let (settings, left) =
+        (plan.document().settings, plan.active_consumers() - usize::from(consumer.is_active()));
+    if left < settings.fewest_consumers() {
+        return format!(
+            "it cannot be drained: {}, and only {} would be left; add a consumer or lower the fanout first",
+            settings.need_for_consumers(),
+            counted(left, "active consumer"),
+        );
+    }
+    let urgent = if Standstill::of(plan, fleet.facts()).is_some() { " --urgent" } else { "" };
+    let wait = if all_report { " --wait" } else { "" };
+    format!("keep it out of the lists first, with `allot drain {pool} {id}{urgent}{wait}`")
+}
+
+fn about_lists_left(fleet: &FleetView, id: &Id) -> Option<String> {
+    let (pool, lists) =
+        (&fleet.snapshot.pool, fleet.snapshot.report().ok()?.consumers.get(id)?.load);
+    let lists = (lists > 0).then(|| counted(lists as usize, "list"))?;
+    Some(match Standstill::of(&fleet.plan, fleet.facts()) {
+        Some(Standstill { state, .. }) => format!(
+            "it stays in {lists} while the rollout is {state}; `allot drain {pool} {id} --urgent` gets it out now"
+        ),
+        None => format!("the rollout has yet to take it out of {lists}"),
+    })
+}
+
+fn about_unconfirmed(holders: usize) -> Option<String> {
+    (holders > 0).then(|| {
+        format!(
+            "no check-in confirms a list for {}, so waiting alone will not make it safe; \
+             have producers run `allot fetch --check-in`, or go by the consumer's own traffic",
+            counted(holders, "holder")
+        )
+    })
 }

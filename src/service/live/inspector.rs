@@ -7,9 +7,9 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 
 use super::status::Counts;
-use super::{CheckInLog, FleetView, ProbeLog, Status};
+use super::{CheckInLog, Circumstances, FleetView, ProbeLog, Status};
 use crate::plan::pacing::CheckIns;
-use crate::plan::{Trouble, Verdict};
+use crate::plan::{Plan, Trouble, Verdict};
 use crate::pool::PoolName;
 use crate::service::history::Timelines;
 use crate::service::{At, Error, Freshness, HeldPool, Pools};
@@ -24,6 +24,8 @@ pub struct Inspector {
     /// them. The scheduler keeps it at most seconds old.
     last: Mutex<HashMap<PoolName, Finding>>,
 }
+
+type NeedsPast = fn(&Plan, &CheckIns) -> bool;
 
 struct Finding {
     status: Arc<Status>,
@@ -47,23 +49,22 @@ impl Inspector {
     }
 
     pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
-        self.fleet_view_with(pool, |_| true).await
+        self.fleet_view_with(pool, |_, _| true).await
     }
 
     /// Makes a view whose timeline is empty unless it `needs_past`.
     async fn fleet_view_with(
         &'static self,
         pool: &PoolName,
-        needs_past: fn(&CheckIns) -> bool,
+        needs_past: NeedsPast,
     ) -> Result<FleetView, Error> {
         // The check-ins come first, so that none is of a later version than the timeline has.
         self.pools.snapshot(pool, At::Latest).await?;
         let check_ins = self.check_in_log.read(pool).await?;
-        let (snapshot, timeline) = if needs_past(&check_ins) {
-            self.timelines.newest(pool).await?
-        } else {
-            let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
-            (newest.snapshot, Arc::default())
+        let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
+        let (snapshot, timeline) = match needs_past(newest.plan()?, &check_ins) {
+            true => self.timelines.newest(pool).await?,
+            false => (newest, Arc::default()),
         };
         let reports = self.probe_log.reports(&snapshot).await?;
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
@@ -72,14 +73,29 @@ impl Inspector {
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
-        let has_check_ins = |check_ins: &CheckIns| !check_ins.producers.is_empty();
-        let view = match self.fleet_view_with(pool, has_check_ins).await {
+        let names_writes = |plan: &Plan, check_ins: &CheckIns| {
+            has_any(check_ins) || plan.remaining() > 0 || plan.document().out().next().is_some()
+        };
+        self.inspect(pool, names_writes).await
+    }
+
+    /// Renews [`Self::last_status`]. That names no writes unless the history must be read anyway.
+    pub async fn refresh(&'static self, pool: &PoolName) -> Result<(), Error> {
+        self.inspect(pool, |_, check_ins| has_any(check_ins)).await.map(drop)
+    }
+
+    async fn inspect(
+        &'static self,
+        pool: &PoolName,
+        needs_past: NeedsPast,
+    ) -> Result<Arc<Status>, Error> {
+        let view = match self.fleet_view_with(pool, needs_past).await {
             Err(error) if error.is_damage() => {
                 return Ok(self.status_of_damaged(pool, &error).into());
             }
             view => view?,
         };
-        let is_kept = has_check_ins(&view.check_ins)
+        let is_kept = has_any(&view.check_ins)
             || !view.reports.is_empty()
             || view.plan.document().settings.changes_by_itself();
         let cost = view.snapshot.cost();
@@ -108,8 +124,11 @@ impl Inspector {
             verdict: Verdict::new([unreadable(fault)], Vec::new()),
             producers: Counts { unknown, ..Counts::default() },
             overdue: 0,
+            overdue_cure: None,
             rollout: None,
             restored: None,
+            out: Vec::new(),
+            busiest: None,
             down: Vec::new(),
             reporters: Vec::new(),
         }
@@ -125,8 +144,15 @@ impl Inspector {
         const AT_ONCE: usize = 8;
         let is_due = |it: &&HeldPool| !it.stale && self.check_in_log.has_heard_of(&it.pool);
         let due: Vec<_> = pools.iter().filter(is_due).map(|it| it.pool.clone()).collect();
-        let review = |pool| async move { drop(self.status(&pool).await) };
+        let review = |pool| async move { drop(self.refresh(&pool).await) };
         stream::iter(due).for_each_concurrent(AT_ONCE, review).await;
+    }
+
+    /// Tells from memory alone what is out of the ordinary in a pool.
+    pub fn circumstances(&self, HeldPool { pool, snapshot, .. }: &HeldPool) -> Circumstances {
+        let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
+        plan.map(|plan| Circumstances::of(plan, self.last_status(pool).as_deref()))
+            .unwrap_or_default()
     }
 
     /// Judges a pool from memory alone. The first verdict at each version takes time in proportion
@@ -139,6 +165,10 @@ impl Inspector {
         let from_the_fleet = self.last.lock().get(pool).map(|last| last.from_the_fleet.clone());
         snapshot.judgement().verdict_with(from_the_fleet.into_iter().flatten())
     }
+}
+
+fn has_any(check_ins: &CheckIns) -> bool {
+    !check_ins.producers.is_empty()
 }
 
 fn unreadable(fault: &Error) -> Trouble {

@@ -5,20 +5,25 @@
 //! consumers. `inspector` gives each pool's status.
 
 mod check_ins;
+mod circumstances;
 mod clock;
 mod fleet_view;
 mod holders;
 mod inspector;
 mod leavers;
+mod older_lists;
 mod probe_status;
 mod probes;
+mod rollout_status;
 mod status;
 
 pub use check_ins::CheckInLog;
+pub use circumstances::Circumstances;
 pub use clock::Clock;
 pub use fleet_view::FleetView;
 pub use holders::Holders;
 pub use inspector::Inspector;
 pub use probe_status::DownConsumer;
 pub use probes::ProbeLog;
+pub use rollout_status::RolloutStatus;
 pub use status::{ProducerState, Status};

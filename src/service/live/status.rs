@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::probe_status::{DownConsumer, Reporter};
-use crate::plan::pacing::RolloutState;
-use crate::plan::{Breaks, Verdict};
+use super::rollout_status::RolloutStatus;
+use crate::plan::{Breaks, ConsumerReport, Measure, Report, Verdict};
 use crate::pool::{Id, PoolName};
+use crate::service::OutGroup;
 use crate::store::rfc_3339;
 
 #[derive(
@@ -44,12 +45,23 @@ pub struct Status {
     pub producers: Counts,
     /// The number of enrolled producers that are more than the `lease` behind with their check-in.
     pub overdue: usize,
+    /// What to do about those. It is left out if there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overdue_cure: Option<String>,
     /// The rollout is `null` if no list is waiting to change.
     #[schema(required)]
     pub rollout: Option<RolloutStatus>,
     /// It is left out unless the pool has ever been restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<Restored>,
+    /// The consumers that are kept out of the lists, and the removed ones that a producer is known
+    /// to use. It is left out if there is none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out: Vec<OutGroup>,
+    /// It is left out while producers have no weights, and all consumers are within one list of
+    /// each other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busiest: Option<Busiest>,
     /// It is left out while no consumer is down.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub down: Vec<DownConsumer>,
@@ -110,11 +122,27 @@ impl Counts {
     }
 }
 
+/// The consumers that have the most, with their rows of the report.
 #[derive(Serialize, Deserialize, ToSchema)]
-pub struct RolloutStatus {
-    pub state: RolloutState,
-    /// The number of lists that are still to change.
-    pub remaining: usize,
-    /// The producers that hold a place in the batch, or have failed.
-    pub waiting_for: Vec<Id>,
+pub struct Busiest {
+    pub by_load: NamedReport,
+    pub by_primaries: NamedReport,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NamedReport {
+    pub consumer: Id,
+    #[serde(flatten)]
+    pub report: ConsumerReport,
+}
+
+impl Busiest {
+    /// Returns `None` if no consumer stands out.
+    pub(super) fn of(report: &Report) -> Option<Self> {
+        let named = |measure| {
+            let (consumer, row) = report.busiest(measure).filter(|_| !report.is_level())?;
+            Some(NamedReport { consumer: consumer.clone(), report: row.clone() })
+        };
+        Some(Self { by_load: named(Measure::Load)?, by_primaries: named(Measure::Primaries)? })
+    }
 }

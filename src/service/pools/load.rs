@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Pools;
 use super::slot::{Fault, PoolState, Slot};
+use super::{At, Pools};
 use crate::pool::PoolName;
 use crate::service::{Cost, Error, Snapshot};
 use crate::store::{self, Commit, Head, Lane, Record, Replayed, State, Version};
@@ -139,6 +139,20 @@ impl Pools {
     ) -> Result<Arc<Snapshot>, Error> {
         let load = self.load(Lane::Read, pool, None, version);
         self.old_versions.get_or_load((pool.clone(), lineage, version), load).await
+    }
+
+    /// Returns a version for a caller that goes through many in order. It is not kept, so that it
+    /// displaces none that clients ask for.
+    pub(in crate::service) async fn in_passing(
+        &self,
+        pool: &PoolName,
+        earlier: Option<&Arc<Snapshot>>,
+        version: Version,
+    ) -> Result<Arc<Snapshot>, Error> {
+        match self.in_memory(pool, At::Pinned(version)) {
+            Some(newest) => Ok(newest.snapshot),
+            None => self.load(Lane::Read, pool, earlier, version).await,
+        }
     }
 
     /// Reads a version that the pool is known to have, from an earlier one if that is quicker.

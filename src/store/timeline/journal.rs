@@ -1,34 +1,44 @@
 //! What each generation did, in few enough bytes to search all of them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
-use itertools::chain;
+use hashbrown::HashMap;
+use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::plan::{Amendments, Breaks, Changes, Tally};
+use crate::plan::{Amendments, Breaks, Changes, Millis, Moment, Names, Tally};
 use crate::pool::Id;
-use crate::store::content::Delta;
 use crate::store::{Action, Entry, Version};
 
 #[derive(Clone, Default)]
 pub struct Journal {
-    /// One line for each generation. The action is `None` if only a newer release knows it.
-    lines: Vec<(Option<Action>, Tally)>,
+    /// One line for each generation, oldest first.
+    lines: Vec<Line>,
     breaks: Breaks,
     amendments: HashMap<Version, Arc<Amendments>>,
     /// The versions that added, changed or removed each consumer.
     consumers: HashMap<Id, Vec<Version>>,
     /// Each time that a consumer came, went or got another address, oldest first.
     relocations: Vec<(Version, Id)>,
-    causes: Vec<Cause>,
-    /// The producers that the rollout has still to reach.
-    pending: HashSet<Id>,
+    /// The writes that touched a consumer, or left lists to a rollout.
+    causes: HashMap<Version, Cause>,
 }
 
-/// The write that planned a rollout.
+#[derive(Clone)]
+pub struct Line {
+    pub version: Version,
+    pub at: Millis,
+    /// There is none if only a newer release knows it.
+    pub action: Option<Action>,
+    pub changes: Tally,
+    /// The producers that were added and then those that were removed, if they are few.
+    producers: Box<[Id]>,
+}
+
+/// A write that is behind something.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Cause {
     pub version: i64,
@@ -46,18 +56,46 @@ pub struct Run {
     pub actions: BTreeMap<String, usize>,
     /// The sum of their changes.
     pub changes: Tally,
+    /// The producers that came, oldest first. It is left out unless one to five came and went.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub producers_added: Vec<Id>,
+    /// The producers that went, in the same way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub producers_removed: Vec<Id>,
+}
+
+impl Line {
+    pub fn moment(&self) -> Moment {
+        Moment { version: self.version, at: self.at }
+    }
+}
+
+fn has_few_producers(changes: Tally) -> bool {
+    changes.producers_added + changes.producers_removed <= Tally::FEW
 }
 
 impl Journal {
+    /// `is_paced` says that the generation left lists to a rollout.
     pub(super) fn add(
         &mut self,
         entry: &Entry,
-        delta: Option<&Delta>,
         changes: &Changes,
         amendments: Amendments,
+        is_paced: bool,
     ) {
-        let (version, action) = (entry.version, entry.action.parse().ok());
-        self.lines.push((action, changes.into()));
+        let (version, tally) = (entry.version, Tally::from(changes));
+        let producers = chain!(&changes.producers_added, &changes.producers_removed);
+        self.lines.push(Line {
+            version,
+            at: entry.moment().at,
+            action: entry.action.parse().ok(),
+            changes: tally,
+            producers: if has_few_producers(tally) {
+                producers.cloned().collect()
+            } else {
+                Box::default()
+            },
+        });
         entry.add_to(&mut self.breaks);
         let relocated =
             chain!(&changes.consumers_added, &changes.consumers_removed, amendments.readdressed());
@@ -70,42 +108,27 @@ impl Journal {
         for id in touched.into_iter().flatten() {
             self.consumers.entry(id.clone()).or_default().push(version);
         }
-
-        // An urgent drain leaves a rollout as it is.
-        let is_planned_for = |id| {
-            delta.is_some_and(|Delta { consumers, state, .. }| {
-                let leaves_urgently = matches!(state.replaced_consumers.get(id), Some(Some(())));
-                consumers.contains_key(id) && !leaves_urgently && action != Some(Action::Down)
-            })
-        };
-        let plans_anew = self.pending.is_empty()
-            || !changes.consumers_removed.is_empty()
-            || touched.into_iter().flatten().any(is_planned_for)
-            || matches!(action, Some(Action::Rollback | Action::Rebalance));
-        if entry.checkpoint {
-            self.pending.clear();
-        }
-        for (id, pending) in delta.iter().flat_map(|delta| &delta.state.pending) {
-            match pending {
-                Some(_) => self.pending.insert(id.clone()),
-                None => self.pending.remove(id),
-            };
-        }
-        if plans_anew && !self.pending.is_empty() {
-            let (actor, action) = (entry.actor.clone(), entry.action.clone());
-            self.causes.push(Cause { version, actor, action, reason: entry.reason.clone() });
+        if is_paced || touched.iter().any(|ids| !ids.is_empty()) {
+            let Entry { actor, action, reason, .. } = entry;
+            let (actor, action, reason) = (actor.clone(), action.clone(), reason.clone());
+            self.causes.insert(version, Cause { version, actor, action, reason });
         }
     }
 
-    fn line(&self, version: Version) -> Option<&(Option<Action>, Tally)> {
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    pub fn line(&self, version: Version) -> Option<&Line> {
         self.lines.get(usize::try_from(self.breaks.count_up_to(version) - 1).ok()?)
     }
 
     pub(super) fn action(&self, version: Version) -> Option<Action> {
-        self.line(version)?.0
+        self.line(version)?.action
     }
 
-    pub(super) fn versions_of(&self, consumer: &Id) -> &[Version] {
+    /// Returns the versions that added, changed or removed a consumer, oldest first.
+    pub fn versions_of(&self, consumer: &Id) -> &[Version] {
         self.consumers.get(consumer).map_or(&[], Vec::as_slice)
     }
 
@@ -119,12 +142,9 @@ impl Journal {
         self.amendments.get(&version).cloned().unwrap_or_default()
     }
 
-    /// Returns the write behind a generation that only carries a rollout on.
+    /// Returns a write that touched a consumer, or left lists to a rollout.
     pub fn cause(&self, version: Version) -> Option<&Cause> {
-        let earlier = &self.causes[..self.causes.partition_point(|cause| cause.version < version)];
-        earlier
-            .last()
-            .filter(|_| matches!(self.action(version), Some(Action::Step | Action::Finish)))
+        self.causes.get(&version)
     }
 
     /// Returns the run that ends at `last` and begins at `oldest` or later, if it has several
@@ -132,7 +152,7 @@ impl Journal {
     pub fn run(&self, last: Version, oldest: Version) -> Option<Run> {
         let (mut first, mut changes, mut counts) = (last, Tally::default(), Vec::new());
         for version in (oldest..=last).rev() {
-            let Some(&(Some(action), tally)) = self.line(version) else { break };
+            let Some(line @ &Line { action: Some(action), .. }) = self.line(version) else { break };
             if !action.is_routine() {
                 break;
             }
@@ -140,18 +160,59 @@ impl Journal {
                 Some((_, count)) => *count += 1,
                 None => counts.push((action, 1)),
             }
-            changes += tally;
+            changes += line.changes;
             first = version;
         }
+        let (mut producers_added, mut producers_removed) = (Vec::new(), Vec::new());
+        if has_few_producers(changes) {
+            for line in (first..=last).filter_map(|version| self.line(version)) {
+                let (added, removed) = line
+                    .producers
+                    .split_at_checked(line.changes.producers_added)
+                    .unwrap_or_default();
+                producers_added.extend_from_slice(added);
+                producers_removed.extend_from_slice(removed);
+            }
+        }
         let actions = counts.into_iter().map(|(action, count)| (action.to_string(), count));
-        (first < last).then(|| Run { first, actions: actions.collect(), changes })
+        (first < last).then(|| Run {
+            first,
+            actions: actions.collect(),
+            changes,
+            producers_added,
+            producers_removed,
+        })
     }
 }
 
 impl Run {
-    /// Returns a line such as `12 enroll, 3 unenroll`.
+    /// Returns a line such as `12 enrolments, 3 steps`.
     pub fn actions_in_words(&self) -> String {
-        let counts = self.actions.iter().map(|(action, count)| format!("{count} {action}"));
-        counts.collect::<Vec<_>>().join(", ")
+        let in_words = |(action, &count): (&String, &usize)| match action.parse::<Action>() {
+            Ok(action) => action.counted(count),
+            Err(_) => format!("{count} {action}"),
+        };
+        self.actions.iter().map(in_words).join(", ")
+    }
+
+    pub fn changes_in_words(&self) -> String {
+        let Self { producers_added, producers_removed, .. } = self;
+        self.changes.naming(Names { producers_added, producers_removed, ..Names::default() })
+    }
+}
+
+impl Cause {
+    /// Returns words such as `an undrain by alice`.
+    pub fn deed(&self) -> String {
+        let action = self.action.parse().map_or_else(|_| self.action.clone(), Action::with_article);
+        format!("{action} by {}", self.actor)
+    }
+}
+
+/// A cause reads as in `version 4, an undrain by alice: new disks are in`.
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "version {}, {}", self.version, self.deed())?;
+        self.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
     }
 }

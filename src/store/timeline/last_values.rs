@@ -2,10 +2,14 @@
 //! values, so the old ones come from here.
 
 use hashbrown::{HashMap, HashSet};
+use itertools::chain;
 
-use crate::plan::{Amendments, Changes};
+use crate::plan::{Amendments, Changes, Paired};
 use crate::pool::{Consumer, Id, Producer, Settings};
 use crate::store::content::Delta;
+
+/// A consumer that is drained while the pool lacks it has neither side.
+pub type ConsumerChange<'a> = Paired<'a, &'a Consumer, &'a Consumer>;
 
 #[derive(Clone, Default)]
 pub struct LastValues {
@@ -17,6 +21,21 @@ pub struct LastValues {
 }
 
 impl LastValues {
+    /// Returns each consumer that the next row adds, changes or removes, as it is and as it will be.
+    pub fn consumers_in<'a>(
+        &'a self,
+        delta: Option<&'a Delta>,
+        changes: &'a Changes,
+    ) -> Vec<ConsumerChange<'a>> {
+        let ids = chain!(
+            &changes.consumers_added,
+            &changes.consumers_changed,
+            &changes.consumers_removed
+        );
+        let after = |id| delta?.consumers.get(id)?.as_ref();
+        ids.map(|id| Paired { id, before: self.consumers.get(id), after: after(id) }).collect()
+    }
+
     /// Takes in a row's content, and says what that changed.
     pub fn amend(
         &mut self,

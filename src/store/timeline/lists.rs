@@ -185,6 +185,21 @@ impl Lists {
         (!entry.list.is_empty()).then_some(PastList { consumers, addresses })
     }
 
+    /// Returns the consumers that a producer ran if it confirmed a version, primary first. There are
+    /// none if it was never in the roster until then.
+    pub fn run_at(&self, producer: &Id, version: Version) -> impl Iterator<Item = &Id> {
+        let entry = self.history_from(producer, version).first().filter(|it| it.since <= version);
+        entry
+            .into_iter()
+            .flat_map(|entry| &entry.list)
+            .map(|&member| &self.members[member as usize].0)
+    }
+
+    /// Returns the last address of each consumer that the pool has had.
+    pub fn consumers(&self) -> impl Iterator<Item = (&Id, Option<&Address>)> {
+        self.consumers.iter().map(|(id, &member)| (id, self.members[member as usize].1.as_ref()))
+    }
+
     fn history(&self, producer: &Id) -> &[ListSince] {
         self.producers.get(producer).map_or(&[], Vec::as_slice)
     }

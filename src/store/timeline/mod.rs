@@ -1,22 +1,31 @@
 //! A pool's past, gathered from its generations without rebuilding any of them.
 //!
 //! `lists` has every list that each producer has had, `journal` what each generation did, and
-//! `last_values` the values that the next generation may change.
+//! `last_values` the values that the next generation may change. `spells` has the times for which
+//! consumers were out, and `rollouts` traces each paced move to a write, by that write's `intent`.
 
+mod intent;
 mod journal;
 mod last_values;
 mod lists;
+mod rollouts;
+mod spells;
 
 use std::ops::RangeInclusive;
 
+use intent::Intent;
 use itertools::Either;
 use journal::Journal;
-pub use journal::{Cause, Run};
-use last_values::LastValues;
+pub use journal::{Cause, Line, Run};
+use last_values::{ConsumerChange, LastValues};
 use lists::Lists;
 pub use lists::{Departure, PastList};
+pub use rollouts::Work;
+use rollouts::{Rollouts, Write};
+use spells::Spells;
 
-use super::{Action, Error, Record, Version};
+use super::content::Delta;
+use super::{Action, Entry, Error, Record, Version};
 use crate::plan::Breaks;
 use crate::pool::Id;
 
@@ -27,6 +36,8 @@ pub struct Timeline {
     pub digest: Option<String>,
     pub lists: Lists,
     pub journal: Journal,
+    pub rollouts: Rollouts,
+    pub spells: Spells,
     last_values: LastValues,
 }
 
@@ -39,11 +50,16 @@ pub struct Selection {
     pub consumer: Option<Id>,
     /// A generation must have one of these actions, unless none is given.
     pub actions: Vec<Action>,
+    /// A generation must be this write, or carry it on.
+    pub rollout_of: Option<Version>,
 }
 
 impl Selection {
     pub fn is_all(&self) -> bool {
-        self.producer.is_none() && self.consumer.is_none() && self.actions.is_empty()
+        self.producer.is_none()
+            && self.consumer.is_none()
+            && self.actions.is_empty()
+            && self.rollout_of.is_none()
     }
 }
 
@@ -65,9 +81,27 @@ impl Timeline {
             return Err(entry.corrupt("it does not follow the generation before it"));
         }
         let (changes, delta) = (entry.changes()?, record.delta()?);
-        let amendments = self.last_values.amend(delta.as_ref(), entry.checkpoint, &changes);
-        self.journal.add(entry, delta.as_ref(), &changes, amendments);
-        self.lists.add(entry, delta.as_ref(), &changes);
+        let delta = delta.as_ref();
+
+        let consumers = self.last_values.consumers_in(delta, &changes);
+        self.spells.add(entry, &consumers);
+        let is_urgent =
+            delta.is_some_and(|delta| consumers.iter().any(|it| leaves_urgently(entry, delta, it)));
+        let intent = Intent::about_consumers(&consumers);
+        let amendments = self.last_values.amend(delta, entry.checkpoint, &changes);
+        self.lists.add(entry, delta, &changes);
+
+        let replanned = self.rollouts.replan(entry, delta);
+        let intent =
+            intent.and_the_rest(entry.action.parse().ok(), &changes, &amendments, &replanned);
+        let write = Write { intent, has_replanned: !replanned.is_empty(), is_urgent };
+        self.rollouts.add(entry, &changes, &self.lists, write);
+        self.journal.add(
+            entry,
+            &changes,
+            amendments,
+            self.rollouts.of_write(entry.version).is_some(),
+        );
         (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
         Ok(())
     }
@@ -94,8 +128,17 @@ impl Timeline {
             let action = self.journal.action(*version);
             within.contains(version)
                 && of_consumer.is_none_or(|versions| versions.binary_search(version).is_ok())
+                && wanted.rollout_of.is_none_or(|write| {
+                    write == *version || self.rollouts.carried_on(*version).contains(&write)
+                })
                 && (wanted.actions.is_empty()
                     || wanted.actions.iter().any(|&it| Some(it) == action))
         })
     }
+}
+
+/// Tells whether a row is an outage or an urgent drain that puts stand-ins in a consumer's places.
+fn leaves_urgently(entry: &Entry, delta: &Delta, consumer: &ConsumerChange) -> bool {
+    let is_replaced = matches!(delta.state.replaced_consumers.get(consumer.id), Some(Some(())));
+    entry.is(Action::Down) || (entry.is(Action::Drain) && is_replaced)
 }

@@ -7,34 +7,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::{
-    EXAMPLE, Server, allot, eventually, free_port, names, pool, read_answer, run,
+    EXAMPLE, Server, TokensFile, allot, eventually, free_port, names, pool, read_answer, run,
 };
 use crate::{TABLE, TSDB};
-
-struct TokensFile {
-    path: String,
-    _folder: TempDir,
-}
-
-impl TokensFile {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        Self { path: format!("{}/tokens", folder.path().display()), _folder: folder }
-    }
-
-    fn issue(&self, name: &str, role: &str, more: &[&str]) -> String {
-        run(allot(&["token", name, "--role", role, "--tokens", &self.path]).args(more))
-            .ok()
-            .trim()
-            .to_owned()
-    }
-
-    fn serve(&self, more: &[&str]) -> Server {
-        Server::new(
-            &[&["--tokens", &self.path, "--pool", EXAMPLE, "--log", "trace"], more].concat(),
-        )
-    }
-}
 
 /// The least that an operation needs: 0 for nothing, then read, enroll and write.
 /// An operation that is not named here must be a write, or a read that needs a token.
@@ -380,17 +355,35 @@ fn a_token_that_reads_can_review_any_write_and_make_none() {
 }
 
 #[test]
-fn the_page_names_its_token_and_asks_for_another() {
+fn the_page_takes_another_token_of_the_same_name_and_returns_to_where_it_was() {
     let file = TokensFile::new();
-    let [mine, other] = ["tsdb", "other"].map(|pool| file.issue(pool, "read", &["--pool", pool]));
-    let browser = file.serve(&[]);
-    let open = |token: &str, path| browser.with("accept", "text/html").bearing(token).get(path);
+    let [mine, other] = ["tsdb", "other"].map(|pool| file.issue("ops", "read", &["--pool", pool]));
+    let server = file.serve(&[]);
+    let browser = server.with("accept", "text/html");
+    let open = |token: &str, path: &str| browser.bearing(token).get(path);
     let prompt = open("wrong", "/");
     assert!(prompt.status == 401 && prompt.header("www-authenticate").is_some());
     assert!(prompt.text().contains("your token as the password"));
-    let refusal = open(&other, "/pools/tsdb");
-    assert!(refusal.status == 403 && refusal.text().contains(r#"href="../token?from=other""#));
-    assert_eq!(open(&other, "/token?from=other").status, 401);
-    assert_eq!(open(&mine, "/token?from=other").header("location"), Some("./"));
-    assert!(open(&mine, "/pools/tsdb").ok().text().contains("Token <bdi>tsdb</bdi>"));
+
+    let refusal = open(&other, "/pools/tsdb/history?since=2h+ago");
+    assert_eq!(refusal.status, 403);
+    let (change, others): (Vec<_>, Vec<_>) =
+        refusal.links().into_iter().partition(|link| link.contains("token?"));
+    let path = |link: &str| link.strip_prefix("../..").unwrap().to_owned();
+    others.iter().for_each(|link| drop(open(&other, &path(link)).ok()));
+    assert_eq!(open(&other, &path(&change[0])).status, 401);
+    assert_eq!(
+        open(&mine, &path(&change[0])).header("location"),
+        Some("./pools/tsdb/history?since=2h+ago")
+    );
+    assert!(open(&mine, "/pools/tsdb").ok().text().contains("Token <bdi>ops</bdi>"));
+
+    for (to, location) in [
+        ("//example.org", ".///example.org"),
+        ("https://example.org", "./https://example.org"),
+        ("a%0Ab", "./"),
+    ] {
+        assert_eq!(open(&mine, &format!("/token?to={to}")).header("location"), Some(location));
+    }
+    assert_eq!(browser.get("/docs/").header("location"), Some("../docs"));
 }

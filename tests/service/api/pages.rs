@@ -3,14 +3,7 @@
 use serde_json::json;
 
 use crate::TSDB;
-use crate::support::{Server, pool};
-
-#[track_caller]
-fn assert_in_order(page: &str, pieces: &[&str]) {
-    pieces.iter().fold(page, |rest, piece| {
-        rest.split_once(piece).unwrap_or_else(|| panic!("no {piece:?} in {rest}")).1
-    });
-}
+use crate::support::{Server, assert_in_order, pool};
 
 #[test]
 fn a_hash_pool_gives_no_false_all_clear_and_no_invented_match_first() {
@@ -70,7 +63,7 @@ fn a_browser_gets_errors_as_pages_and_a_program_does_not() {
         ("/pools/other", 404, r#"href="../">All pools"#),
         ("/pools/tsdb/", 404, r#"href="../.././pools/tsdb?">Leave out"#),
         ("/pools/tsdb/producers/nobody", 404, r#"href="../../../pools/tsdb">Back to tsdb"#),
-        ("/pools/tsdb/history?since=noon", 400, "Back to tsdb"),
+        ("/pools/tsdb/history?before=noon", 400, "Back to tsdb"),
     ] {
         let answer = browser.get(path);
         assert!(answer.status == status && answer.text().contains(way_back), "{}", answer.text());

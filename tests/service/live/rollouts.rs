@@ -52,12 +52,18 @@ fn a_bad_list_reaches_one_batch() {
     server.put(TSDB, paced(2, "0s")).ok();
     (1..=70).for_each(|n| server.check_in(&format!("web-{n}"), json!({"version": 1})));
     let batch = names(&server.patch(TSDB, growth()).json()["changes"]["producers_changed"]);
-    let rollout = |state, remaining, waiting_for: &[String]| json!({"state": state, "remaining": remaining, "waiting_for": waiting_for});
-    assert_eq!(server.status()["rollout"], rollout("running", 17, &batch));
+    let rollout = |state, remaining, waiting_for: &[String]| json!([state, remaining, waiting_for]);
+    let status = || {
+        json!(
+            ["state", "remaining", "waiting_for"]
+                .map(|field| server.status()["rollout"][field].take())
+        )
+    };
+    assert_eq!(status(), rollout("running", 17, &batch));
     server.check_in(&batch[0], json!({"version": 2, "error": "refused"}));
     server.check_in(&batch[1], json!({"version": 2}));
     std::thread::sleep(std::time::Duration::from_millis(500));
-    assert_eq!(server.status()["rollout"], rollout("halted", 17, &batch[..1]));
+    assert_eq!(status(), rollout("halted", 17, &batch[..1]));
     assert_eq!(server.metric(r#"allot_pool_rollout_state{pool="tsdb",state="halted"}"#), Some(1.0));
 
     server.post(&format!("{TSDB}/rollout/resume?reason=known"), "").ok();

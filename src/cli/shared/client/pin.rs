@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use crate::cli::shared::time::parse_time;
 
 /// Names the generation to read. If neither flag is set, that is the newest.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone, Copy, Default)]
 pub struct Pin {
     /// Read this version instead of the current one
     #[arg(long, value_name = "N")]

@@ -24,7 +24,7 @@ pub struct WriteOptions {
     /// Why; kept in the history
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
-    /// Permit removing more than half of the consumers or of the listed producers
+    /// Permit removing more than half of the consumers or of the listed producers, or many enrolments
     #[arg(long, value_name = "WHAT", value_parser = ["mass_removal"], ignore_case = true)]
     allow: Option<String>,
     /// Refuse unless the pool is at this version; 0 means never created

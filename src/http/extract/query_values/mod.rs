@@ -7,5 +7,5 @@ pub mod value;
 mod words;
 
 pub use numbers::{Limit, ListsShown, Number, Wait};
-pub use text::{Actions, KeptParts, MemberId, MemberIds, MemberLabel, Reason, Time};
+pub use text::{Actions, EndTime, KeptParts, MemberId, MemberIds, MemberLabel, Reason, Time};
 pub use words::{Allow, Flag, RolloutOverride, StateFilter, WriterKind};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use itertools::Itertools;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use strum::VariantArray;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat};
 
@@ -12,7 +12,7 @@ use super::value::{QueryValue, one_of, query_fields, string};
 use crate::pool::{Id, Kept, Label, limits, read_names};
 use crate::store::Action;
 
-query_fields!(Time, MemberId, MemberIds, MemberLabel, KeptParts, Actions, Reason);
+query_fields!(Time, EndTime, MemberId, MemberIds, MemberLabel, KeptParts, Actions, Reason);
 
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
@@ -28,6 +28,24 @@ impl QueryValue for Time {
 
     fn schema() -> ObjectBuilder {
         string().format(Some(SchemaFormat::KnownFormat(KnownFormat::DateTime)))
+    }
+}
+
+/// The end of a range of times. Without a fraction it includes its whole second, so that a range
+/// which ends at a time as it is shown has what was shown there.
+pub struct EndTime(pub Timestamp);
+
+impl QueryValue for EndTime {
+    const EXPECTED: &str = Time::EXPECTED;
+
+    fn parse(text: &str) -> Option<Self> {
+        let Time(time) = Time::parse(text)?;
+        let rest = if text.contains(['.', ',']) { 0 } else { 999 };
+        Some(Self(time.checked_add(SignedDuration::from_millis(rest)).unwrap_or(time)))
+    }
+
+    fn schema() -> ObjectBuilder {
+        Time::schema()
     }
 }
 

@@ -1,14 +1,12 @@
-//! The parts of a pool's page that show each consumer's load and primaries against its shares, and
-//! the traffic between zones.
-
-use std::collections::BTreeMap;
+//! The parts of a pool's page that show each consumer's load and primaries against its shares.
 
 use maud::{Markup, html};
 
+use super::zones::zone_key;
 use crate::http::page::shared::pager::{LONG_PAGE, SHORT_PAGE};
 use crate::http::page::shared::view::PoolView;
-use crate::http::page::shared::widgets::{table, tenths};
-use crate::plan::{ConsumerReport, Measure, Plan, Report};
+use crate::http::page::shared::widgets::{rounded, table};
+use crate::plan::{ConsumerReport, Measure, Report, Unit};
 use crate::pool::{Id, Zone, natural_key};
 
 type Row<'a> = (&'a Id, &'a ConsumerReport);
@@ -22,21 +20,22 @@ fn sort_by_deviation(rows: &mut [Row], measure: Measure) {
     });
 }
 
+fn sort_by_amount(rows: &mut [Row], measure: Measure) {
+    let amount = |(_, row): &Row| row.amount_and_share(measure).0;
+    rows.sort_by(|a, b| amount(b).total_cmp(&amount(a)));
+}
+
 pub struct Loads<'a> {
     view: &'a PoolView,
-    plan: &'a Plan,
+    report: &'a Report,
     /// The consumers, sorted by zone and then by name.
     rows: Vec<Row<'a>>,
     /// For each [`Measure`], the amount that a bar's whole width stands for.
     scales: [f64; 2],
 }
 
-fn zone_key(zone: Option<&Zone>) -> Option<(Vec<u8>, &Zone)> {
-    zone.map(|zone| (natural_key(zone.as_str()), zone))
-}
-
 impl<'a> Loads<'a> {
-    pub fn new(view: &'a PoolView, plan: &'a Plan, report: &'a Report) -> Self {
+    pub fn new(view: &'a PoolView, report: &'a Report) -> Self {
         let mut rows: Vec<_> = report.consumers.iter().collect();
         rows.sort_by_cached_key(|&(id, row)| {
             (zone_key(row.zone.as_ref()), natural_key(id.as_str()))
@@ -45,12 +44,37 @@ impl<'a> Loads<'a> {
             let widths = rows.iter().map(|(_, row)| row.amount_and_share(measure));
             1.1 * widths.map(|(amount, share)| amount.max(share)).fold(1.0, f64::max)
         });
-        Self { view, plan, rows, scales }
+        Self { view, report, rows, scales }
+    }
+
+    pub fn busiest(&self) -> Markup {
+        let unit = self.report.unit();
+        let most = |measure, what| {
+            let (id, row) = self.report.busiest(measure)?;
+            let (amount, share) = row.amount_and_share(measure);
+            Some(
+                html! { (self.view.links().consumer(id)) (what) (rounded(amount)) " for a share of " (rounded(share)) },
+            )
+        };
+        html! {
+            @if let (Some(load), Some(primaries)) = (most(Measure::Load, " carries "), most(Measure::Primaries, " leads ")) {
+                p { strong { "Busiest" } ", " (unit) ": " (load) ", and " (primaries) "." }
+            }
+        }
+    }
+
+    /// Returns the title of a measure's column, such as `Load / share, in lists`.
+    fn title(&self, measure: Measure) -> String {
+        format!(
+            "{} / share, {}",
+            if measure == Measure::Load { "Load" } else { "Primaries" },
+            self.report.unit()
+        )
     }
 
     pub fn furthest_from_share(&self) -> Markup {
         const SHOWN: usize = 3;
-        let top = |measure: Measure, title| {
+        let top = |measure: Measure| {
             let mut rows = self.rows.clone();
             sort_by_deviation(&mut rows, measure);
             let rows = html! {
@@ -58,13 +82,16 @@ impl<'a> Loads<'a> {
                     tr { td { (self.name((id, row), true)) } td { (self.bar(measure, (id, row))) } }
                 }
             };
-            table("loads", &["Consumer", title], rows)
+            table("loads", &["Consumer", &self.title(measure)], rows)
         };
         html! {
             h2 { "Furthest from their share" " " small { a href="#consumers" { "all consumers" } } }
-            div.pair { (top(Measure::Load, "Load / share")) (top(Measure::Primaries, "Primaries / share")) }
+            div.pair { (top(Measure::Load)) (top(Measure::Primaries)) }
             p.quiet {
-                "Load counts the lists that hold a consumer, and primaries those that start with it. "
+                @match self.report.unit() {
+                    Unit::Lists => "Load counts the lists that hold a consumer, and primaries those that start with it. ",
+                    Unit::Weight => "Load adds up the weights of the producers whose lists hold a consumer, and primaries of those whose lists start with it. ",
+                }
                 "Its share, the tick on the bar, is what is fair for its weight. "
                 span.key.even { "Blue" } " is as close to it as need be, " span.key.over { "red" } " too far above, and "
                 span.key.under { "amber" } " too far below."
@@ -77,12 +104,14 @@ impl<'a> Loads<'a> {
         let (zone, order) =
             (request.parameter("zone"), request.parameter("sort").unwrap_or_default());
         rows.retain(|(_, row)| zone.is_none() || row.zone.as_ref().map(Zone::as_str) == zone);
-        let is_by_zone = !matches!(order, "name" | "load" | "primaries");
+        let mut is_by_zone = false;
         match order {
             "name" => rows.sort_by_cached_key(|(id, _)| natural_key(id.as_str())),
-            "load" => sort_by_deviation(&mut rows, Measure::Load),
-            "primaries" => sort_by_deviation(&mut rows, Measure::Primaries),
-            _ => {}
+            "load" => sort_by_amount(&mut rows, Measure::Load),
+            "primaries" => sort_by_amount(&mut rows, Measure::Primaries),
+            "load-off" => sort_by_deviation(&mut rows, Measure::Load),
+            "primaries-off" => sort_by_deviation(&mut rows, Measure::Primaries),
+            _ => is_by_zone = true,
         }
         let mut zones: Vec<_> = self.rows.iter().flat_map(|(_, row)| &row.zone).collect();
         zones.dedup();
@@ -95,7 +124,7 @@ impl<'a> Loads<'a> {
             html! {
                 @for rows in rows.chunk_by(|a, b| !is_by_zone || a.1.zone == b.1.zone) {
                     @if is_by_zone && !zones.is_empty() { (self.zone_heading(&rows[0].1.zone)) }
-                    (table("loads", &["Consumer", "Load / share", "Primaries / share"], html! {
+                    (table("loads", &["Consumer", &self.title(Measure::Load), &self.title(Measure::Primaries)], html! {
                         @for &(id, row) in rows {
                             tr {
                                 td { (self.name((id, row), !is_by_zone)) }
@@ -113,8 +142,10 @@ impl<'a> Loads<'a> {
                 span.quiet { "Sort by" }
                 @if zones.is_empty() { (choice("sort", "", "name")) }
                 @else { (choice("sort", "", "zone")) (choice("sort", "name", "name")) }
-                (choice("sort", "load", "load off its share"))
-                (choice("sort", "primaries", "primaries off their share"))
+                (choice("sort", "load", "load"))
+                (choice("sort", "primaries", "primaries"))
+                (choice("sort", "load-off", "load off its share"))
+                (choice("sort", "primaries-off", "primaries off their share"))
             }
             @if !zones.is_empty() {
                 (request.paged("zones", SHORT_PAGE, &zones, |zones| html! {
@@ -137,45 +168,7 @@ impl<'a> Loads<'a> {
         html! {
             h3 {
                 @match zone { Some(zone) => { "Zone " bdi { (zone) } }, None => "No zone" }
-                " " small { "load " (tenths(load)) " / " (tenths(share)) " in all" }
-            }
-        }
-    }
-
-    /// Shows, for each zone that has producers, the zones that their primaries are in.
-    pub fn traffic(&self) -> Markup {
-        let (consumers, links) = (&self.plan.document().consumers, self.view.links());
-        let mut flows = BTreeMap::<_, BTreeMap<_, u64>>::new();
-        for ((_, list), (_, producer, weight)) in
-            self.plan.lists().zip(self.plan.producers_weighed())
-        {
-            let (from, to) = (producer.zone.as_ref(), consumers[list[0].index()].1.zone.as_ref());
-            *flows.entry(from).or_default().entry(to).or_default() += weight.thousandths();
-        }
-        let mut flows = Vec::from_iter(flows);
-        flows.sort_by_cached_key(|&(from, _)| zone_key(from));
-        let name =
-            |zone: Option<&Zone>| zone.map_or_else(|| html! { "no zone" }, |it| links.zone(it));
-        let row = |from, to: &BTreeMap<Option<&Zone>, u64>| {
-            let mut to = Vec::from_iter(to);
-            to.sort_by_key(|&(_, weight)| std::cmp::Reverse(weight));
-            html! {
-                tr {
-                    td { (name(from)) }
-                    td { ul.names { @for (&zone, &weight) in to {
-                        li.differs[from.is_some() && zone != from] { (weight as f64 / 1000.0) " to " (name(zone)) }
-                    } } }
-                }
-            }
-        };
-        html! {
-            @if flows.iter().any(|(from, _)| from.is_some()) {
-                h2 { "Traffic from zone to zone" }
-                (self.view.request.paged("flows", SHORT_PAGE, &flows, |flows| table(
-                    "",
-                    &["Producers in", "Send, by weight, to their primaries"],
-                    html! { @for (from, to) in flows { (row(*from, to)) } },
-                )))
+                " " small { "load " (rounded(load)) " / " (rounded(share)) " in all, " (self.report.unit()) }
             }
         }
     }
@@ -184,8 +177,8 @@ impl<'a> Loads<'a> {
         html! {
             (self.view.links().consumer(id))
             @if let Some(zone) = row.zone.as_ref().filter(|_| with_zone) { " " small.name { bdi { (zone) } } }
-            @if row.drained || row.weight.thousandths() == 0 { " " small { "drained" } }
-            @else if !row.weight.is_default() { " " small { "×" (row.weight) } }
+            @if !row.weight.is_default() { " " small { "×" (row.weight) } }
+            @if row.drained { " " small { "drained" } }
             @if row.leaving { " " small { "leaving" } }
             @if row.down { " " small { "down" } }
         }
@@ -202,7 +195,7 @@ impl<'a> Loads<'a> {
         html! {
             div.gauge.over[is_over == Some(true)].under[is_over == Some(false)] {
                 div.track { i style={ "width:" (percent(amount)) } {} b style={ "left:" (percent(share)) } {} }
-                span { (tenths(amount)) small { " / " (tenths(share)) } }
+                span { (rounded(amount)) small { " / " (rounded(share)) } }
             }
         }
     }

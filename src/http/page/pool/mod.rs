@@ -1,8 +1,13 @@
-//! The page of one pool, with its health, a search, and each consumer's load against its share.
+//! The page of one pool. Whatever is out of the ordinary comes first, and then a search, the busiest
+//! consumers, the recent past, and each consumer's load against its share.
 
-mod health;
+mod chart;
 mod loads;
+mod members;
+mod rollout;
 mod search;
+mod verdict;
+mod zones;
 
 use axum::extract::State;
 use axum::response::Response;
@@ -13,18 +18,27 @@ use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::page::shared::request::PageRequest;
 use crate::http::page::shared::view::PoolView;
-use crate::http::page::shared::widgets::{facts, sentence};
+use crate::http::page::shared::widgets::{facts, sentence, utc};
 use crate::http::respond::problem::Problem;
 use crate::plan::{Plan, Report, Verdict};
-use crate::service::At;
+use crate::pool::counted;
+use crate::service::{At, Status};
 
 pub async fn show(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
     request: PageRequest,
 ) -> Result<Response, Problem> {
-    let view = PoolView::open(app, request, &pool).await?;
+    let (view, timelines) = (PoolView::open(app, request, &pool).await?, app.inspector.timelines);
     let status = if view.is_live() { app.inspector.status(&pool).await.ok() } else { None };
+    let (out_without_status, trend) = match status {
+        Some(_) => {
+            let now = app.inspector.check_in_log.clock.now();
+            (Vec::new(), timelines.trend(&view.snapshot, now - chart::past(&view)..now).await.ok())
+        }
+        None => (timelines.out(&view.snapshot).await.unwrap_or_default(), None),
+    };
+    let past = if search::is_asked_for(&view) { view.timeline(app).await } else { None };
     app.render(view.snapshot.cost(), move |_| {
         let (Ok(plan), Ok(report)) = (view.snapshot.plan(), view.snapshot.report()) else {
             return Ok(view.page(None, html! { p { "The pool was retired in this version." } }));
@@ -35,21 +49,38 @@ pub async fn show(
             (None, At::Latest) => app.inspector.verdict(&view.held),
             (None, At::Pinned(_)) => view.snapshot.judgement().verdict_with([]),
         };
-        let loads = Loads::new(&view, plan, report);
+        let loads = Loads::new(&view, report);
+        let search = search::section(&view, plan, past.as_deref());
         let content = html! {
-            (health::verdict(&view, &verdict, status))
-            @if let Some(status) = status { (health::down(&view, status)) }
-            (search::section(&view, plan))
+            (verdict::section(&view, plan, &verdict, status.is_some()))
+            @if search::is_asked_for(&view) { (search) }
+            @if let Some(status) = status { (restore(&view, status)) (members::producers(&view, status)) }
+            (rollout::section(&view, plan, status.and_then(|status| status.rollout.as_ref())))
+            @if let Some(status) = status { (members::down(&view, status)) }
+            (members::out(&view, status.map_or(&out_without_status, |status| &status.out), status.is_some()))
+            @if !search::is_asked_for(&view) { (search) }
+            (loads.busiest())
+            @if let Some(trend) = &trend { (chart::section(&view, trend.as_ref())) }
             (loads.furthest_from_share())
-            (health::rollout(&view, plan, status))
-            @if let Some(status) = status { (health::producers(&view, status)) (health::restore(&view, status)) }
             (summary(plan, report, &verdict))
-            (loads.traffic())
+            (zones::traffic(&view, plan, report.unit()))
             (loads.all())
         };
         Ok(view.page(None, content))
     })
     .await
+}
+
+fn restore(view: &PoolView, status: &Status) -> Markup {
+    html! {
+        @if let Some(restored) = &status.restored {
+            p {
+                "At " (utc(&restored.time)) " it was "
+                a href=(view.links().generation(restored.version)) { "restored" }
+                " to version " (restored.to_version) ", of " (utc(&restored.to_time)) "."
+            }
+        }
+    }
 }
 
 fn summary(plan: &Plan, report: &Report, verdict: &Verdict) -> Markup {
@@ -63,7 +94,7 @@ fn summary(plan: &Plan, report: &Report, verdict: &Verdict) -> Markup {
             ("Fanout", &settings.fanout),
             ("Strategy", &settings.strategy),
             ("Rebalance", &settings.rebalance),
-            ("Pile-up", &report.pileup),
+            ("Pile-up", &counted(report.pileup, "producer")),
         ]))
         p.quiet { "The pile-up is the most producers that fail over from one consumer to the same next one." }
         @if settings.answers_any_id() {

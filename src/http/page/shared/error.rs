@@ -1,5 +1,6 @@
 //! The page that a browser gets in place of a problem document.
 
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::Response;
 use maud::html;
@@ -16,6 +17,8 @@ impl PageRequest {
         let (code, status, title) = problem.code().describe();
         let trimmed = self.path.trim_matches('/');
         let pool = trimmed.strip_prefix("pools/").and_then(|rest| Some(rest.split_once('/')?.0));
+        // No link leads to a page that would be refused as well.
+        let is_refused = matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
         let content = html! {
             h1 { (title) }
             @match problem.code() {
@@ -32,10 +35,10 @@ impl PageRequest {
                 }
                 @if problem.code() == Code::Forbidden { (self.change_token_link("Use another token")) }
                 @if status.is_server_error() { a href=(self.link_with(&[])) { "Try again" } }
-                @if let Some(pool) = pool.filter(|_| problem.code() != Code::PoolNotFound) {
+                @if let Some(pool) = pool.filter(|_| problem.code() != Code::PoolNotFound && !is_refused) {
                     a href={ (self.root) "pools/" (pool) } { "Back to " (pool) }
                 }
-                a href=(self.root) { "All pools" }
+                @if !is_refused || self.token.is_some() { a href=(self.root) { "All pools" } }
             }
             p.quiet { (status.as_u16()) " " (code) }
         };

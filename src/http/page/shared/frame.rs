@@ -28,8 +28,8 @@ impl PageRequest {
                     header {
                         nav.trail { a.brand href=(self.root) { "allot" } (breadcrumbs) }
                         nav {
-                            @if let Some(name) = &self.token {
-                                span.quiet { "Token " bdi { (name) } } (self.change_token_link("change"))
+                            @if let Some(token) = &self.token {
+                                span.quiet { "Token " bdi { (token.name) } } (self.change_token_link("change"))
                             }
                             a href={ (self.root) "docs" } { "API" }
                         }
@@ -44,7 +44,8 @@ impl PageRequest {
     }
 
     pub(super) fn change_token_link(&self, label: &str) -> Markup {
-        let name = encoded(self.token.as_deref().unwrap_or_default());
-        html! { a href={ (self.root) "token?from=" (name) } { (label) } }
+        let from = self.token.as_ref().map_or("", |token| &token.fingerprint);
+        let here = self.path.trim_start_matches('/').to_owned() + &self.link_with(&[]);
+        html! { a href={ (self.root) "token?from=" (from) "&to=" (encoded(here.trim_end_matches('?'))) } { (label) } }
     }
 }

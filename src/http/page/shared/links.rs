@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use crate::http::extract::path::encoded;
 use crate::pool::{Id, PoolName, Zone};
 use crate::service::At;
-use crate::store::{PastList, Version};
+use crate::store::{Cause, PastList, Version};
 
 #[derive(Clone, Copy)]
 pub struct Links<'a> {
@@ -41,6 +41,28 @@ impl Links<'_> {
 
     pub fn generation(self, version: Version) -> String {
         self.at(At::Latest).to(format_args!("/history/{version}"), "")
+    }
+
+    /// Returns the URL of the list of producers.
+    pub fn producers(self, query: impl Display) -> String {
+        self.to("/producers", query)
+    }
+
+    /// Names a write and its reason, with a link to it.
+    pub fn cause(self, cause: &Cause) -> Markup {
+        html! {
+            a href=(self.generation(cause.version)) { "version " (cause.version) } ", " (cause.deed())
+            @if let Some(reason) = &cause.reason { ": " span.reason { (reason) } }
+        }
+    }
+
+    /// Links to the first few of some consumers, and counts the rest.
+    pub fn some_consumers(self, ids: &[Id]) -> Markup {
+        const NAMED: usize = 8;
+        html! {
+            @for (index, id) in ids.iter().take(NAMED).enumerate() { @if index > 0 { ", " } (self.consumer(id)) }
+            @if ids.len() > NAMED { " and " (ids.len() - NAMED) " more" }
+        }
     }
 
     pub fn consumer(self, id: &Id) -> Markup {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
 use crate::http::app::AppRef;
+use crate::http::auth::tokens::TokenLabel;
 use crate::http::extract::header_list::header_items;
 use crate::http::extract::query::Query;
 use crate::http::respond::problem::Problem;
@@ -21,8 +22,8 @@ pub struct PageRequest {
     /// The query parameters, without the empty ones that a form sends for fields that were left
     /// alone.
     query: Vec<(String, String)>,
-    /// The name of the token that the browser sent.
-    pub token: Option<String>,
+    /// The token that the browser sent.
+    pub token: Option<TokenLabel>,
 }
 
 impl FromRequestParts<AppRef> for PageRequest {
@@ -41,7 +42,7 @@ impl PageRequest {
             root: if depth == 0 { "./".to_owned() } else { "../".repeat(depth) },
             path: uri.path().to_owned(),
             query: query.into_owned().filter(|(_, value)| !value.trim().is_empty()).collect(),
-            token: app.access.token_name(headers),
+            token: app.access.token_label(headers),
         }
     }
 

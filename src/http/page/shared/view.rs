@@ -14,7 +14,7 @@ use crate::http::extract::read_query::VersionQuery;
 use crate::http::respond::problem::Problem;
 use crate::pool::PoolName;
 use crate::service::{At, Error, FleetView, Freshness, HeldPool, Snapshot};
-use crate::store::Version;
+use crate::store::{Timeline, Version};
 
 pub struct PoolView {
     pub request: PageRequest,
@@ -49,6 +49,11 @@ impl PoolView {
         if self.is_live() { app.inspector.fleet_view(&self.snapshot.pool).await.ok() } else { None }
     }
 
+    /// Returns the pool's past, unless that cannot be read now.
+    pub async fn timeline(&self, app: AppRef) -> Option<Arc<Timeline>> {
+        app.inspector.timelines.newest_if_readable(&self.snapshot.pool).await
+    }
+
     pub fn links(&self) -> Links<'_> {
         Links { root: &self.request.root, pool: &self.snapshot.pool, at: self.at }
     }
@@ -72,6 +77,7 @@ impl PoolView {
                 small {
                     a href=(links.generation(version)) { "version " (version) }
                     " · " a href=(links.history("")) { "history" }
+                    " · " a href=(links.producers("")) { "producers" }
                 }
             }
             (content)

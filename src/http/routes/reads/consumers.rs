@@ -1,6 +1,5 @@
 //! The routes about one consumer: its load, its producers, and where those would fail over to.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::State;
@@ -13,15 +12,16 @@ use utoipa::openapi::ObjectBuilder;
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::Wait;
 use crate::http::extract::query_values::value::{QueryValue, one_of, query_fields};
-use crate::http::extract::read_query::{ReadQuery, read_query};
+use crate::http::extract::query_values::{Flag, Wait};
+use crate::http::extract::read_query::read_query;
 use crate::http::respond::conditional::{Reader, Resource};
-use crate::http::respond::problem::Problem;
+use crate::http::respond::problem::{Code, Problem};
 use crate::http::respond::representation::{Media, Renderer, Representation};
-use crate::plan::{ConsumerReport, heirs};
+use crate::http::routes::status::answer_from_check_ins;
+use crate::plan::{ConsumerReport, Failover};
 use crate::pool::{Address, Id, Labels, PoolName, Producer, Zone};
-use crate::service::{Snapshot, Topic};
+use crate::service::{FleetView, Snapshot, Topic, When};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -205,33 +205,46 @@ impl ConsumerFormat {
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Failover<'a> {
-    /// For each second choice, the number of producers that would fail over to it. With a fanout of
-    /// 1, this is empty.
-    #[schema(value_type = BTreeMap<String, usize>)]
-    heirs: BTreeMap<&'a Id, usize>,
-}
+read_query!(FailoverQuery {
+    /// If true, each producer counts with the list that it has last confirmed, where that is not the
+    /// one that it has now. This also answers for a consumer that has been removed. It cannot be
+    /// combined with the other parameters.
+    #[param(inline)]
+    running: Option<Flag>,
+    /// With `If-None-Match`, the request is held for up to this many seconds, until its answer
+    /// changes.
+    #[param(inline)]
+    wait: Option<Wait>,
+});
 
 /// Show where a consumer's producers would fail over to
 ///
 /// This counts the producers in the roster that have the consumer as their primary.
-#[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}/failover", tag = "pools", params(ReadQuery), responses(
+#[utoipa::path(get, path = "/v1/pools/{pool}/consumers/{id}/failover", tag = "pools", params(FailoverQuery), responses(
     (status = 200, description = "The second choices of the lists that start with this consumer.", body = Failover),
 ))]
 pub async fn get_failover(
     State(app): State<AppRef>,
     InPool(pool, consumer): InPool<Id>,
-    Query(query): Query<ReadQuery>,
+    Query(query): Query<FailoverQuery>,
     reader: Reader,
 ) -> Result<Response, Problem> {
+    let when = query.when()?;
+    if query.running.is_some_and(|Flag(running)| running) {
+        if when != When::NOW || query.wait.is_some() {
+            let cure = "check-ins tell only of the present; leave `version`, `at` and `wait` out";
+            return Err(Code::InvalidParameter.because(cure).at("running"));
+        }
+        let render =
+            move |fleet: &FleetView, renderer: Renderer| renderer.json(&fleet.failover(&consumer)?);
+        return answer_from_check_ins(app, &pool, reader, render).await;
+    }
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();
         app.render(snapshot.cost(), move |renderer| {
-            let position = snapshot.consumer(&consumer)?;
-            let heirs = heirs(snapshot.plan()?, position, snapshot.holders(position)?);
-            renderer.json(&Failover { heirs: heirs.into_iter().collect() })
+            snapshot.consumer(&consumer)?;
+            renderer.json(&Failover::of(snapshot.plan()?, &consumer))
         })
     };
-    reader.read(Resource::json(&pool, query.when()?, query.wait), render).await
+    reader.read(Resource::json(&pool, when, query.wait), render).await
 }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
 use crate::http::extract::query::Query;
-use crate::http::extract::query_values::{Actions, Flag, Limit, MemberId, Number, Time};
+use crate::http::extract::query_values::{Actions, EndTime, Flag, Limit, MemberId, Number, Time};
 use crate::http::extract::read_query::{VersionQuery, read_query, reconcile_versions};
 use crate::http::respond::conditional::Reader;
 use crate::http::respond::problem::Problem;
@@ -47,30 +47,34 @@ read_query!(SearchQuery {
     /// Keep only the generations made at or after this time.
     #[param(inline)]
     since: Option<Time>,
-    /// Keep only the generations made up to this time.
+    /// Keep only the generations made up to this time. Without a fraction, its whole second counts.
     #[param(inline)]
-    until: Option<Time>,
+    until: Option<EndTime>,
+    /// Keep only the write of this version, and the generations that carry on its rollout.
+    #[param(inline)]
+    rollout_of: Option<Number>,
     /// If true, each run of enrolments, expiries and steps is shown as its newest generation, with
-    /// their sum in the field `run`. This has no effect together with `producer`, `consumer` or
-    /// `action`.
+    /// their sum in the field `run`. This has no effect together with `producer`, `consumer`,
+    /// `action` or `rollout_of`.
     #[param(inline)]
     fold: Option<Flag>,
 });
 
 impl SearchQuery {
-    pub fn into_search(self, at: At, default_limit: usize) -> Search {
+    fn into_search(self, at: At) -> Search {
         Search {
             at,
             before: self.before.map(Number::get),
             since: self.since.map(|Time(time)| time),
-            until: self.until.map(|Time(time)| time),
+            until: self.until.map(|EndTime(time)| time),
             selection: Selection {
                 producer: self.producer.map(|MemberId(id)| id),
                 consumer: self.consumer.map(|MemberId(id)| id),
                 actions: self.action.map(|Actions(actions)| actions).unwrap_or_default(),
+                rollout_of: self.rollout_of.map(Number::get),
             },
             folds: self.fold.is_some_and(|Flag(folds)| folds),
-            limit: self.limit.map_or(default_limit, |Limit(limit)| limit),
+            limit: self.limit.map_or(100, |Limit(limit)| limit),
         }
     }
 }
@@ -88,7 +92,7 @@ pub async fn list_generations(
     reader: Reader,
 ) -> Result<Response, Problem> {
     let when = query.when()?;
-    let search = query.into_search(app.pools.resolve(&pool, when).await?, 100);
+    let search = query.into_search(app.pools.resolve(&pool, when).await?);
     let excerpt = app.inspector.timelines.search(&pool, search).await?;
     let (version, next_before) = (excerpt.version, excerpt.next);
     let body = app.render(excerpt.cost(), move |renderer| {

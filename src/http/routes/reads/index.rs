@@ -15,7 +15,7 @@ use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::Media;
 use crate::plan::Verdict;
 use crate::pool::{Document, PoolName, Strategy};
-use crate::service::{HeldPool, Inspector, When};
+use crate::service::{Circumstances, HeldPool, Inspector, When};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Pools)]
@@ -40,6 +40,8 @@ pub struct PoolSummary {
     pub producers: usize,
     #[serde(flatten)]
     pub verdict: Verdict,
+    #[serde(flatten)]
+    pub circumstances: Circumstances,
 }
 
 /// List the pools
@@ -105,6 +107,7 @@ impl Index {
                 consumers: consumers.len(),
                 producers: plan.roster().len(),
                 verdict,
+                circumstances: inspector.circumstances(held),
             };
             index.pools.insert(name, summary);
         }

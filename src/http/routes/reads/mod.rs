@@ -5,4 +5,5 @@ pub mod consumers;
 pub mod diff;
 pub mod history;
 pub mod index;
+pub mod out;
 pub mod pool;

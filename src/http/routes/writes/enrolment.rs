@@ -66,13 +66,13 @@ pub async fn enroll(
     // An enrolment without conditions can share a commit with others. Any other is a write of its
     // own.
     let Enrolled { version, plan, stale } = if request.is_unconditional() {
-        app.writer.enrol(&pool, applicant).await?
+        app.writer.enrol(&pool, applicant).await.map_err(Problem::of_write)?
     } else {
         request.edit = Edit::Enroll(vec![applicant]);
         let permit = app.limiter.permit()?;
         let outcome = match request.dry_run {
             true => app.writer.dry_run(request, |outcome, _| Ok::<_, Error>(outcome)).await?,
-            false => app.writer.write(request, permit).await?.0,
+            false => app.writer.write(request, permit).await.map_err(Problem::of_write)?.0,
         };
         outcome.enrolled(&producer)?
     };

@@ -32,7 +32,8 @@ pub async fn write(
         };
         return app.writer.dry_run(request, respond).await;
     }
-    let (mut outcome, _permit) = app.writer.write(request, permit).await?;
+    let (mut outcome, _permit) =
+        app.writer.write(request, permit).await.map_err(Problem::of_write)?;
     if outcome.unadopted.is_empty() {
         // The answer does not need the plan, which must not stay in memory while it waits for a
         // worker.

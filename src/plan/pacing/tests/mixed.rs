@@ -220,7 +220,7 @@ impl World {
                 "seed {seed}: a lost version confirms"
             );
         }
-        if RolloutState::of(plan, &blockers) == Some(RolloutState::Running) {
+        if RolloutState::of(plan, blockers.halt()) == Some(RolloutState::Running) {
             for id in blockers.unconfirmed.iter().filter(|id| self.dead.contains(**id)) {
                 let last = [facts.heard(id).unwrap().at, self.changed_at[*id], facts.restored_at()];
                 assert!(

@@ -108,7 +108,7 @@ impl Fleet {
     }
 
     fn state(&self) -> Option<RolloutState> {
-        RolloutState::of(&self.plan, &Blockers::of(&self.plan, self.facts()))
+        RolloutState::of(&self.plan, Blockers::of(&self.plan, self.facts()).halt())
     }
 }
 

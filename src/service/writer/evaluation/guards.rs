@@ -95,7 +95,7 @@ pub fn about_standstill(request: &WriteRequest, plan: &Plan, facts: Facts) -> Op
     };
     let standstill = Standstill::of(plan, facts)?;
     let detail =
-        format!("{standstill}, so none will follow yet; {}{shortcut}", standstill.cure(pool));
+        format!("no list will follow yet: {standstill}; {}{shortcut}", standstill.cure(pool, None));
     Some(Warning::new(&format!("rollout_{}", standstill.state), detail))
 }
 

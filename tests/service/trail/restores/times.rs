@@ -4,23 +4,13 @@ use serde_json::Value;
 
 use super::{readdress, with_version_1};
 use crate::TSDB;
-use crate::support::{Database, Server, resealed};
+use crate::support::{Database, Server, retimed};
 
 /// Imports an export after giving its rows these times.
 fn with_times(export: &str, times: &[&str]) -> (Database, Server) {
-    let mut parent = Value::Null;
-    let rows =
-        export.lines().zip(times).zip((0..times.len()).rev()).map(|((row, time), remaining)| {
-            let mut row: Value = serde_json::from_str(row).unwrap();
-            (row["created_at"], row["remaining"]) =
-                (format!("{time}-01-01T00:00:00.000Z").into(), remaining.into());
-            row["parent_digest"] = parent.take();
-            let row = resealed(row);
-            parent = serde_json::from_str::<Value>(&row).unwrap()["digest"].take();
-            row
-        });
+    let times = Vec::from_iter(times.iter().map(|year| format!("{year}-01-01T00:00:00.000Z")));
     let database = Database::sqlite();
-    database.import(&rows.collect::<String>()).ok();
+    database.import(&retimed(export, &times)).ok();
     let server = Server::on(&database);
     (database, server)
 }

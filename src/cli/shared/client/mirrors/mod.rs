@@ -250,10 +250,3 @@ pub struct TargetLabels {
     #[serde(rename = "__meta_allot_rank")]
     pub rank: String,
 }
-
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(test, derive(utoipa::ToSchema))]
-pub struct Failover {
-    /// If the consumer died, each of these would take over this many of its primaries.
-    pub heirs: BTreeMap<Id, usize>,
-}

@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::*;
-use crate::http::{self, Index};
+use crate::http::{self, Index, Out};
+use crate::plan::Failover;
 use crate::service::{Holders, Status};
 use crate::store::PastList;
 
@@ -30,6 +31,7 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
     api.check_route::<Generations>("get", "/generations")?;
     api.check_route::<Generation>("get", "/generations/{version}")?;
     api.check_route::<Assignments>("post", "/lookup")?;
+    api.check_route::<Out>("get", "/out")?;
     api.check_route::<Roster>("get", "/producers")?;
     api.check_route::<RosterEntry>("get", "/producers/{id}")?;
     api.check_route::<ProducerStatus>("get", "/producers/{id}/status")?;
@@ -46,6 +48,7 @@ fn the_server_sends_every_field_that_the_command_line_reads() -> Result<()> {
         ("delete", "/zones/{zone}/drain"),
         ("put", "/traffic"),
         ("delete", "/traffic"),
+        ("post", "/expire"),
         ("post", "/rebalance"),
         ("post", "/rollback"),
         ("post", "/rollout/pause"),

@@ -1,70 +1,79 @@
 //! The page of a pool's generations, with a form to filter them.
 
-use axum::extract::State;
-use axum::response::Response;
-use maud::{Markup, html};
-use strum::VariantArray;
+mod filter;
 
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+
+use self::filter::Filter;
 use super::shared::links::Links;
 use super::shared::request::PageRequest;
 use super::shared::widgets::{sentence, table, utc};
 use crate::http::app::AppRef;
 use crate::http::extract::path::InPool;
+use crate::http::extract::query_values::{Flag, Limit, Number};
+use crate::http::extract::read_query::read_query;
 use crate::http::respond::problem::Problem;
-use crate::http::routes::reads::history::SearchQuery;
 use crate::service::{At, Excerpt, Generation, ListShift, Search};
-use crate::store::Action;
+use crate::store::Selection;
 
 const GENERATIONS_PER_PAGE: usize = 50;
+
+// These parameters come from links. Those that people type are the filter's.
+read_query!(LinkQuery {
+    #[param(inline)]
+    limit: Option<Limit>,
+    #[param(inline)]
+    before: Option<Number>,
+    #[param(inline)]
+    rollout_of: Option<Number>,
+    #[param(inline)]
+    fold: Option<Flag>,
+});
 
 pub async fn list(
     State(app): State<AppRef>,
     InPool(pool, ()): InPool,
     request: PageRequest,
 ) -> Result<Response, Problem> {
-    let query: SearchQuery = request.parameters()?;
+    let query: LinkQuery = request.parameters()?;
     let at = app.pools.resolve(&pool, query.when()?).await?;
-    let search = query.into_search(at, GENERATIONS_PER_PAGE);
-    // Unlike the API, the page folds runs of generations unless it is told not to.
-    let search = Search { folds: search.folds || request.parameter("fold").is_none(), ..search };
-    let excerpt = app.inspector.timelines.search(&pool, search).await?;
-    app.render(excerpt.cost(), move |_| {
+    let (filter, wanted) = Filter::read(&request, app.inspector.check_in_log.clock.now());
+    let (status, excerpt) = match wanted {
+        Some(wanted) => {
+            let search = Search {
+                at,
+                before: query.before.map(Number::get),
+                selection: Selection {
+                    rollout_of: query.rollout_of.map(Number::get),
+                    ..wanted.selection
+                },
+                // Unlike the API, the page folds runs of generations unless it is told not to.
+                folds: query.fold.is_none_or(|Flag(folds)| folds),
+                limit: query.limit.map_or(GENERATIONS_PER_PAGE, |Limit(limit)| limit),
+                ..wanted
+            };
+            (StatusCode::OK, Some(app.inspector.timelines.search(&pool, search).await?))
+        }
+        None => (StatusCode::BAD_REQUEST, None),
+    };
+    app.render(excerpt.as_ref().map(Excerpt::cost).unwrap_or_default(), move |_| {
         let links = Links { root: &request.root, pool: &pool, at: At::Latest };
-        let content = html! { h1 { "History" } (form(&request)) (rows(&request, links, excerpt)) };
-        Ok(request.page(
+        let content = html! {
+            h1 { "History " small { a href=(links.producers("")) { "producers" } } }
+            (filter.form(&request))
+            @if let Some(excerpt) = excerpt { (rows(&request, links, excerpt)) }
+        };
+        let page = request.page(
             format_args!("{pool} history"),
             links.breadcrumbs(Some(&"history")),
             content,
-        ))
+        );
+        Ok((status, page).into_response())
     })
     .await
-}
-
-fn form(request: &PageRequest) -> Markup {
-    const TIME: &str = "2026-01-31T14:00Z";
-    let fields = [
-        ("producer", "Producer", ""),
-        ("consumer", "Consumer", ""),
-        ("since", "Since", TIME),
-        ("until", "Until", TIME),
-    ];
-    html! {
-        form.filter {
-            @for (name, label, example) in fields {
-                label { (label) input name=(name) value=[request.parameter(name)] placeholder=(example); }
-            }
-            label {
-                "Action"
-                select name="action" {
-                    option value="" { "any" }
-                    @for action in Action::VARIANTS.iter().map(Action::to_string) {
-                        option selected[request.parameter("action") == Some(&action)] { (action) }
-                    }
-                }
-            }
-            button { "Filter" }
-        }
-    }
 }
 
 /// Shows a table of generations, with links to newer and older ones above and below it.
@@ -75,7 +84,9 @@ pub fn rows(request: &PageRequest, links: Links, excerpt: Excerpt) -> Markup {
             @if let Some(next) = excerpt.next { a href=(request.link_with(&[("before", &next.to_string())])) { "Older" } }
         }
     };
-    if excerpt.is_empty() {
+    if excerpt.is_of_a_hashed_producer() {
+        return html! { p { "Its changes are not tracked, because its list is hashed and it has never been in the roster." } };
+    } else if excerpt.is_empty() {
         return html! { p { "No generation matches." } (pager) };
     }
     let rows = html! {
@@ -87,6 +98,14 @@ pub fn rows(request: &PageRequest, links: Links, excerpt: Excerpt) -> Markup {
         }
     };
     html! { (pager) (table("", &["Version", "Change"], rows)) (pager) }
+}
+
+/// Shows a generation's own reason, and links to each write that it carries on.
+pub fn why(links: Links, generation: &Generation) -> Markup {
+    html! {
+        @if let Some(reason) = generation.own_reason() { div.reason { (reason) } }
+        @for cause in generation.causes() { div { "for " (links.cause(cause)) } }
+    }
 }
 
 fn row(links: Links, generation: &Generation) -> Markup {
@@ -104,7 +123,7 @@ fn row(links: Links, generation: &Generation) -> Markup {
             }
             td {
                 (generation.action_in_words()) ": " (generation.changes_in_words().replace(" -> ", " → "))
-                @if let Some(why) = generation.why() { div.reason { (why) } }
+                (why(links, generation))
                 div { small {
                     @if generation.run.is_some() { "the last at " }
                     (utc(&generation.created_at)) " by " (generation.actor)

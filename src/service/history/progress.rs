@@ -1,0 +1,81 @@
+//! How far the change of one write has got, with all the steps that carry it on.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::plan::Plan;
+use crate::pool::counted;
+use crate::store::{Timeline, Version, Work};
+
+/// The whole change of a write that left lists to a rollout. A list or a move that serves several
+/// writes counts for each.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Progress {
+    /// The number of lists that have changed so far, in the write itself and in its steps.
+    pub lists: usize,
+    /// The number of moves in those lists.
+    pub moves: usize,
+    /// The number of later generations that have carried it on.
+    pub steps: usize,
+    pub lists_to_go: usize,
+    pub moves_to_go: usize,
+    /// This rollback or retirement ended the rollout early.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aborted_by: Option<i64>,
+}
+
+/// Tells the progress of a pool's writes as of its newest generation.
+pub struct Tracker {
+    plan: Option<Arc<Plan>>,
+    /// This takes time in proportion to the rollout, so it is worked out once, and only if need be.
+    to_go: OnceCell<BTreeMap<Version, Work>>,
+}
+
+impl Tracker {
+    pub fn new(plan: Option<Arc<Plan>>) -> Self {
+        Self { plan, to_go: OnceCell::new() }
+    }
+
+    /// Returns `None` unless the write left lists to a rollout. The `timeline` must end at the plan.
+    pub fn progress_of(&self, timeline: &Timeline, write: Version) -> Option<Progress> {
+        let (rollouts, own) = (&timeline.rollouts, timeline.journal.line(write)?.changes);
+        let (rollout, followers) = (rollouts.of_write(write)?, rollouts.followers(write));
+        let plan = self.plan.as_ref().filter(|_| rollout.ended.is_none());
+        let to_go =
+            plan.and_then(|plan| self.to_go.get_or_init(|| rollouts.work_to_go(plan)).get(&write));
+        let to_go = to_go.copied().unwrap_or_default();
+        Some(Progress {
+            lists: own.producers_changed + followers.work.lists,
+            moves: own.moves + followers.work.moves,
+            steps: followers.generations,
+            lists_to_go: to_go.lists,
+            moves_to_go: to_go.moves,
+            aborted_by: rollout.ended.filter(|_| rollout.is_aborted),
+        })
+    }
+}
+
+/// Progress reads as in `19 moves in all: 10 made after 1 step, with 9 lists to go`.
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (all, steps) =
+            (counted(self.moves + self.moves_to_go, "move"), counted(self.steps, "step"));
+        match (self.lists_to_go, self.aborted_by) {
+            (0, None) => write!(f, "{all} in all, complete after {steps}"),
+            (0, Some(version)) => {
+                write!(f, "{all} in all, aborted by version {version} after {steps}")
+            }
+            (lists, _) => write!(
+                f,
+                "{all} in all: {} made after {steps}, with {} to go",
+                self.moves,
+                counted(lists, "list")
+            ),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! From when to when each consumer was kept out of the lists, and by which write.
+
+use hashbrown::HashMap;
+
+use super::last_values::ConsumerChange;
+use crate::pool::{Consumer, Id, OutState};
+use crate::store::{Action, Entry, Version};
+
+#[derive(Clone, Default)]
+pub struct Spells {
+    /// The oldest comes first.
+    all: Vec<Spell>,
+    /// The index of each spell that has not ended.
+    ongoing: HashMap<(Id, OutState), usize>,
+    last_drains: HashMap<Id, Version>,
+    last_removals: HashMap<Id, Version>,
+}
+
+/// The versions in which one thing kept one of the pool's consumers out.
+#[derive(Clone)]
+pub struct Spell {
+    pub consumer: Id,
+    pub state: OutState,
+    pub began: Version,
+    pub ended: Option<Version>,
+    /// This write is behind it. That is an earlier one than `began` if the consumer was still drained
+    /// when it came back to the pool.
+    pub cause: Version,
+}
+
+impl Spells {
+    pub(super) fn add(&mut self, entry: &Entry, consumers: &[ConsumerChange]) {
+        let (version, is_drain) = (entry.version, entry.is(Action::Drain));
+        for change in consumers {
+            let consumer = change.id;
+            if is_drain {
+                self.last_drains.insert(consumer.clone(), version);
+            }
+            if change.before.is_some() && change.after.is_none() {
+                self.last_removals.insert(consumer.clone(), version);
+            }
+            let [before, after] = [change.before, change.after]
+                .map(|side| Vec::from_iter(side.into_iter().flat_map(Consumer::out_states)));
+            for &state in before.iter().filter(|state| !after.contains(state)) {
+                if let Some(index) = self.ongoing.remove(&(consumer.clone(), state)) {
+                    self.all[index].ended = Some(version);
+                }
+            }
+            for &state in after.iter().filter(|state| !before.contains(state)) {
+                let drain = self.last_drains.get(consumer).filter(|_| state == OutState::Drained);
+                let cause = drain.copied().unwrap_or(version);
+                self.ongoing.insert((consumer.clone(), state), self.all.len());
+                self.all.push(Spell {
+                    consumer: consumer.clone(),
+                    state,
+                    began: version,
+                    ended: None,
+                    cause,
+                });
+            }
+        }
+    }
+
+    /// Returns the version that last removed a consumer.
+    pub fn removal_of(&self, consumer: &Id) -> Option<Version> {
+        self.last_removals.get(consumer).copied()
+    }
+
+    /// Returns the spells that lasted into any version from `first` to `last`, oldest first.
+    pub fn between(&self, first: Version, last: Version) -> impl Iterator<Item = &Spell> {
+        let begun = self.all.iter().take_while(move |spell| spell.began <= last);
+        begun.filter(move |spell| spell.ended.is_none_or(|ended| ended > first))
+    }
+}
