@@ -81,10 +81,24 @@ fn everything_works_under_the_manuals_path_prefix() {
         ("history", "1 producer added"),
         ("2", "Producers added"),
         ("dc/1%x", "Consumers, primary first"),
+        ("producers", "71 producers"),
+        ("The present", "unknown"),
+        ("tsdb", "Lists changed"),
+        ("week", "Lists changed"),
+        ("history", "Until"),
+        ("Filter", "1 producer added"),
         ("allot", "Pools"),
     ] {
-        assert!(browser.click(link).contains(shows), "{link}");
+        let text = browser.click(link);
+        assert!(text.contains(shows), "{link}: {text}");
     }
+    browser.click("tsdb");
+    let bar = "document.querySelector('rect.lists').parentNode";
+    let column = browser.navigate(&format!("() => {bar}.dispatchEvent(new MouseEvent('click'))"));
+    assert!(column.contains("70 producers added"), "{column}");
+    assert!(browser.open(&format!("{url}/token?to=pools/tsdb/producers")).contains("71 producers"));
+    browser.open(&format!("{url}/docs/"));
+    browser.click("Back to the pools");
     browser.click("API");
     eventually("the operations are listed", || browser.text().contains("Return to an earlier"));
     assert!(browser.text().contains(&url));

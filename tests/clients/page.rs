@@ -6,18 +6,19 @@ use crate::TSDB;
 use crate::drivers::browser::Browser;
 use crate::support::{Server, eventually, names, pool};
 
-/// The ids that are spread over lines, and on a phone the links that are too small for a finger.
-const ILL_FITTING: &str = "[...document.querySelectorAll('a')].filter(link => {
+/// The short ids that are spread over lines, and on a phone the links that are too small for a
+/// finger. The chart's bars do not count, since their links stand as text too.
+const ILL_FITTING: &str = "[...document.querySelectorAll('a:not(svg a)')].filter(link => {
     const range = document.createRange(), box = link.getBoundingClientRect();
     range.selectNodeContents(link);
     const lines = new Set([...range.getClientRects()].map(line => Math.round(line.top)));
-    return link.matches('.name') && lines.size > 1
+    return link.matches('.name') && link.innerText.length < 16 && lines.size > 1
         || innerWidth < 400 && box.width > 0 && Math.min(box.width, box.height) < 24;
 }).map(link => link.innerText)";
 
 fn assert_fits_and_stays_local(browser: &mut Browser, server: &Server) {
     assert_eq!(
-        browser.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+        browser.evaluate("[...document.querySelectorAll('html, .scroll')].every(it => it.scrollWidth <= it.clientWidth)"),
         true,
         "{:?}",
         browser.requests.last()
@@ -135,8 +136,8 @@ fn ten_thousand_consumers_come_a_page_at_a_time() {
         text.contains("Page 1 of 50") && text[..400].contains("the worst is db-7777"),
         "{text:.400}"
     );
-    let presses = "[...document.querySelectorAll('a, input, button')].findIndex(it => it.innerText == 'Next')";
-    assert!((0..25).contains(&browser.evaluate(presses).as_i64().unwrap()));
+    let presses = "[...document.querySelectorAll('a:not(svg a), input, button')].findIndex(it => it.innerText == 'Next')";
+    assert!((0..35).contains(&browser.evaluate(presses).as_i64().unwrap()));
     browser.screenshot("large");
     assert!(browser.click("Last").contains("db-10000\t"));
     browser.click("load off its share");
@@ -186,7 +187,14 @@ fn a_person_on_call_finds_who_blocks_a_drain_and_why_a_host_restarted() {
         look(
             &mut browser,
             "halted",
-            &["has 2 problems", "3 of ", "It waits for", "from zone to zone"],
+            &[
+                "has 2 problems",
+                "3 of ",
+                "Halted by",
+                "It waits for",
+                "new disks",
+                "from zone to zone",
+            ],
         );
         browser.click("2 behind");
         look(&mut browser, "behind", &[&moved[1], &moved[2]]);
@@ -200,6 +208,45 @@ fn a_person_on_call_finds_who_blocks_a_drain_and_why_a_host_restarted() {
         );
         browser.open(&format!("{}/pools/tsdb/consumers/relay-0.example.org", server.url));
         look(&mut browser, "holders", &["It is not safe to switch off", "Holders", &moved[0]]);
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn long_names_push_no_figure_off_the_screen() {
+    let server = Server::new(&[]);
+    let mut browser = Browser::start();
+    for (pool, domain) in
+        [("aws", "eu-west-1.compute.internal".into()), ("longest", "x".repeat(230))]
+    {
+        let (api, name) =
+            (format!("/v1/pools/{pool}"), |n: usize| format!("ip-10-120-3-{n}.{domain}"));
+        let members = |numbers: std::ops::Range<usize>| {
+            Value::from_iter(numbers.map(|n| {
+                (name(n), json!({"weight": 100 + n, "zone": format!("eu-west-1{}", n % 4)}))
+            }))
+        };
+        server.put(&api, json!({"consumers": members(170..178), "producers": members(0..30)})).ok();
+        let change = json!({"rollout": {"batch": 3}, "consumers": {name(171): {"address": name(999)}, name(178): {"zone": "eu-west-12"}}});
+        server.patch(&api, change).ok();
+        server.put(&format!("{api}/consumers/{}/drain", name(170)), "").ok();
+        let (consumer, producer) =
+            (format!("/consumers/{}", name(173)), format!("/producers/{}", name(1)));
+        for width in [360, 1000] {
+            browser.emulate(width, 1800, "light");
+            for (page, path) in [
+                ("pool", ""),
+                ("consumer", &consumer),
+                ("producer", &producer),
+                ("producers", "/producers"),
+                ("history", "/history?since=noon"),
+                ("generation", "/history/2"),
+            ] {
+                browser.open(&format!("{}/pools/{pool}{path}", server.url));
+                browser.screenshot(&format!("{pool}-{page}-{width}"));
+                assert_fits_and_stays_local(&mut browser, &server);
+            }
+        }
     }
 }
 

@@ -37,6 +37,7 @@ pub fn lines<'a>(
 
 /// Returns words such as `drained by alice at …, in version 4: new disks`.
 pub fn in_words(group: &OutGroup) -> String {
+    let version = group.by.as_ref().map(|cause| format!(", in version {}", cause.version));
     let reason = group.reason().map(|reason| format!(": {}", one_line(reason)));
-    group.in_words(format_local) + &reason.unwrap_or_default()
+    [Some(group.in_words(format_local)), version, reason].into_iter().flatten().collect()
 }

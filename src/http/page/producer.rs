@@ -65,6 +65,11 @@ pub async fn show(
                     @if let Some(pending) = list.plan.rollout().pending_list(&id) {
                         p { "The rollout will change it to:" }
                         ol.list { @for consumer in &pending.list { li { (links.consumer(consumer)) } } }
+                        @if let Some(FleetView { plan, timeline, .. }) = &fleet {
+                            @for write in timeline.rollouts.behind_pending(plan, &id) {
+                                @if let Some(cause) = timeline.journal.cause(write) { p.entry { "For " (links.cause(cause)) } }
+                            }
+                        }
                     }
                 }
                 None => p { "It is not in the roster of this version." },

@@ -55,8 +55,7 @@ impl OutGroup {
         groups.into_iter().rev().map(group).collect()
     }
 
-    /// Returns words such as `drained by alice at 14:00, in version 4`, with the time as `show_time`
-    /// spells it. They lack the reason.
+    /// Returns words such as `drained by alice at 14:00`, with the time as `show_time` spells it.
     pub fn in_words(&self, show_time: impl Fn(&str) -> String) -> String {
         let state = match self.state {
             OutState::Leaving => "marked as leaving",
@@ -66,8 +65,8 @@ impl OutGroup {
             OutState::Removed => "still in use, though removed",
         };
         match self.by.as_ref().zip(self.since.as_ref()) {
-            Some((Cause { actor, version, .. }, time)) => {
-                format!("{state} by {actor} at {}, in version {version}", show_time(time))
+            Some((Cause { actor, .. }, time)) => {
+                format!("{state} by {actor} at {}", show_time(time))
             }
             None => state.to_owned(),
         }

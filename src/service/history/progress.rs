@@ -60,22 +60,20 @@ impl Tracker {
     }
 }
 
-/// Progress reads as in `19 moves in all: 10 made after 1 step, with 9 lists to go`.
+/// Progress reads as in `19 lists and 19 moves in all: 10 lists done, 9 to go`.
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (all, steps) =
-            (counted(self.moves + self.moves_to_go, "move"), counted(self.steps, "step"));
-        match (self.lists_to_go, self.aborted_by) {
-            (0, None) => write!(f, "{all} in all, complete after {steps}"),
-            (0, Some(version)) => {
-                write!(f, "{all} in all, aborted by version {version} after {steps}")
-            }
-            (lists, _) => write!(
-                f,
-                "{all} in all: {} made after {steps}, with {} to go",
-                self.moves,
-                counted(lists, "list")
-            ),
+        let Self { lists, moves, steps, lists_to_go, moves_to_go, aborted_by } = *self;
+        write!(
+            f,
+            "{} and {} in all",
+            counted(lists + lists_to_go, "list"),
+            counted(moves + moves_to_go, "move")
+        )?;
+        match (lists_to_go, aborted_by) {
+            (0, None) => write!(f, ", ended after {}", counted(steps, "step")),
+            (0, Some(version)) => write!(f, ", aborted by version {version}"),
+            _ => write!(f, ": {} done, {lists_to_go} to go", counted(lists, "list")),
         }
     }
 }

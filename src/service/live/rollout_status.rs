@@ -1,6 +1,6 @@
 //! How far the rollout is, whom it is for, and who holds it up, as the API tells it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,8 @@ pub struct RolloutStatus {
     pub remaining: usize,
     /// The number of lists that it has changed so far.
     pub changed: usize,
-    /// The writes that it has still to carry out, oldest first, up to 100.
+    /// The writes that it has still to carry out, up to 100, and the one that has halted it. The oldest
+    /// comes first.
     pub writes: Vec<Cause>,
     /// The producers that hold a place in the batch, or have failed.
     pub waiting_for: Vec<Id>,
@@ -39,7 +40,9 @@ impl RolloutStatus {
         let (plan, facts, timeline) = (&fleet.plan, fleet.facts(), &fleet.timeline);
         let blockers = Blockers::of(plan, facts);
         let state = RolloutState::of(plan, blockers.halt())?;
-        let writes = timeline.rollouts.work_to_go(plan).into_keys().take(MOST_CAUSES);
+        let mut writes =
+            BTreeSet::from_iter(timeline.rollouts.work_to_go(plan).into_keys().take(MOST_CAUSES));
+        writes.extend(write_to_blame(fleet, &blockers));
         let failed = blockers
             .failed
             .iter()
@@ -48,7 +51,11 @@ impl RolloutStatus {
             state,
             remaining: plan.remaining(),
             changed: timeline.rollouts.current().map_or(0, |rollout| rollout.lists_changed),
-            writes: writes.filter_map(|write| timeline.journal.cause(write)).cloned().collect(),
+            writes: writes
+                .into_iter()
+                .filter_map(|write| timeline.journal.cause(write))
+                .cloned()
+                .collect(),
             waiting_for: blockers.all().into_iter().cloned().collect(),
             failed: failed.collect(),
             late: blockers.late.into_iter().cloned().collect(),
@@ -67,7 +74,7 @@ pub(super) fn how_to_undo(fleet: &FleetView, halt: &Standstill) -> Option<String
     /// A command names at most this many consumers.
     const MOST_NAMED: usize = 25;
     let (pool, timeline) = (&fleet.snapshot.pool, &fleet.timeline);
-    let version = write_to_blame(fleet, halt)?;
+    let version = write_to_blame(fleet, &halt.blockers)?;
     let cause = timeline.journal.cause(version)?;
     let consumers = match timeline.rollouts.consumers_of(version) {
         few if few.len() <= MOST_NAMED => few.iter().join(" "),
@@ -86,10 +93,10 @@ pub(super) fn how_to_undo(fleet: &FleetView, halt: &Standstill) -> Option<String
     Some(format!("undo {write}, with `allot {opposite} {pool} {consumers}`, and then resume"))
 }
 
-fn write_to_blame(fleet: &FleetView, halt: &Standstill) -> Option<Version> {
+fn write_to_blame(fleet: &FleetView, blockers: &Blockers) -> Option<Version> {
     let (lists, rollouts) = (&fleet.timeline.lists, &fleet.timeline.rollouts);
     let began = rollouts.current()?.began;
-    let blocker = halt.blockers.failed.first().or(halt.blockers.late.first())?;
+    let blocker = blockers.failed.first().or(blockers.late.first())?;
     let changes = lists.versions_of(blocker).rev().take_while(|&version| version >= began);
     let mut writes = changes.flat_map(|version| rollouts.behind_list(lists, blocker, version));
     Some(writes.find(|&write| rollouts.of_write(write).is_some()).unwrap_or(began))

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::intent::{Intent, Swap};
 use super::lists::Lists;
-use crate::plan::{Changes, Plan};
+use crate::plan::{Changes, PendingList, Plan};
 use crate::pool::Id;
 use crate::store::content::Delta;
 use crate::store::{Action, Entry, Version};
@@ -207,15 +207,37 @@ impl Rollouts {
     /// Shares out what the newest `plan` has still to do among the writes of its rollout.
     pub fn work_to_go(&self, plan: &Plan) -> BTreeMap<Version, Work> {
         let Some(rollout) = self.current() else { return BTreeMap::new() };
-        let swaps = plan.rollout().pending.iter().filter_map(|(producer, pending)| {
-            let served = plan.consumer_ids(plan.roster().get(producer.as_str())?);
-            Swap::of(producer, served, pending.list.iter())
-        });
+        let swaps = plan
+            .rollout()
+            .pending
+            .iter()
+            .filter_map(|(producer, pending)| swap_to_come(plan, producer, pending));
         self.share_out(&rollout.writes, swaps)
+    }
+
+    /// Returns the writes for which the newest `plan` has a producer's list still to change.
+    pub fn behind_pending(&self, plan: &Plan, producer: &Id) -> Vec<Version> {
+        let swap =
+            plan.rollout().pending_list(producer).and_then(|it| swap_to_come(plan, producer, it));
+        let writes =
+            self.current().zip(swap).map(|(rollout, swap)| self.behind(&rollout.writes, &swap));
+        writes.unwrap_or_default()
     }
 }
 
 fn swap_at<'a>(lists: &'a Lists, producer: &'a Id, version: Version) -> Option<Swap<'a>> {
     let [before, after] = [version - 1, version].map(|version| lists.run_at(producer, version));
     Swap::of(producer, before, after)
+}
+
+fn swap_to_come<'a>(
+    plan: &'a Plan,
+    producer: &'a Id,
+    pending: &'a PendingList,
+) -> Option<Swap<'a>> {
+    Swap::of(
+        producer,
+        plan.consumer_ids(plan.roster().get(producer.as_str())?),
+        pending.list.iter(),
+    )
 }

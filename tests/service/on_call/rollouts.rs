@@ -93,7 +93,10 @@ fn a_step_names_each_write_that_it_carries_on(database: Database) {
 fn a_new_address_takes_no_credit_and_a_write_shows_its_whole_change() {
     let team = Team::new(paced("0s"));
     begin_growth(&team);
-    let so_far = "19 moves in all: 5 made after 0 steps, with 14 lists to go";
+    let mut pages = (1..=70).map(|n| team.page(&format!("/producers/web-{n}")));
+    let waiting = pages.find(|page| page.contains("The rollout will change it")).unwrap();
+    assert_in_order(&waiting, &["db-11", "For version 2, a patch by carol: capacity"]);
+    let so_far = "19 lists and 19 moves in all: 5 lists done, 14 to go";
     assert_in_order(&team.page("/history/2"), &["Moves 19 in all, 5 in this version", so_far]);
     team.allot("history tsdb").exits(0).prints(so_far);
     team.alice
@@ -121,7 +124,7 @@ fn a_new_address_takes_no_credit_and_a_write_shows_its_whole_change() {
     assert_in_order(
         &team.page("/history/2"),
         &[
-            "19 moves in all, complete after",
+            "19 moves in all, ended after",
             "step: ",
             "for version 2",
             "patch: 1 consumer added (db-11)",

@@ -121,7 +121,7 @@ fn row(links: Links, generation: &Generation) -> Markup {
                     None => a href=(links.generation(version)) { (version) },
                 }
             }
-            td {
+            td.change {
                 (generation.action_in_words()) ": " (generation.changes_in_words().replace(" -> ", " → "))
                 (why(links, generation))
                 div { small {

@@ -36,10 +36,12 @@ pub fn past(view: &PoolView) -> Millis {
 pub fn section(view: &PoolView, trend: Option<&Trend>) -> Markup {
     html! {
         h2 #past {
-            "The last"
+            "Recent past"
             @for (value, label, length) in PASTS {
-                " " a.choice href={ (view.request.link_with(&[("past", value)])) "#past" }
-                    aria-current=[(length == past(view)).then_some("true")] { (label) }
+                " " small {
+                    a href={ (view.request.link_with(&[("past", value)])) "#past" }
+                        aria-current=[(length == past(view)).then_some("true")] { (label) }
+                }
             }
         }
         @match trend {

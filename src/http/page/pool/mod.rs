@@ -58,6 +58,7 @@ pub async fn show(
             (rollout::section(&view, plan, status.and_then(|status| status.rollout.as_ref())))
             @if let Some(status) = status { (members::down(&view, status)) }
             (members::out(&view, status.map_or(&out_without_status, |status| &status.out), status.is_some()))
+            (verdict::notes(&view, &verdict))
             @if !search::is_asked_for(&view) { (search) }
             (loads.busiest())
             @if let Some(trend) = &trend { (chart::section(&view, trend.as_ref())) }

@@ -28,6 +28,11 @@ pub fn section(view: &PoolView, plan: &Plan, verdict: &Verdict, knows_the_fleet:
                 @if view.at == At::Latest { " What producers run cannot be told now." }
             }
         }
+    }
+}
+
+pub fn notes(view: &PoolView, verdict: &Verdict) -> Markup {
+    html! {
         @if !verdict.notes.is_empty() {
             section.verdict.plain { strong { "Its members cannot be loaded evenly." } (troubles(view, &verdict.notes)) }
         }

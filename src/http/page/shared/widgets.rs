@@ -56,10 +56,8 @@ pub fn witnesses(down: &DownConsumer) -> Markup {
 /// Says who took some consumers out, when and why, with a link to that write.
 pub fn taken_out(links: Links, group: &OutGroup) -> Markup {
     html! {
-        @match &group.by {
-            Some(cause) => a href=(links.generation(cause.version)) { (group.in_words(utc)) },
-            None => (group.in_words(utc)),
-        }
+        (group.in_words(utc))
+        @if let Some(cause) = &group.by { ", in " a href=(links.generation(cause.version)) { "version " (cause.version) } }
         @if let Some(reason) = group.reason() { ": " span.reason { (reason) } }
     }
 }
