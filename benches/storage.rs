@@ -139,6 +139,10 @@ fn loading(database: &Database) {
     }
 }
 
+fn has_whole_chart(server: &Server) -> bool {
+    !server.get("/pools/fleet").ok().text().contains("Load the page again")
+}
+
 /// Times searches of a short history and of a long one. Each search goes to a replica that has just
 /// started, and is then repeated.
 fn history_searches(database: &Database) {
@@ -163,15 +167,25 @@ fn history_searches(database: &Database) {
             let history = format!("{POOL}/generations?producer=web-{}", 7001 * n);
             let at = format!("{POOL}/assignments/web-1?at={time}");
             let reader = Server::on(database);
-            [&history, &history, &at, &at].map(|path| 1e3 * seconds(|| drop(reader.get(path).ok())))
+            let ask = |path: &str| 1e3 * seconds(|| drop(reader.get(path).ok()));
+            let chart =
+                || 1e3 * seconds(|| eventually("the chart is whole", || has_whole_chart(&reader)));
+            [ask(&history), ask(&history), ask(&at), ask(&at), chart(), chart()]
         });
         let samples: Vec<_> = samples.collect();
-        [0, 1, 2, 3].map(|question| {
+        [0, 1, 2, 3, 4, 5].map(|question| {
             let mut times: Vec<_> = samples.iter().map(|sample| sample[question]).collect();
             *times.select_nth_unstable_by(SAMPLES / 2, f64::total_cmp).1
         })
     });
-    let questions = ["a producer's history, first", "again", "`at=`, first", "again"];
+    let questions = [
+        "a producer's history, first",
+        "again",
+        "`at=`, first",
+        "again",
+        "the page with its chart, first",
+        "again",
+    ];
     for (what, (short, long)) in questions.iter().zip(short.iter().zip(long)) {
         println!(
             "  {what}: {short:.1} ms at 100 generations, {long:.1} ms at 10,000; {:.2}×",

@@ -81,9 +81,12 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// The actor of what a server does without being asked.
+    pub const ALLOT: &str = "allot";
+
     /// The origin of what a server does without being asked.
     pub fn allot() -> Self {
-        Self { actor: "allot".into(), reason: None, mass_removal: false }
+        Self { actor: Self::ALLOT.into(), reason: None, mass_removal: false }
     }
 }
 

@@ -91,7 +91,7 @@ impl History {
 }
 
 fn row(generation: &Generation) -> Vec<String> {
-    let Generation { version, created_at, actor, run, list, .. } = generation;
+    let Generation { version, created_at, run, list, .. } = generation;
     let changes = generation.changes_in_words();
     let versions = match run {
         Some(run) => format!("{}-{version}", run.first),
@@ -100,7 +100,7 @@ fn row(generation: &Generation) -> Vec<String> {
     vec![
         versions,
         format_local(created_at),
-        actor.clone(),
+        generation.actors_in_words(),
         generation.action_in_words(),
         list.as_ref()
             .map_or(changes.clone(), |list| format!("{} ({changes})", shift_in_words(list))),

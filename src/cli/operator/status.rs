@@ -114,8 +114,9 @@ impl Status {
         let RolloutStatus { state, remaining, changed, writes, failed, late, .. } = rollout;
         writeln!(
             text,
-            "The rollout is {state}, with {} to go; {changed} changed so far.",
-            counted(*remaining, "list")
+            "The rollout is {state}, with {} to go{}.",
+            counted(*remaining, "list"),
+            changed.map(|changed| format!("; {changed} changed so far")).unwrap_or_default()
         )?;
         for write in writes.iter().take(self.display.rows()) {
             writeln!(text, "  for {}", one_line(&write.to_string()))?;

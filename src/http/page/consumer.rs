@@ -53,11 +53,13 @@ pub async fn show(
                 Err(_) => p { "This version of the pool does not have it." },
             }
             @if let Some((fleet, holders)) = fleet.as_ref().zip(holders.as_ref()) {
-                (failover(&view, &fleet.plan, &fleet.failover(&id)?, Some((fleet, holders))))
+                @let running = fleet.failover(&id)?;
+                (failover(&view, &fleet.plan, &running))
+                (about_older_lists(fleet, &id, &running, holders))
                 (all_holders(&view, fleet, &id, holders))
             } @else if let Ok(position) = position {
                 @let plan = view.snapshot.plan()?;
-                (failover(&view, plan, &Failover::of(plan, &id), None))
+                (failover(&view, plan, &Failover::of(plan, &id)))
                 @let producers = in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
                 @if !producers.is_empty() { h2 { "Producers" } (lists(&view, plan, &producers, |_| html! {})) }
             }
@@ -110,15 +112,8 @@ fn description(view: &PoolView, position: Position) -> Result<Markup, Error> {
     })
 }
 
-/// If the `fleet` is known, the failover goes by what its holders run.
-fn failover(
-    view: &PoolView,
-    plan: &Plan,
-    failover: &Failover,
-    fleet: Option<(&FleetView, &Holders)>,
-) -> Markup {
+fn failover(view: &PoolView, plan: &Plan, failover: &Failover) -> Markup {
     let (settings, unit, heirs) = (plan.document().settings, failover.unit(), failover.heirs());
-    let behind = fleet.map_or(0, |(fleet, _)| fleet.older_lists().count());
     let show = |heirs: &[Heir]| {
         let rows = html! {
             @for &Heir { consumer, producers, takes_over, leads_before, out } in heirs {
@@ -141,17 +136,33 @@ fn failover(
         @if settings.answers_any_id() {
             p.warning { "It may be the primary of any number of producers outside the roster. Those fail over too, and are not counted here." }
         }
-        @if behind > 0 {
-            p.quiet { "This goes by what producers run, unlike the figures above. An older list counts for " (counted(behind, "producer")) "." }
-        }
         @if !heirs.is_empty() {
             (view.request.paged("heirs", SHORT_PAGE, &heirs, show))
         } @else if settings.fanout == 1 {
             p { "With a fanout of 1, its producers have nowhere to go." }
-        } @else if fleet.is_some_and(|(fleet, it)| it.holders.iter().any(|id| fleet.facts().last_confirmed(id).is_none())) {
-            p { "No present list starts with it. A holder that has not checked in may still run one that does." }
         } @else {
-            p { "No list starts with it." }
+            p { "No list is known to start with it." }
+        }
+    }
+}
+
+/// Says where the failover of what is `running` rests on other lists than the pool has now, or
+/// cannot know them.
+fn about_older_lists(
+    fleet: &FleetView,
+    consumer: &Id,
+    running: &Failover,
+    holders: &Holders,
+) -> Markup {
+    let is_unknown = |producer: &&Id| fleet.facts().last_confirmed(producer).is_none();
+    let unknown = holders.holders.iter().filter(is_unknown).count();
+    let is_out = fleet.plan.document().out_state(consumer).is_some();
+    html! {
+        @if *running != Failover::of(&fleet.plan, consumer) {
+            p.quiet { "This goes by what producers run. Some have yet to take the lists that the pool's loads and primaries count." }
+        }
+        @if unknown > 0 && is_out {
+            p.quiet { "No check-in tells what " (counted(unknown, "holder")) " may run, which could be an older list that starts with it." }
         }
     }
 }

@@ -58,7 +58,7 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn show(&self, request: &PageRequest) -> Markup {
-        let Self { held: HeldPool { pool, snapshot, fault, .. }, verdict, circumstances } = self;
+        let Self { held: HeldPool { pool, snapshot, fault, stale }, verdict, circumstances } = self;
         let links = Links { root: &request.root, pool, at: At::Latest };
         let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
         html! {
@@ -66,7 +66,8 @@ impl Row<'_> {
                 td { a.name href=(links.pool()) { (pool) } }
                 td {
                     @for problem in &verdict.problems { div.bad { (problem.code.replace('_', " ")) } }
-                    @if verdict.healthy && plan.is_some() { span.good { "healthy" } }
+                    @if verdict.healthy && plan.is_some() && *stale { span.quiet { "no problem known" } }
+                    @else if verdict.healthy && plan.is_some() { span.good { "healthy" } }
                     @else if verdict.healthy && snapshot.is_some() { span.quiet { "retired" } }
                     @else if verdict.healthy { span.quiet { "loading" } }
                     @for circumstance in circumstances { " " mark { (circumstance) } }

@@ -105,9 +105,9 @@ impl Changes {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Tally {
-    consumers_added: usize,
-    consumers_removed: usize,
-    consumers_changed: usize,
+    pub consumers_added: usize,
+    pub consumers_removed: usize,
+    pub consumers_changed: usize,
     pub producers_added: usize,
     pub producers_removed: usize,
     pub producers_changed: usize,

@@ -108,18 +108,11 @@ impl<'a> Standstill<'a> {
         Some(Self { state, remaining: plan.remaining(), blockers, failure })
     }
 
-    /// Says what to do. Only who knows the pool's history can tell how to `undo` the change.
-    pub fn cure(&self, pool: &impl Display, undo: Option<String>) -> String {
-        let resume = format!("`allot rollout {pool} resume`");
+    pub fn cure(&self, pool: &impl Display) -> String {
+        let resume = format!("go on with `allot rollout {pool} resume`");
         match self.state {
-            RolloutState::Halted => {
-                let undo = undo
-                    .unwrap_or_else(|| format!("undo the change as `allot status {pool}` says"));
-                format!(
-                    "mend those; or go on with {resume}, which skips them and leaves them as they are; or {undo}"
-                )
-            }
-            _ => format!("go on with {resume}"),
+            RolloutState::Halted => format!("mend those; or {resume}, which skips them"),
+            _ => resume,
         }
     }
 }

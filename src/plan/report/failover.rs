@@ -10,7 +10,7 @@ use crate::plan::state::Plan;
 use crate::pool::{Id, OutState, Weight};
 
 /// The second choices of the lists that start with a consumer.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Failover {
     /// For each second choice, the number of producers that would fail over to it. With a fanout of

@@ -177,9 +177,9 @@ impl Report {
         self.consumers.values().next().map_or(Unit::Lists, ConsumerReport::unit)
     }
 
-    /// Returns the first of the consumers that have the most.
+    /// Returns the first of the consumers that have the most, unless there is no list.
     pub fn busiest(&self, measure: Measure) -> Option<(&Id, &ConsumerReport)> {
-        self.highest_by(|row| Some(row.amount_and_share(measure).0))
+        self.highest_by(|row| Some(row.amount_and_share(measure).0).filter(|&amount| amount > 0.0))
     }
 
     /// Returns the first of the consumers whose load is the largest part of their share.

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Progress;
-use crate::plan::{Amendments, Changes};
-use crate::pool::{Cases, Id};
+use crate::plan::{Amendments, Changes, Tally};
+use crate::pool::Id;
 use crate::service::Error;
-use crate::store::{Cause, Entry, PastList, Run, Timeline};
+use crate::store::{Action, Cause, Entry, PastList, Run, Timeline};
 
 /// Where every enrolment adds to a rollout, a step can carry on any number of writes.
 pub const MOST_CAUSES: usize = 100;
@@ -29,6 +29,9 @@ pub struct Generation {
     /// `put`, `patch`, `enroll`, `unenroll`, `rollback`, `retire`, `drain`, `undrain`, `rebalance`,
     /// `step`, `pause`, `resume`, `finish`, `expire`, `restore`, `down`, `up`, `weigh` or `unweigh`.
     pub action: String,
+    /// It is `true` for a drain that did not wait for a rollout, and otherwise left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub urgent: bool,
     /// The version that a rollback returned to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<i64>,
@@ -76,7 +79,7 @@ impl Generation {
     pub(super) fn new(
         entry: Entry,
         run: Option<Run>,
-        Timeline { journal, lists, rollouts, .. }: &Timeline,
+        Timeline { journal, lists, rollouts, spells, .. }: &Timeline,
         producer: &Option<Id>,
     ) -> Result<Self, Error> {
         let version = entry.version;
@@ -99,6 +102,7 @@ impl Generation {
             actor: entry.actor,
             reason: entry.reason,
             action: entry.action,
+            urgent: spells.is_urgent_drain(version),
             planner: entry.planner,
             digest: entry.digest,
             parent_digest: entry.parent_digest,
@@ -119,8 +123,13 @@ impl Generation {
         match (&self.run, self.rollback_to.or(self.restored_to)) {
             (Some(run), _) => run.actions_in_words(),
             (None, Some(target)) => format!("{} to {target}", self.action),
+            (None, None) if self.urgent => format!("urgent {}", self.action),
             (None, None) => self.action.clone(),
         }
+    }
+
+    pub fn actors_in_words(&self) -> String {
+        self.run.as_ref().map_or_else(|| self.actor.clone(), Run::actors_in_words)
     }
 
     /// Returns a line such as `rebalance always -> never; 1 consumer added (db-11), 0 moves`.
@@ -145,13 +154,18 @@ impl Generation {
         self.reason.as_deref().filter(|_| self.run.is_none())
     }
 
-    /// Gives its own reason, and names the writes that it carries on.
+    /// Returns the words that lead up to each of its causes. Only a step exists for their sake.
+    pub fn link_to_causes(&self) -> &'static str {
+        let is_a_step = matches!(self.action.parse(), Ok(Action::Step | Action::Finish));
+        if is_a_step || self.run.is_some() { "for" } else { "also carries on" }
+    }
+
+    /// Gives its own reason, and names the first few writes that it carries on.
     pub fn why(&self) -> Option<String> {
-        let mut causes = Cases::default();
-        self.causes().for_each(|cause| causes.add(format_args!("for {cause}")));
-        let parts = Vec::from_iter(
-            self.own_reason().map(str::to_owned).into_iter().chain(causes.in_words()),
-        );
+        let mut parts = Vec::from_iter(self.own_reason().map(str::to_owned));
+        let mut causes = self.causes().map(|cause| format!("{} {cause}", self.link_to_causes()));
+        parts.extend(causes.by_ref().take(Tally::FEW));
+        parts.extend(causes.next().map(|_| "and more".to_owned()));
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 }

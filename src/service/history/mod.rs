@@ -104,10 +104,11 @@ impl Timelines {
             last = store.version_at(pool, breaks, until, last).await?;
         }
         let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_nanos(1)).ok();
-        Ok(match search.since.and_then(just_before) {
-            Some(time) => store.version_at(pool, breaks, time, last).await? + 1..=last,
-            None => 1..=last,
-        })
+        let first = match search.since.and_then(just_before) {
+            Some(time) => store.version_at(pool, breaks, time, last).await? + 1,
+            None => 1,
+        };
+        Ok(first.max(search.selection.rollout_of.unwrap_or(0))..=last)
     }
 }
 

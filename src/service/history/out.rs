@@ -85,7 +85,11 @@ impl Timelines {
         if plan.document().out().next().is_none() {
             return Ok(Vec::new());
         }
-        let timeline = self.newest_if_readable(&snapshot.pool).await.unwrap_or_default();
+        let timeline = self
+            .newest_if_at_hand(&snapshot.pool)
+            .await
+            .map(|(_, timeline)| timeline)
+            .unwrap_or_default();
         let cost = Cost::of_ids(plan.document().consumers.len());
         self.pools
             .workers

@@ -29,7 +29,7 @@ pub struct Peaks {
     known: Cache<Key, Option<Peak>>,
     /// One small pool and one large pool are rebuilt at a time, so that charts leave the workers to
     /// other requests.
-    turns: [Mutex<()>; 2],
+    rebuilding: [Mutex<()>; 2],
 }
 
 /// A pool that is started anew uses its version numbers again, so the key has the time too.
@@ -57,7 +57,7 @@ impl Peak {
 
 impl Peaks {
     pub fn new(pools: &'static Pools) -> Self {
-        Self { pools, known: Cache::new(REMEMBERED), turns: Default::default() }
+        Self { pools, known: Cache::new(REMEMBERED), rebuilding: Default::default() }
     }
 
     /// Returns `None` until the version has been worked out.
@@ -77,7 +77,7 @@ impl Peaks {
         if moments.iter().all(is_known) {
             return Ok(());
         }
-        let _turn = self.turns[usize::from(!cost.is_small())].lock().await;
+        let _rebuilding = self.rebuilding[usize::from(!cost.is_small())].lock().await;
         let mut earlier: Option<Arc<Snapshot>> = None;
         for moment in moments {
             if is_known(moment) {

@@ -16,7 +16,7 @@ use crate::store::{Timeline, Version, Work};
 /// writes counts for each.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Progress {
-    /// The number of lists that have changed so far, in the write itself and in its steps.
+    /// The number of lists that have got other consumers so far, in the write itself and in its steps.
     pub lists: usize,
     /// The number of moves in those lists.
     pub moves: usize,
@@ -43,19 +43,19 @@ impl Tracker {
 
     /// Returns `None` unless the write left lists to a rollout. The `timeline` must end at the plan.
     pub fn progress_of(&self, timeline: &Timeline, write: Version) -> Option<Progress> {
-        let (rollouts, own) = (&timeline.rollouts, timeline.journal.line(write)?.changes);
-        let (rollout, followers) = (rollouts.of_write(write)?, rollouts.followers(write));
+        let rollouts = &timeline.rollouts;
+        let (rollout, done) = (rollouts.of_write(write)?, rollouts.achievement(write));
         let plan = self.plan.as_ref().filter(|_| rollout.ended.is_none());
         let to_go =
             plan.and_then(|plan| self.to_go.get_or_init(|| rollouts.work_to_go(plan)).get(&write));
         let to_go = to_go.copied().unwrap_or_default();
         Some(Progress {
-            lists: own.producers_changed + followers.work.lists,
-            moves: own.moves + followers.work.moves,
-            steps: followers.generations,
+            lists: done.work.lists,
+            moves: done.work.moves,
+            steps: done.steps,
             lists_to_go: to_go.lists,
             moves_to_go: to_go.moves,
-            aborted_by: rollout.ended.filter(|_| rollout.is_aborted),
+            aborted_by: done.aborted_by,
         })
     }
 }

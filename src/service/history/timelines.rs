@@ -1,15 +1,21 @@
 //! Reads a pool's history into a timeline when it is first needed, and extends it from then on.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
+use tokio::time::timeout;
 
 use super::peaks::Peaks;
 use crate::pool::{Id, PoolName};
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
 use crate::store::{self, Lane, Timeline};
+
+/// An answer waits no longer than this for a part that it can do without. The work goes on, so that
+/// the part is there next time.
+pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Timelines {
     pub(super) pools: &'static Pools,
@@ -38,13 +44,16 @@ impl Timelines {
         Ok(absent)
     }
 
-    /// Returns the timeline for an answer that can do without it. It does not wait for a database
-    /// that is known to be away.
-    pub async fn newest_if_readable(&'static self, pool: &PoolName) -> Option<Arc<Timeline>> {
+    /// Does what [`Self::newest`] does, for an answer that can do without the history. It waits neither
+    /// for a database that is known to be away, nor long for a history that is still being read.
+    pub async fn newest_if_at_hand(
+        &'static self,
+        pool: &PoolName,
+    ) -> Option<(Arc<Snapshot>, Arc<Timeline>)> {
         if self.pools.is_database_away() {
             return None;
         }
-        Some(self.newest(pool).await.ok()?.1)
+        timeout(PATIENCE, self.newest(pool)).await.ok()?.ok()
     }
 
     /// Returns the pool's newest generation, confirmed, and the timeline that ends at it.

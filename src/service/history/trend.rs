@@ -3,18 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
+use super::timelines::PATIENCE;
 use super::{Peak, Timelines};
-use crate::plan::{Millis, Moment};
+use crate::plan::{Millis, Moment, Tally};
 use crate::pool::{Id, OutState};
 use crate::service::{Cost, Error, Snapshot};
 use crate::store::{Cause, Line, Timeline, Version};
-
-/// A page waits no longer than this for its chart. The work goes on, so that it is there next time.
-const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A column is one of these many seconds wide, and begins at a multiple of that. So a later chart
 /// looks at the same versions again.
@@ -48,6 +45,8 @@ pub struct Mark {
     pub began: Millis,
     pub ended: Option<Millis>,
     pub cause: Cause,
+    /// A rollout carries out these later writes too. Only the first few are here.
+    pub later_causes: Vec<Cause>,
     pub consumers: Vec<Id>,
 }
 
@@ -148,7 +147,14 @@ impl Mark {
         let mark = |kind, began, ended: Option<Version>, cause, consumers| {
             let time = |version| journal.line(version).map(|line| line.at);
             let cause = journal.cause(cause)?.clone();
-            Some(Self { kind, began: time(began)?, ended: ended.and_then(time), cause, consumers })
+            Some(Self {
+                kind,
+                began: time(began)?,
+                ended: ended.and_then(time),
+                cause,
+                later_causes: Vec::new(),
+                consumers,
+            })
         };
         let mut taken_out = BTreeMap::<_, Vec<Id>>::new();
         for spell in spells.between(first, *newest) {
@@ -161,8 +167,13 @@ impl Mark {
             });
         let rollouts =
             rollouts.all().iter().filter(|it| it.ended.is_none_or(|ended| ended > first));
-        let rollouts = rollouts
-            .filter_map(|it| mark(MarkKind::Rollout, it.began, it.ended, it.began, Vec::new()));
+        let rollouts = rollouts.filter_map(|rollout| {
+            let later = rollout.writes.iter().skip(1).take(Tally::FEW);
+            let later_causes = later.filter_map(|&write| journal.cause(write)).cloned().collect();
+            let mark =
+                mark(MarkKind::Rollout, rollout.began, rollout.ended, rollout.began, Vec::new())?;
+            Some(Self { later_causes, ..mark })
+        });
         let mut marks = Vec::from_iter(rollouts.chain(taken_out));
         marks.sort_by_key(|mark| mark.began);
         marks.reverse();

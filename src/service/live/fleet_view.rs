@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::probe_status::{DownConsumer, Reporter};
-use super::rollout_status::{RolloutStatus, how_to_undo};
-use super::status::{Busiest, Counts, ProducerState, Restored, Status};
+use super::rollout_status::RolloutStatus;
+use super::status::{Busiest, Counts, Detail, ProducerState, Restored, Status};
+use super::undo::how_to_undo;
 use crate::plan::health::{self, Reports, Votes};
 use crate::plan::pacing::{CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
-use crate::service::Snapshot;
+use crate::service::{Error, Snapshot};
 use crate::store::Timeline;
 
 /// A pool that is not retired, with its past, its check-ins and its reports, at one moment.
@@ -41,19 +42,20 @@ impl FleetView {
         Facts { check_ins, breaks: &state.breaks, now: self.now, version: state.version }
     }
 
+    pub(super) fn check_has_had(&self, consumer: &Id) -> Result<(), Error> {
+        match self.timeline.has_had(consumer, self.snapshot.version()) {
+            true => Ok(()),
+            false => self.snapshot.consumer(consumer).map(drop),
+        }
+    }
+
     /// Returns the problems that only check-ins and reports can show.
     pub(super) fn troubles(&self) -> Vec<Trouble> {
         let mut troubles = health::troubles(&self.snapshot.pool, &self.votes());
         let halt =
             Standstill::of(&self.plan, self.facts()).filter(|it| it.state == RolloutState::Halted);
         let blocker = halt.as_ref().and_then(|halt| halt.blockers.failed.first().copied());
-        troubles.extend(halt.map(|halt| {
-            Trouble::new(
-                "rollout_halted",
-                &halt,
-                halt.cure(&self.snapshot.pool, how_to_undo(self, &halt)),
-            )
-        }));
+        troubles.extend(halt.map(|halt| self.halted(&halt)));
         troubles.extend(self.failures(blocker).into_iter().chain(self.clashes()));
         troubles
     }
@@ -64,6 +66,15 @@ impl FleetView {
 
     fn votes(&self) -> Votes<'_> {
         Votes::of(&self.plan, &self.reports, self.now)
+    }
+
+    fn halted(&self, halt: &Standstill) -> Trouble {
+        let undo = how_to_undo(self, &halt.blockers).map(|undo| format!("; or {undo}"));
+        Trouble::new(
+            "rollout_halted",
+            halt,
+            halt.cure(&self.snapshot.pool) + &undo.unwrap_or_default(),
+        )
     }
 
     /// Quotes the `blocker` of a rollout if there is one, so that nobody mends the wrong host.
@@ -109,7 +120,7 @@ impl FleetView {
     }
 
     /// Sums the view up. `from_the_fleet` must be its [`Self::troubles`].
-    pub(super) fn status(&self, from_the_fleet: &[Trouble]) -> Status {
+    pub(super) fn status(&self, from_the_fleet: &[Trouble], detail: Detail) -> Status {
         let (plan, facts) = (&self.plan, self.facts());
         let mut producers = Counts::default();
         for producer in plan.roster().iter() {
@@ -130,9 +141,9 @@ impl FleetView {
             overdue,
             overdue_cure: (overdue > 0)
                 .then(|| self.cure_for_overdue(overdue > leases.allowance())),
-            rollout: RolloutStatus::of(self),
+            rollout: RolloutStatus::of(self, detail),
             restored: Restored::last_of(facts.breaks),
-            out: self.out(),
+            out: if detail == Detail::Full { self.out() } else { Vec::new() },
             busiest: self.snapshot.report().ok().and_then(Busiest::of),
             down: self.down_consumers(),
             reporters: Reporter::all(&self.reports, self.now),

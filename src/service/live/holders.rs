@@ -116,7 +116,7 @@ fn about_unconfirmed(holders: usize) -> Option<String> {
     (holders > 0).then(|| {
         format!(
             "no check-in confirms a list for {}, so waiting alone will not make it safe; \
-             have producers run `allot fetch --check-in`, or go by the consumer's own traffic",
+             have producers fetch with `--check-in`, or go by the consumer's own traffic",
             counted(holders, "holder")
         )
     })

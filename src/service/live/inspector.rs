@@ -6,14 +6,14 @@ use futures_util::{StreamExt, stream};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::status::Counts;
+use super::status::{Counts, Detail};
 use super::{CheckInLog, Circumstances, FleetView, ProbeLog, Status};
 use crate::plan::pacing::CheckIns;
-use crate::plan::{Plan, Trouble, Verdict};
+use crate::plan::{Trouble, Verdict};
 use crate::pool::PoolName;
 use crate::service::history::Timelines;
-use crate::service::{At, Error, Freshness, HeldPool, Pools};
-use crate::store::Advice;
+use crate::service::{At, Error, Freshness, HeldPool, Pools, Snapshot};
+use crate::store::{Advice, Timeline};
 
 pub struct Inspector {
     pools: &'static Pools,
@@ -24,8 +24,6 @@ pub struct Inspector {
     /// them. The scheduler keeps it at most seconds old.
     last: Mutex<HashMap<PoolName, Finding>>,
 }
-
-type NeedsPast = fn(&Plan, &CheckIns) -> bool;
 
 struct Finding {
     status: Arc<Status>,
@@ -49,23 +47,41 @@ impl Inspector {
     }
 
     pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
-        self.fleet_view_with(pool, |_, _| true).await
+        let check_ins = self.check_ins(pool).await?;
+        let (snapshot, timeline) = self.timelines.newest(pool).await?;
+        self.view_of(snapshot, timeline, check_ins).await
     }
 
-    /// Makes a view whose timeline is empty unless it `needs_past`.
-    async fn fleet_view_with(
-        &'static self,
-        pool: &PoolName,
-        needs_past: NeedsPast,
-    ) -> Result<FleetView, Error> {
-        // The check-ins come first, so that none is of a later version than the timeline has.
+    /// These are read before any timeline, so that none is of a later version than that has.
+    async fn check_ins(&'static self, pool: &PoolName) -> Result<Arc<CheckIns>, Error> {
         self.pools.snapshot(pool, At::Latest).await?;
-        let check_ins = self.check_in_log.read(pool).await?;
-        let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
-        let (snapshot, timeline) = match needs_past(newest.plan()?, &check_ins) {
-            true => self.timelines.newest(pool).await?,
-            false => (newest, Arc::default()),
+        self.check_in_log.read(pool).await
+    }
+
+    /// Makes a view for a status. Only check-ins cannot be judged without the history. Otherwise it
+    /// serves just to name writes, so the timeline is empty unless that is wanted and can be had.
+    async fn view_for(&'static self, pool: &PoolName, detail: Detail) -> Result<FleetView, Error> {
+        let check_ins = self.check_ins(pool).await?;
+        let (snapshot, timeline) = if check_ins.producers.is_empty() {
+            let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
+            let plan = newest.plan()?;
+            let names_writes = detail == Detail::Full
+                && (plan.remaining() > 0 || plan.document().out().next().is_some());
+            let past =
+                if names_writes { self.timelines.newest_if_at_hand(pool).await } else { None };
+            past.unwrap_or((newest, Arc::default()))
+        } else {
+            self.timelines.newest(pool).await?
         };
+        self.view_of(snapshot, timeline, check_ins).await
+    }
+
+    async fn view_of(
+        &self,
+        snapshot: Arc<Snapshot>,
+        timeline: Arc<Timeline>,
+        check_ins: Arc<CheckIns>,
+    ) -> Result<FleetView, Error> {
         let reports = self.probe_log.reports(&snapshot).await?;
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
         let could_hear_everyone = self.check_in_log.could_hear_everyone();
@@ -73,35 +89,28 @@ impl Inspector {
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
-        let names_writes = |plan: &Plan, check_ins: &CheckIns| {
-            has_any(check_ins) || plan.remaining() > 0 || plan.document().out().next().is_some()
-        };
-        self.inspect(pool, names_writes).await
+        self.inspect(pool, Detail::Full).await
     }
 
-    /// Renews [`Self::last_status`]. That names no writes unless the history must be read anyway.
+    /// Renews [`Self::last_status`], as far as the index and the metrics need it.
     pub async fn refresh(&'static self, pool: &PoolName) -> Result<(), Error> {
-        self.inspect(pool, |_, check_ins| has_any(check_ins)).await.map(drop)
+        self.inspect(pool, Detail::Brief).await.map(drop)
     }
 
-    async fn inspect(
-        &'static self,
-        pool: &PoolName,
-        needs_past: NeedsPast,
-    ) -> Result<Arc<Status>, Error> {
-        let view = match self.fleet_view_with(pool, needs_past).await {
+    async fn inspect(&'static self, pool: &PoolName, detail: Detail) -> Result<Arc<Status>, Error> {
+        let view = match self.view_for(pool, detail).await {
             Err(error) if error.is_damage() => {
                 return Ok(self.status_of_damaged(pool, &error).into());
             }
             view => view?,
         };
-        let is_kept = has_any(&view.check_ins)
+        let is_kept = !view.check_ins.producers.is_empty()
             || !view.reports.is_empty()
             || view.plan.document().settings.changes_by_itself();
         let cost = view.snapshot.cost();
         let judge = move |_: &_| {
             let from_the_fleet = view.troubles();
-            let status = view.status(&from_the_fleet).into();
+            let status = view.status(&from_the_fleet, detail).into();
             Ok::<_, Error>(Finding { status, from_the_fleet })
         };
         let finding = self.pools.workers.run(cost, judge).await?;
@@ -165,10 +174,6 @@ impl Inspector {
         let from_the_fleet = self.last.lock().get(pool).map(|last| last.from_the_fleet.clone());
         snapshot.judgement().verdict_with(from_the_fleet.into_iter().flatten())
     }
-}
-
-fn has_any(check_ins: &CheckIns) -> bool {
-    !check_ins.producers.is_empty()
 }
 
 fn unreadable(fault: &Error) -> Trouble {

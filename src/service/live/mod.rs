@@ -16,6 +16,7 @@ mod probe_status;
 mod probes;
 mod rollout_status;
 mod status;
+mod undo;
 
 pub use check_ins::CheckInLog;
 pub use circumstances::Circumstances;

@@ -18,7 +18,7 @@ impl FleetView {
 
     /// Returns the producers that are known to run another list than they have now, with that list.
     /// Those that have left the roster count while they are heard.
-    pub fn older_lists(&self) -> impl Iterator<Item = (&Id, impl Iterator<Item = &Id>)> {
+    fn older_lists(&self) -> impl Iterator<Item = (&Id, impl Iterator<Item = &Id>)> {
         let running = leavers(self).filter_map(|(id, is_running)| is_running.then_some(id));
         let heard = self.check_ins.producers.keys().filter(|id| self.snapshot.is_in_roster(id));
         heard.chain(running).filter_map(|id| Some((id, self.older_list(id)?)))
@@ -39,14 +39,6 @@ impl FleetView {
             FirstChoices::of(plan.consumer_ids(list), weight)
         });
         Ok(Failover::among(plan, consumer, present.chain(older)))
-    }
-
-    pub(super) fn check_has_had(&self, consumer: &Id) -> Result<(), Error> {
-        if self.timeline.has_had(consumer, self.snapshot.version()) {
-            Ok(())
-        } else {
-            self.snapshot.consumer(consumer).map(drop)
-        }
     }
 
     /// Returns the consumers that are kept out, and the removed ones that a producer is known to use.

@@ -1,24 +1,28 @@
 //! How far the rollout is, whom it is for, and who holds it up, as the API tells it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::FleetView;
-use crate::plan::pacing::{Blockers, RolloutState, Standstill};
+use super::status::Detail;
+use super::undo::write_to_blame;
+use crate::plan::pacing::{Blockers, RolloutState};
 use crate::pool::Id;
 use crate::service::history::MOST_CAUSES;
-use crate::store::{Action, Cause, Version};
+use crate::store::{Cause, Timeline};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutStatus {
     pub state: RolloutState,
     /// The number of lists that are still to change.
     pub remaining: usize,
-    /// The number of lists that it has changed so far.
-    pub changed: usize,
+    /// The number of lists that it has changed so far. It is left out, and `writes` is empty, if the
+    /// history cannot be read now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<usize>,
     /// The writes that it has still to carry out, up to 100, and the one that has halted it. The oldest
     /// comes first.
     pub writes: Vec<Cause>,
@@ -36,13 +40,10 @@ pub struct RolloutStatus {
 }
 
 impl RolloutStatus {
-    pub(super) fn of(fleet: &FleetView) -> Option<Self> {
+    pub(super) fn of(fleet: &FleetView, detail: Detail) -> Option<Self> {
         let (plan, facts, timeline) = (&fleet.plan, fleet.facts(), &fleet.timeline);
         let blockers = Blockers::of(plan, facts);
         let state = RolloutState::of(plan, blockers.halt())?;
-        let mut writes =
-            BTreeSet::from_iter(timeline.rollouts.work_to_go(plan).into_keys().take(MOST_CAUSES));
-        writes.extend(write_to_blame(fleet, &blockers));
         let failed = blockers
             .failed
             .iter()
@@ -50,12 +51,8 @@ impl RolloutStatus {
         Some(Self {
             state,
             remaining: plan.remaining(),
-            changed: timeline.rollouts.current().map_or(0, |rollout| rollout.lists_changed),
-            writes: writes
-                .into_iter()
-                .filter_map(|write| timeline.journal.cause(write))
-                .cloned()
-                .collect(),
+            changed: timeline.rollouts.current().map(|rollout| rollout.lists_changed),
+            writes: if detail == Detail::Full { writes(fleet, &blockers) } else { Vec::new() },
             waiting_for: blockers.all().into_iter().cloned().collect(),
             failed: failed.collect(),
             late: blockers.late.into_iter().cloned().collect(),
@@ -69,35 +66,13 @@ impl RolloutStatus {
     }
 }
 
-/// Says how to take back the write that changed the list of a halted rollout's first blocker.
-pub(super) fn how_to_undo(fleet: &FleetView, halt: &Standstill) -> Option<String> {
-    /// A command names at most this many consumers.
-    const MOST_NAMED: usize = 25;
-    let (pool, timeline) = (&fleet.snapshot.pool, &fleet.timeline);
-    let version = write_to_blame(fleet, &halt.blockers)?;
-    let cause = timeline.journal.cause(version)?;
-    let consumers = match timeline.rollouts.consumers_of(version) {
-        few if few.len() <= MOST_NAMED => few.iter().join(" "),
-        _ => "ID…".to_owned(),
-    };
-    let write = format!("version {version}, {}", cause.deed());
-    // A rollback leaves drains and outages as they are.
-    let opposite = match cause.action.parse().ok()? {
-        Action::Drain => "undrain",
-        Action::Undrain | Action::Up => "drain",
-        _ => {
-            let before = fleet.facts().breaks.previous(version);
-            return Some(format!("roll back {write}, with `allot rollback {pool} {before}`"));
-        }
-    };
-    Some(format!("undo {write}, with `allot {opposite} {pool} {consumers}`, and then resume"))
-}
-
-fn write_to_blame(fleet: &FleetView, blockers: &Blockers) -> Option<Version> {
-    let (lists, rollouts) = (&fleet.timeline.lists, &fleet.timeline.rollouts);
-    let began = rollouts.current()?.began;
-    let blocker = blockers.failed.first().or(blockers.late.first())?;
-    let changes = lists.versions_of(blocker).rev().take_while(|&version| version >= began);
-    let mut writes = changes.flat_map(|version| rollouts.behind_list(lists, blocker, version));
-    Some(writes.find(|&write| rollouts.of_write(write).is_some()).unwrap_or(began))
+/// Returns the writes that have lists to go, and the one that is to blame for a halt.
+fn writes(fleet: &FleetView, blockers: &Blockers) -> Vec<Cause> {
+    let Timeline { rollouts, journal, .. } = &*fleet.timeline;
+    let all = rollouts.current().map_or(&[][..], |rollout| &rollout.writes);
+    // To share the pending lists out takes time, and tells nothing new if there is one write.
+    let to_go = if all.len() > 1 { rollouts.work_to_go(&fleet.plan) } else { BTreeMap::new() };
+    let open = all.iter().filter(|write| to_go.is_empty() || to_go.contains_key(write));
+    let writes = open.copied().take(MOST_CAUSES).chain(write_to_blame(fleet, blockers));
+    writes.sorted().dedup().filter_map(|write| journal.cause(write)).cloned().collect()
 }

@@ -34,6 +34,15 @@ pub enum ProducerState {
     Unknown,
 }
 
+/// How much of a status is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Detail {
+    /// The verdict and the counts, which is all that the index and the metrics show.
+    Brief,
+    /// Also who is out, and the writes behind that and behind the rollout.
+    Full,
+}
+
 /// Whether a pool is healthy, and what its producers run.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Status {

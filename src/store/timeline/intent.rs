@@ -21,6 +21,8 @@ pub struct Intent {
     displaced: HashSet<Id>,
     /// Any list may change for it, as for a rebalance.
     is_broad: bool,
+    /// No rollback ends a drain. It carries out the rest of one instead.
+    pub outlasts_a_rollback: bool,
 }
 
 /// How surely a list changed for a write. Only the writes with the strongest claim are named.
@@ -38,7 +40,7 @@ pub struct Swap<'a> {
     producer: &'a Id,
     entering: Vec<&'a Id>,
     leaving: Vec<&'a Id>,
-    pub moves: usize,
+    moves: usize,
 }
 
 impl Intent {
@@ -55,13 +57,14 @@ impl Intent {
     }
 
     /// Adds all that is not about consumers. The write gave the `replanned` new pending lists.
-    pub fn and_the_rest(
+    pub fn with_other_aims(
         mut self,
         action: Option<Action>,
         changes: &Changes,
         amendments: &Amendments,
         replanned: &[&Id],
     ) -> Self {
+        self.outlasts_a_rollback = action == Some(Action::Drain);
         match action {
             Some(Action::Enroll | Action::Unenroll | Action::Expire) => {
                 self.displaced
@@ -89,10 +92,7 @@ impl Intent {
     }
 
     pub fn claim_to(&self, swap: &Swap) -> Claim {
-        if swap.entering.iter().any(|&id| self.gaining.contains(id))
-            || swap.leaving.iter().any(|&id| self.losing.contains(id))
-            || self.displaced.contains(swap.producer)
-        {
+        if self.places_wanted(swap) > 0 || self.displaced.contains(swap.producer) {
             Claim::Direct
         } else if self.is_broad {
             Claim::Broad
@@ -101,6 +101,19 @@ impl Intent {
         } else {
             Claim::Remote
         }
+    }
+
+    /// Counts the moves of a swap that it has a claim to. A list may gain two consumers for two writes.
+    pub fn moves_in(&self, swap: &Swap) -> usize {
+        match self.places_wanted(swap) {
+            0 => swap.moves,
+            wanted => wanted.min(swap.moves),
+        }
+    }
+
+    fn places_wanted(&self, swap: &Swap) -> usize {
+        let gained = swap.entering.iter().filter(|&&id| self.gaining.contains(id)).count();
+        gained.max(swap.leaving.iter().filter(|&&id| self.losing.contains(id)).count())
     }
 
     /// Returns the consumers that were to get places or give them up, sorted.

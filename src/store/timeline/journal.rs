@@ -7,11 +7,12 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use utoipa::ToSchema;
 
 use crate::plan::{Amendments, Breaks, Changes, Millis, Moment, Names, Tally};
 use crate::pool::Id;
-use crate::store::{Action, Entry, Version};
+use crate::store::{Action, Entry, Origin, Version};
 
 #[derive(Clone, Default)]
 pub struct Journal {
@@ -23,7 +24,7 @@ pub struct Journal {
     consumers: HashMap<Id, Vec<Version>>,
     /// Each time that a consumer came, went or got another address, oldest first.
     relocations: Vec<(Version, Id)>,
-    /// The writes that touched a consumer, or left lists to a rollout.
+    /// The writes that are not routine, or left lists to a rollout.
     causes: HashMap<Version, Cause>,
 }
 
@@ -34,6 +35,7 @@ pub struct Line {
     /// There is none if only a newer release knows it.
     pub action: Option<Action>,
     pub changes: Tally,
+    actor: SmolStr,
     /// The producers that were added and then those that were removed, if they are few.
     producers: Box<[Id]>,
 }
@@ -54,6 +56,8 @@ pub struct Run {
     pub first: i64,
     /// The number of generations with each action.
     pub actions: BTreeMap<String, usize>,
+    /// Who made them, the latest first. It has at most six names.
+    pub actors: Vec<String>,
     /// The sum of their changes.
     pub changes: Tally,
     /// The producers that came, oldest first. It is left out unless one to five came and went.
@@ -67,6 +71,14 @@ pub struct Run {
 impl Line {
     pub fn moment(&self) -> Moment {
         Moment { version: self.version, at: self.at }
+    }
+
+    /// A sweep is routine, but an expiry that a person has asked for is not.
+    fn is_routine(&self) -> bool {
+        match self.action {
+            Some(Action::Expire) => self.actor == Origin::ALLOT,
+            action => action.is_some_and(Action::is_routine),
+        }
     }
 }
 
@@ -85,17 +97,24 @@ impl Journal {
     ) {
         let (version, tally) = (entry.version, Tally::from(changes));
         let producers = chain!(&changes.producers_added, &changes.producers_removed);
-        self.lines.push(Line {
+        let line = Line {
             version,
             at: entry.moment().at,
             action: entry.action.parse().ok(),
             changes: tally,
+            actor: entry.actor.as_str().into(),
             producers: if has_few_producers(tally) {
                 producers.cloned().collect()
             } else {
                 Box::default()
             },
-        });
+        };
+        if is_paced || !line.is_routine() {
+            let Entry { actor, action, reason, .. } = entry;
+            let (actor, action, reason) = (actor.clone(), action.clone(), reason.clone());
+            self.causes.insert(version, Cause { version, actor, action, reason });
+        }
+        self.lines.push(line);
         entry.add_to(&mut self.breaks);
         let relocated =
             chain!(&changes.consumers_added, &changes.consumers_removed, amendments.readdressed());
@@ -107,11 +126,6 @@ impl Journal {
             [&changes.consumers_added, &changes.consumers_changed, &changes.consumers_removed];
         for id in touched.into_iter().flatten() {
             self.consumers.entry(id.clone()).or_default().push(version);
-        }
-        if is_paced || touched.iter().any(|ids| !ids.is_empty()) {
-            let Entry { actor, action, reason, .. } = entry;
-            let (actor, action, reason) = (actor.clone(), action.clone(), reason.clone());
-            self.causes.insert(version, Cause { version, actor, action, reason });
         }
     }
 
@@ -142,7 +156,7 @@ impl Journal {
         self.amendments.get(&version).cloned().unwrap_or_default()
     }
 
-    /// Returns a write that touched a consumer, or left lists to a rollout.
+    /// Returns a write that is not routine, or left lists to a rollout.
     pub fn cause(&self, version: Version) -> Option<&Cause> {
         self.causes.get(&version)
     }
@@ -151,9 +165,10 @@ impl Journal {
     /// generations.
     pub fn run(&self, last: Version, oldest: Version) -> Option<Run> {
         let (mut first, mut changes, mut counts) = (last, Tally::default(), Vec::new());
+        let mut actors = Vec::<String>::new();
         for version in (oldest..=last).rev() {
             let Some(line @ &Line { action: Some(action), .. }) = self.line(version) else { break };
-            if !action.is_routine() {
+            if !line.is_routine() {
                 break;
             }
             match counts.iter_mut().find(|(known, _)| *known == action) {
@@ -162,6 +177,9 @@ impl Journal {
             }
             changes += line.changes;
             first = version;
+            if actors.len() <= Tally::FEW && !actors.iter().any(|known| *known == line.actor) {
+                actors.push(line.actor.to_string());
+            }
         }
         let (mut producers_added, mut producers_removed) = (Vec::new(), Vec::new());
         if has_few_producers(changes) {
@@ -178,6 +196,7 @@ impl Journal {
         (first < last).then(|| Run {
             first,
             actions: actions.collect(),
+            actors,
             changes,
             producers_added,
             producers_removed,
@@ -193,6 +212,11 @@ impl Run {
             Err(_) => format!("{count} {action}"),
         };
         self.actions.iter().map(in_words).join(", ")
+    }
+
+    pub fn actors_in_words(&self) -> String {
+        let others = if self.actors.len() > Tally::FEW { " and others" } else { "" };
+        self.actors.iter().take(Tally::FEW).join(", ") + others
     }
 
     pub fn changes_in_words(&self) -> String {

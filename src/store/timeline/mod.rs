@@ -17,15 +17,14 @@ use intent::Intent;
 use itertools::Either;
 use journal::Journal;
 pub use journal::{Cause, Line, Run};
-use last_values::{ConsumerChange, LastValues};
+use last_values::LastValues;
 use lists::Lists;
 pub use lists::{Departure, PastList};
 pub use rollouts::Work;
 use rollouts::{Rollouts, Write};
 use spells::Spells;
 
-use super::content::Delta;
-use super::{Action, Entry, Error, Record, Version};
+use super::{Action, Error, Record, Version};
 use crate::plan::Breaks;
 use crate::pool::Id;
 
@@ -84,24 +83,19 @@ impl Timeline {
         let delta = delta.as_ref();
 
         let consumers = self.last_values.consumers_in(delta, &changes);
-        self.spells.add(entry, &consumers);
-        let is_urgent =
-            delta.is_some_and(|delta| consumers.iter().any(|it| leaves_urgently(entry, delta, it)));
+        self.spells.add(entry, delta, &consumers);
         let intent = Intent::about_consumers(&consumers);
         let amendments = self.last_values.amend(delta, entry.checkpoint, &changes);
         self.lists.add(entry, delta, &changes);
 
         let replanned = self.rollouts.replan(entry, delta);
         let intent =
-            intent.and_the_rest(entry.action.parse().ok(), &changes, &amendments, &replanned);
+            intent.with_other_aims(entry.action.parse().ok(), &changes, &amendments, &replanned);
+        let is_urgent = entry.is(Action::Down) || self.spells.is_urgent_drain(entry.version);
         let write = Write { intent, has_replanned: !replanned.is_empty(), is_urgent };
         self.rollouts.add(entry, &changes, &self.lists, write);
-        self.journal.add(
-            entry,
-            &changes,
-            amendments,
-            self.rollouts.of_write(entry.version).is_some(),
-        );
+        let is_paced = self.rollouts.of_write(entry.version).is_some();
+        self.journal.add(entry, &changes, amendments, is_paced);
         (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
         Ok(())
     }
@@ -135,10 +129,4 @@ impl Timeline {
                     || wanted.actions.iter().any(|&it| Some(it) == action))
         })
     }
-}
-
-/// Tells whether a row is an outage or an urgent drain that puts stand-ins in a consumer's places.
-fn leaves_urgently(entry: &Entry, delta: &Delta, consumer: &ConsumerChange) -> bool {
-    let is_replaced = matches!(delta.state.replaced_consumers.get(consumer.id), Some(Some(())));
-    entry.is(Action::Down) || (entry.is(Action::Drain) && is_replaced)
 }

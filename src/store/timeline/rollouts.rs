@@ -19,8 +19,8 @@ pub struct Rollouts {
     all: Vec<PastRollout>,
     /// The writes that left lists to a rollout, or changed some in the course of one.
     intents: HashMap<Version, Intent>,
-    /// What the later generations have done for each write that left lists to them.
-    followers: HashMap<Version, Followers>,
+    /// What has been done for each of those writes.
+    achievements: HashMap<Version, Achievement>,
     /// The earlier writes that each generation carried on, oldest first.
     carried_on: HashMap<Version, Box<[Version]>>,
     /// A hash of each list that is still to go out. A checkpoint repeats them all.
@@ -33,8 +33,6 @@ pub struct Rollouts {
 pub struct PastRollout {
     pub began: Version,
     pub ended: Option<Version>,
-    /// A rollback or a retirement ended it.
-    pub is_aborted: bool,
     /// The writes that it carries out, oldest first.
     pub writes: Vec<Version>,
     /// It has given this many producers other consumers.
@@ -49,9 +47,13 @@ pub struct Work {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Followers {
-    pub generations: usize,
+pub struct Achievement {
+    /// This counts the write's own generation too.
     pub work: Work,
+    /// This many later generations have carried it on.
+    pub steps: usize,
+    /// This rollback or retirement gave up the rest.
+    pub aborted_by: Option<Version>,
 }
 
 /// What a generation means for a rollout.
@@ -86,26 +88,24 @@ impl Rollouts {
     /// Takes in a row after [`Self::replan`] and the `lists` have.
     pub(super) fn add(&mut self, entry: &Entry, changes: &Changes, lists: &Lists, write: Write) {
         let (version, has_pending) = (entry.version, !self.pending.is_empty());
+        let mut candidates = self.current().map(|it| it.writes.clone()).unwrap_or_default();
         if entry.is(Action::Rollback) || entry.is(Action::Retire) {
-            self.end(version, true);
+            candidates.retain(|&write| !self.abort(write, entry));
+            self.end(version);
         }
+        let Write { intent, has_replanned, is_urgent } = write;
         let begins = has_pending && self.current().is_none();
+        // An urgent write leaves a rollout as it is, so all its moves are its own.
+        if !begins && (candidates.is_empty() || (is_urgent && has_pending)) {
+            return;
+        }
         if begins {
             self.all.push(PastRollout {
                 began: version,
                 ended: None,
-                is_aborted: false,
                 writes: Vec::new(),
                 lists_changed: 0,
             });
-        }
-        let Some(mut candidates) = self.current().map(|rollout| rollout.writes.clone()) else {
-            return;
-        };
-        let Write { intent, has_replanned, is_urgent } = write;
-        // An urgent write leaves a rollout as it is, so all its moves are its own.
-        if is_urgent && has_pending && !begins {
-            return;
         }
         let is_paced = begins || (has_replanned && !intent.is_empty());
         if is_paced || (!intent.is_empty() && !changes.producers_changed.is_empty()) {
@@ -115,32 +115,43 @@ impl Rollouts {
         let swaps = changes.producers_changed.iter().filter_map(|id| swap_at(lists, id, version));
         let mut lists_changed = 0;
         let work = self.share_out(&candidates, swaps.inspect(|_| lists_changed += 1));
-        self.credit_earlier_writes(version, work);
+        self.credit(version, work);
         if let Some(rollout) = self.all.last_mut() {
             rollout.lists_changed += lists_changed;
             rollout.writes.extend(is_paced.then_some(version));
         }
         if !has_pending {
-            self.end(version, false);
+            self.end(version);
         }
     }
 
-    fn credit_earlier_writes(&mut self, version: Version, mut work: BTreeMap<Version, Work>) {
-        work.remove(&version);
-        for (write, done) in &work {
-            let followers = self.followers.entry(*write).or_default();
-            followers.generations += 1;
-            followers.work.lists += done.lists;
-            followers.work.moves += done.moves;
+    /// Notes that a rollback or a retirement gives up the rest of a write, and tells whether it does.
+    fn abort(&mut self, write: Version, by: &Entry) -> bool {
+        let goes_on = by.is(Action::Rollback)
+            && self.intents.get(&write).is_some_and(|it| it.outlasts_a_rollback);
+        if !goes_on {
+            self.achievements.entry(write).or_default().aborted_by = Some(by.version);
         }
-        if !work.is_empty() {
-            self.carried_on.insert(version, work.into_keys().collect());
+        !goes_on
+    }
+
+    /// Books the work that a generation has done for each write, itself included.
+    fn credit(&mut self, version: Version, work: BTreeMap<Version, Work>) {
+        for (&write, done) in &work {
+            let achievement = self.achievements.entry(write).or_default();
+            achievement.steps += usize::from(write < version);
+            achievement.work.lists += done.lists;
+            achievement.work.moves += done.moves;
+        }
+        let earlier = Box::from_iter(work.into_keys().filter(|&write| write < version));
+        if !earlier.is_empty() {
+            self.carried_on.insert(version, earlier);
         }
     }
 
-    fn end(&mut self, version: Version, is_aborted: bool) {
-        if let Some(rollout) = self.all.last_mut().filter(|rollout| rollout.ended.is_none()) {
-            (rollout.ended, rollout.is_aborted) = (Some(version), is_aborted);
+    fn end(&mut self, version: Version) {
+        if let Some(rollout) = self.all.last_mut() {
+            rollout.ended.get_or_insert(version);
         }
     }
 
@@ -161,7 +172,7 @@ impl Rollouts {
             for write in self.behind(candidates, &swap) {
                 let work = shares.entry(write).or_default();
                 work.lists += 1;
-                work.moves += swap.moves;
+                work.moves += self.intents.get(&write).map_or(0, |intent| intent.moves_in(&swap));
             }
         }
         shares
@@ -186,8 +197,8 @@ impl Rollouts {
         self.intents.get(&write).map(Intent::consumers).unwrap_or_default()
     }
 
-    pub fn followers(&self, write: Version) -> Followers {
-        self.followers.get(&write).copied().unwrap_or_default()
+    pub fn achievement(&self, write: Version) -> Achievement {
+        self.achievements.get(&write).copied().unwrap_or_default()
     }
 
     /// Returns the earlier writes that a generation carried on, oldest first.

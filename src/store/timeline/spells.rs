@@ -1,9 +1,10 @@
 //! From when to when each consumer was kept out of the lists, and by which write.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::last_values::ConsumerChange;
 use crate::pool::{Consumer, Id, OutState};
+use crate::store::content::Delta;
 use crate::store::{Action, Entry, Version};
 
 #[derive(Clone, Default)]
@@ -14,6 +15,7 @@ pub struct Spells {
     ongoing: HashMap<(Id, OutState), usize>,
     last_drains: HashMap<Id, Version>,
     last_removals: HashMap<Id, Version>,
+    urgent_drains: HashSet<Version>,
 }
 
 /// The versions in which one thing kept one of the pool's consumers out.
@@ -29,8 +31,22 @@ pub struct Spell {
 }
 
 impl Spells {
-    pub(super) fn add(&mut self, entry: &Entry, consumers: &[ConsumerChange]) {
+    pub(super) fn add(
+        &mut self,
+        entry: &Entry,
+        delta: Option<&Delta>,
+        consumers: &[ConsumerChange],
+    ) {
         let (version, is_drain) = (entry.version, entry.is(Action::Drain));
+        let replaced = |it: &ConsumerChange| {
+            delta.is_some_and(|delta| {
+                matches!(delta.state.replaced_consumers.get(it.id), Some(Some(())))
+            })
+        };
+        // A drain that changes no consumer hurries an earlier one.
+        if is_drain && (consumers.is_empty() || consumers.iter().any(replaced)) {
+            self.urgent_drains.insert(version);
+        }
         for change in consumers {
             let consumer = change.id;
             if is_drain {
@@ -59,6 +75,10 @@ impl Spells {
                 });
             }
         }
+    }
+
+    pub fn is_urgent_drain(&self, version: Version) -> bool {
+        self.urgent_drains.contains(&version)
     }
 
     /// Returns the version that last removed a consumer.

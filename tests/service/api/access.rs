@@ -179,7 +179,7 @@ fn a_server_without_tokens_refuses_what_looks_forwarded() {
     for header in ["x-forwarded-for", "x-forwarded-proto", "forwarded", "via", "x-real-ip"] {
         let proxied = guarded.with(header, "192.0.2.1");
         for answer in
-            [proxied.get(TSDB), proxied.get(&format!("{TABLE}/web-19")), proxied.patch(TSDB, "{}")]
+            [proxied.get(TSDB), proxied.get(&format!("{TABLE}/web-19")), proxied.patch(TSDB, "")]
         {
             let detail = answer.detail(403, "proxy_not_allowed");
             assert!(detail.contains("--tokens") && detail.contains("--no-auth"));

@@ -195,7 +195,7 @@ fn every_error_is_a_problem_document() {
         ("GET", "/v1/pools/tsdb/consumers/x", 404, "consumer_not_found"),
         ("GET", "/v1/pools/tsdb/assignments/", 404, "route_not_found"),
         ("GET", "/v1/pools/tsdb/", 404, "route_not_found"),
-        ("GET", "/docs/", 404, "route_not_found"),
+        ("GET", "/docs/index.html", 404, "route_not_found"),
         ("POST", "/v1/pools/tsdb", 405, "method_not_allowed"),
         ("GET", "/v1/pools/tsdb?verison=1", 400, "unknown_parameter"),
         ("GET", "/v1/pools/tsdb?version=", 400, "invalid_parameter"),

@@ -58,13 +58,13 @@ fn it_leaves_a_paused_rollout_as_it_was() {
     assert_only_left(&["tsdb-03"], &before, &lists(&server));
     assert_eq!(server.status()["rollout"], rollout);
     assert!(!destination().to_string().contains("tsdb-03"));
-    let undrained = server.delete(&format!("{TSDB}/consumers/tsdb-03/drain")).version();
+    server.delete(&format!("{TSDB}/consumers/tsdb-03/drain")).ok();
     assert_eq!(destination(), planned);
 
     server.put(&format!("{TSDB}/consumers/tsdb-03/drain?urgent=true"), "").ok();
     server.post(&format!("{TSDB}/rollout/finish"), "").ok();
     assert!(lists(&server).values().flatten().all(|member| member != "tsdb-03"));
-    assert_eq!(generations(&server, "finish")[0]["rollout_of"]["version"], undrained);
+    assert_eq!(generations(&server, "finish")[0]["rollout_of"], rollout["writes"][0]);
 }
 
 #[test]

@@ -62,7 +62,11 @@ fn a_check_in_that_makes_no_sense_is_refused() {
 #[test]
 fn a_consumer_is_idle_once_all_who_ever_had_it_have_confirmed() {
     let server = Server::example();
-    let holders = || server.get(&format!("{TSDB}/consumers/tsdb-03/holders")).json();
+    let holders = || {
+        let mut answer = server.get(&format!("{TSDB}/consumers/tsdb-03/holders")).json();
+        answer.as_object_mut().unwrap().remove("advice");
+        answer
+    };
     let had_it = names(&holders()["holders"]);
     server.patch(TSDB, json!({"consumers": {"tsdb-03": null}})).ok();
     assert_eq!((had_it.len(), holders()), (21, json!({"idle": false, "holders": had_it})));

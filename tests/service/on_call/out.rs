@@ -83,7 +83,7 @@ fn a_consumers_page_lists_every_holder_and_goes_by_what_they_run() {
     assert_in_order(&team.page("/consumers/db-1"), &["not safe", "If it dies", "db-2 drained"]);
     team.allot("status tsdb").exits(0).prints("db-1: still in use, though removed by carol");
     team.confirm_all();
-    assert_in_order(&team.page("/consumers/db-1"), &["It is safe", "No list starts with it"]);
+    assert_in_order(&team.page("/consumers/db-1"), &["It is safe", "No list is known to start"]);
     assert!(!team.page("").contains("still in use"));
 }
 
@@ -155,6 +155,12 @@ fn the_cure_for_overdue_hosts_works_as_it_is_shown() {
     team.allot("pools").exits(0).prints("healthy (8 overdue)");
     team.allot("expire tsdb --dry-run").exits(0).prints("guest-7");
     team.allot("expire tsdb").exits(1).says("mass_removal");
-    team.allot(cure).exits(0).prints("8 producers removed");
+    team.allot(&format!("{cure} --reason scale-down")).exits(0).prints("8 producers removed");
+    team.alice.put(&format!("{TSDB}/producers/guest-8"), "").ok();
+    team.put(&format!("{TSDB}/producers/guest-9"), "").ok();
+    assert_in_order(
+        &team.allot("history tsdb").ok(),
+        &["carol, alice  2 enrolments", "expire", "scale-down", "8 enrolments"],
+    );
     assert_eq!(team.status().get("overdue_cure"), None::<&Value>);
 }

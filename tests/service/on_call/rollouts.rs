@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Team, paced};
 use crate::TSDB;
-use crate::support::{Database, Server, assert_in_order, eventually, names, run};
+use crate::support::{Answer, Database, Server, assert_in_order, eventually, names, run};
 
 on_both_databases!(a_step_names_each_write_that_it_carries_on);
 
@@ -189,11 +189,98 @@ fn a_halted_drain_is_undone_by_an_undrain_since_a_rollback_would_leave_it() {
     );
     team.allot("status tsdb").exits(3).prints("with `allot undrain tsdb db-4`, and then resume");
     team.alice.delete(&format!("{TSDB}/consumers/db-4/drain")).ok();
+    assert!(!cure(&team).contains("undrain"), "it has been done");
     team.allot("rollout tsdb resume").ok();
     team.roll_out();
     assert_eq!(team.read("/assignments"), before);
     team.allot("history tsdb").exits(0).prints("for version 3, an undrain by alice");
     assert!(generations(&team, "action=step").iter().all(|step| writes_behind(step) == [3]));
+}
+
+fn cure(team: &Team) -> String {
+    team.status()["problems"][0]["cure"].as_str().unwrap().to_owned()
+}
+
+/// Halts the rollout that a write has begun, and returns the last command of its cure.
+fn halt(team: &Team, written: Answer) -> String {
+    let version = written.version();
+    let blocker = names(&written.json()["changes"]["producers_changed"]).remove(0);
+    team.check_in(&blocker, json!({"version": version, "error": "no"}));
+    cure(team).rsplit("`allot ").next().unwrap().split('`').next().unwrap().to_owned()
+}
+
+#[test]
+fn the_command_in_a_cure_takes_back_the_write_that_is_to_blame() {
+    let ready = || {
+        let team = Team::new(paced("1h"));
+        team.confirm_all();
+        team
+    };
+    let team = ready();
+    let most = Value::from_iter((11..=21).map(|n| (format!("db-{n}"), json!({}))));
+    let command = halt(&team, team.patch(TSDB, json!({"consumers": most})));
+    assert_eq!(command, "rollback tsdb 1 --allow mass_removal");
+    team.allot(&command).ok();
+
+    let team = ready();
+    let figures = (1..=70).map(|n| (format!("web-{n}"), json!(if n <= 10 { 40 } else { 1 })));
+    let command = halt(&team, team.put(&format!("{TSDB}/traffic"), Value::from_iter(figures)));
+    team.allot(&command).ok();
+    assert_eq!(team.read("/producers/web-1").get("measured_weight"), None);
+
+    let team = ready();
+    let confirmed = begin_growth(&team).remove(0);
+    team.check_in(&confirmed, json!({"version": 2}));
+    team.alice.patch(TSDB, json!({"consumers": {"db-11": {"address": "typo:1"}}})).ok();
+    team.check_in(&confirmed, json!({"version": 3, "error": "cannot resolve typo"}));
+    assert!(
+        cure(&team).ends_with("version 3, a patch by alice, with `allot rollback tsdb 2`"),
+        "{}",
+        cure(&team)
+    );
+}
+
+#[test]
+fn a_rollback_says_what_else_it_does_and_a_drain_that_it_carries_out_keeps_the_credit() {
+    let team = Team::new(paced("1h"));
+    let blocker = begin_growth(&team).remove(0);
+    team.check_in(&blocker, json!({"version": 2, "error": "no"}));
+    team.alice.put(&format!("{TSDB}/consumers/db-5/drain?reason=disks"), "").ok();
+    team.alice.patch(TSDB, json!({"lease": "1h"})).ok();
+    assert_in_order(
+        &cure(&team),
+        &["rollback tsdb 1", "also undoes version 4", "drained `db-5` out of the lists at once"],
+    );
+    let holder = names(&team.read("/consumers/db-5")["producers"]).remove(0);
+    team.allot("rollback tsdb 1").ok();
+    assert_eq!(generations(&team, "action=drain")[0]["progress"].get("aborted_by"), None);
+    assert_eq!(generations(&team, "rollout_of=2").pop().unwrap()["progress"]["aborted_by"], 5);
+    team.allot(&format!("show tsdb {holder}"))
+        .exits(0)
+        .prints("also carries on version 3, a drain by alice: disks");
+}
+
+#[test]
+fn a_write_is_charged_with_no_other_writes_moves() {
+    let progress =
+        |team: &Team| generations(team, "rollout_of=2").pop().unwrap()["progress"].take();
+    let team = Team::new(paced("1h"));
+    team.put(&format!("{TSDB}/consumers/db-1/drain"), "").ok();
+    team.post(&format!("{TSDB}/rollout/pause"), "").ok();
+    let before = progress(&team);
+    assert!(!team.allot("drain tsdb db-1 --urgent").ok().contains("will follow"));
+    assert_eq!(progress(&team), before);
+    team.allot("history tsdb").exits(0).prints("urgent drain");
+
+    let team = Team::new(paced("1h"));
+    team.patch(TSDB, json!({"consumers": {"db-11": {}, "db-1": {"address": "new:1"}}})).ok();
+    let rollout = team.status()["rollout"].take();
+    assert_eq!(
+        [&progress(&team)["lists"], &progress(&team)["lists_to_go"]],
+        [&rollout["changed"], &rollout["remaining"]]
+    );
+    team.alice.patch(&format!("{TSDB}?rollout=now"), json!({"consumers": {"db-12": {}}})).ok();
+    assert!(progress(&team)["moves"].as_u64() <= Some(19), "{}", progress(&team));
 }
 
 #[test]

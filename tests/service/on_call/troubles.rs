@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::paced;
 use crate::TSDB;
-use crate::support::{Database, Server, assert_in_order, eventually, run};
+use crate::support::{Database, Server, assert_in_order, eventually, pool, run};
 
 on_both_databases!(a_stale_replica_shows_what_it_has_and_claims_no_more);
 
@@ -42,6 +42,24 @@ fn a_stale_replica_shows_what_it_has_and_claims_no_more(database: Database) {
 }
 
 #[test]
+fn a_damaged_old_row_costs_a_status_only_the_names_of_its_writes() {
+    let database = Database::sqlite();
+    let server = Server::on(&database);
+    server.put(TSDB, pool(3, 4)).ok();
+    // This changes so much that it is a checkpoint, and the pool can be read without its first row.
+    server.put(&format!("{TSDB}?allow=mass_removal"), paced("1h")).ok();
+    server.put(&format!("{TSDB}/consumers/db-1/drain"), "").ok();
+    database.tamper("UPDATE pool_generations SET content = '{}' WHERE version = 1");
+    let status = server.status();
+    assert_eq!(status["healthy"], true);
+    assert_eq!(status["out"], json!([{"consumers": ["db-1"], "state": "drained"}]));
+    assert_eq!(
+        (status["rollout"].get("changed"), &status["rollout"]["writes"]),
+        (None, &json!([]))
+    );
+}
+
+#[test]
 #[ignore = "needs PostgreSQL"]
 fn without_the_database_the_pages_come_from_memory_and_speak_of_no_write() {
     let database = Database::postgres();
@@ -51,7 +69,7 @@ fn without_the_database_the_pages_come_from_memory_and_speak_of_no_write() {
     assert_claims_no_more_than_it_knows(&server, "This is what it last knew");
     assert_in_order(
         &server.get("/").ok().words(),
-        &["what it last knew", "rollout running 1 drained"],
+        &["what it last knew", "no problem known rollout running 1 drained"],
     );
     for path in ["/history", "/history/1", "?version=1", "/producers?state=behind"] {
         let page = server.with("accept", "text/html").get(&format!("/pools/tsdb{path}"));

@@ -76,6 +76,7 @@ fn the_busiest_is_named_and_comes_first_in_the_sort_by_load() {
         assert_eq!(team.status()["busiest"][format!("by_{sort}")]["consumer"], "db-250");
     }
     team.allot("status tsdb").exits(0).prints(&format!("load: db-250 has {load} for a share of"));
+    assert!(!Team::new(pool(0, 5)).page("").contains("Busiest,"));
     assert_eq!(Team::new(pool(70, 11)).status().get("busiest"), None);
 }
 

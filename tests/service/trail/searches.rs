@@ -191,7 +191,10 @@ fn routine_generations_fold_and_a_step_names_its_cause() {
     let second = |time: &str| time.parse::<jiff::Timestamp>().unwrap().as_second();
     assert!(shown.ends_with("+05:30"), "{shown}");
     assert_eq!(second(shown), second(rows[0]["created_at"].as_str().unwrap()));
-    assert!(history(&[]).contains("30 enroll, 1 unenroll  30 producers added, 1 producer removed"));
+    assert!(
+        history(&[])
+            .contains("30 enrolments, 1 unenrolment  30 producers added, 1 producer removed")
+    );
     assert_eq!(
         history(&["--all", "--limit", "100"]).lines().count() as u64,
         1 + server.get(TSDB).version()

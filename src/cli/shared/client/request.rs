@@ -116,6 +116,10 @@ impl<'a> Request<'a> {
         self
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.query.iter().any(|(known, _)| *known == name)
+    }
+
     /// Names the generation to read.
     pub fn at(self, pin: Pin) -> Self {
         self.with("version", pin.version).with("at", pin.at)

@@ -99,12 +99,12 @@ impl WriteOptions {
         if self.display.json {
             print(&answer)?;
         } else {
-            self.show(client, parse_answer(&answer)?)?;
+            self.show(client, parse_answer(&answer)?, request.has("urgent"))?;
         }
         parse_answer(&answer)
     }
 
-    fn show(&self, client: &Client, written: Written) -> Result<()> {
+    fn show(&self, client: &Client, written: Written, is_urgent: bool) -> Result<()> {
         let Written { ref pool, version, ref changes, .. } = written;
         terminal::warnings(&written.warnings);
         if !written.changed {
@@ -136,7 +136,9 @@ impl WriteOptions {
         let is_held =
             |it: &Warning| matches!(it.code.as_str(), "rollout_paused" | "rollout_halted");
         let is_held = written.warnings.iter().any(is_held);
-        let rollout = rollout_line(written.remaining.unwrap_or(0), written.steps, is_held);
+        // An urgent drain leaves nothing of its own to a rollout, and that may be held.
+        let remaining = written.remaining.filter(|_| !is_urgent).unwrap_or(0);
+        let rollout = rollout_line(remaining, written.steps, is_held);
         terminal::print_styled(&format!("{amended}{details}{changes}.\n{rollout}{conclusion}\n"))
     }
 }

@@ -104,7 +104,7 @@ pub fn rows(request: &PageRequest, links: Links, excerpt: Excerpt) -> Markup {
 pub fn why(links: Links, generation: &Generation) -> Markup {
     html! {
         @if let Some(reason) = generation.own_reason() { div.reason { (reason) } }
-        @for cause in generation.causes() { div { "for " (links.cause(cause)) } }
+        @for cause in generation.causes() { div { (generation.link_to_causes()) " " (links.cause(cause)) } }
     }
 }
 
@@ -126,7 +126,7 @@ fn row(links: Links, generation: &Generation) -> Markup {
                 (why(links, generation))
                 div { small {
                     @if generation.run.is_some() { "the last at " }
-                    (utc(&generation.created_at)) " by " (generation.actor)
+                    (utc(&generation.created_at)) @if generation.run.is_some() { "," } " by " (generation.actors_in_words())
                 } }
                 @if let Some(ListShift { before, after }) = &generation.list {
                     @let sides = [version - 1, version].map(|version| links.at(At::Pinned(version)));

@@ -140,6 +140,7 @@ impl Chart<'_> {
                 MarkKind::Out(state) => { (self.links.some_consumers(&mark.consumers)) " " (state) ", from " },
             }
             (self.links.cause(&mark.cause))
+            @for cause in &mark.later_causes { "; and " (self.links.cause(cause)) }
         }
     }
 

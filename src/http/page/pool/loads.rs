@@ -177,8 +177,9 @@ impl<'a> Loads<'a> {
         html! {
             (self.view.links().consumer(id))
             @if let Some(zone) = row.zone.as_ref().filter(|_| with_zone) { " " small.name { bdi { (zone) } } }
-            @if !row.weight.is_default() { " " small { "×" (row.weight) } }
             @if row.drained { " " small { "drained" } }
+            @else if row.weight.thousandths() == 0 { " " small { "weight 0" } }
+            @else if !row.weight.is_default() { " " small { "×" (row.weight) } }
             @if row.leaving { " " small { "leaving" } }
             @if row.down { " " small { "down" } }
         }

@@ -62,7 +62,7 @@ pub async fn show(
             @if !search::is_asked_for(&view) { (search) }
             (loads.busiest())
             @if let Some(trend) = &trend { (chart::section(&view, trend.as_ref())) }
-            (loads.furthest_from_share())
+            @if plan.roster().len() > 0 { (loads.furthest_from_share()) }
             (summary(plan, report, &verdict))
             (zones::traffic(&view, plan, report.unit()))
             (loads.all())

@@ -15,9 +15,12 @@ pub fn section(view: &PoolView, plan: &Plan, status: Option<&RolloutStatus>) -> 
     html! {
         @if let Some(status @ RolloutStatus { state, remaining, changed, writes, .. }) = status {
             h2 { "Rollout " small { (state) } }
-            p {
-                progress value=(changed) max=(changed + remaining) {} " "
-                (changed) " of " (counted(changed + remaining, "list")) " changed"
+            @match changed {
+                Some(changed) => p {
+                    progress value=(changed) max=(changed + remaining) {} " "
+                    (changed) " of " (counted(changed + remaining, "list")) " changed"
+                },
+                None => p { "It has " (counted(*remaining, "list")) " to go." },
             }
             (view.request.paged("writes", SHORT_PAGE, writes, |writes| html! {
                 @for write in writes { div { "For " (view.links().cause(write)) } }

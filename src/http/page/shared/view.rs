@@ -51,7 +51,7 @@ impl PoolView {
 
     /// Returns the pool's past, unless that cannot be read now.
     pub async fn timeline(&self, app: AppRef) -> Option<Arc<Timeline>> {
-        app.inspector.timelines.newest_if_readable(&self.snapshot.pool).await
+        Some(app.inspector.timelines.newest_if_at_hand(&self.snapshot.pool).await?.1)
     }
 
     pub fn links(&self) -> Links<'_> {

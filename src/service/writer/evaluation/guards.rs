@@ -95,7 +95,7 @@ pub fn about_standstill(request: &WriteRequest, plan: &Plan, facts: Facts) -> Op
     };
     let standstill = Standstill::of(plan, facts)?;
     let detail =
-        format!("no list will follow yet: {standstill}; {}{shortcut}", standstill.cure(pool, None));
+        format!("no list will follow yet: {standstill}; {}{shortcut}", standstill.cure(pool));
     Some(Warning::new(&format!("rollout_{}", standstill.state), detail))
 }
 
