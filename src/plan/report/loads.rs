@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::warnings;
 use crate::plan::model::{Active, Holding, Measure};
 use crate::plan::state::Plan;
-use crate::pool::{Id, Labels, Warning, Weight, Zone, counted};
+use crate::pool::{Id, Labels, Warning, Weight, Zone, counted, natural_key};
 
 /// Each consumer's load against its share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -177,22 +177,24 @@ impl Report {
         self.consumers.values().next().map_or(Unit::Lists, ConsumerReport::unit)
     }
 
-    /// Returns the first of the consumers that have the most, unless there is no list.
+    /// Returns the consumer that has the most, unless there is no list.
     pub fn busiest(&self, measure: Measure) -> Option<(&Id, &ConsumerReport)> {
         self.highest_by(|row| Some(row.amount_and_share(measure).0).filter(|&amount| amount > 0.0))
     }
 
-    /// Returns the first of the consumers whose load is the largest part of their share.
+    /// Returns the consumer whose load is the largest part of its share.
     pub fn busiest_for_its_share(&self) -> Option<(&Id, &ConsumerReport)> {
         self.highest_by(|row| (row.share > 0.0).then(|| row.carries() / row.share))
     }
 
+    /// A tie goes to the first name in the order of the tables, where `db-2` is before `db-10`.
     fn highest_by(
         &self,
         figure: impl Fn(&ConsumerReport) -> Option<f64>,
     ) -> Option<(&Id, &ConsumerReport)> {
         let rated = self.consumers.iter().filter_map(|entry| Some((entry, figure(entry.1)?)));
-        rated.rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(entry, _)| entry)
+        let highest = rated.max_set_by(|a, b| a.1.total_cmp(&b.1));
+        highest.into_iter().map(|(entry, _)| entry).min_by_key(|(id, _)| natural_key(id.as_str()))
     }
 
     /// Tells whether no consumer stands out: producers have no weights, and all that have a load or

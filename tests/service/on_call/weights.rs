@@ -81,6 +81,20 @@ fn the_busiest_is_named_and_comes_first_in_the_sort_by_load() {
 }
 
 #[test]
+fn of_two_that_are_equally_busy_the_one_that_sorts_first_is_named() {
+    let mut document = pool(40, 0);
+    let weight = |n| if [2, 10].contains(&n) { 2 } else { 1 };
+    document["consumers"] =
+        Value::from_iter((1..=10).map(|n| (format!("db-{n}"), json!({"weight": weight(n)}))));
+    let team = Team::new(document);
+    assert_eq!(team.read("/consumers/db-2")["load"], team.read("/consumers/db-10")["load"]);
+    assert_in_order(
+        &team.page("?sort=load"),
+        &["Busiest, in lists: db-2 carries", "Sort by", "Primaries / share, in lists db-2 ×2"],
+    );
+}
+
+#[test]
 fn a_consumer_that_is_being_drained_shows_the_weight_that_it_still_has() {
     let team = Team::new(WEIGHTED);
     team.patch(TSDB, json!({"rollout": {"batch": 1, "interval": "1h"}})).ok();
