@@ -190,7 +190,7 @@ fn a_person_on_call_finds_who_blocks_a_drain_and_why_a_host_restarted() {
             &[
                 "has 2 problems",
                 "3 of ",
-                "Halted by",
+                "Failed: carbon-relay did not start",
                 "It waits for",
                 "new disks",
                 "from zone to zone",
