@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 use super::index::Index;
 use super::topics::changed_topics;
 use super::{Cost, Error, Topic};
-use crate::plan::{Assignment, Diff, Groups, Judgement, Plan, Position, Report, Roster};
+use crate::plan::{
+    Assignment, Diff, Failover, FirstChoices, Groups, Judgement, Plan, Position, Report, Roster,
+};
 use crate::pool::{Id, Label, PoolName, Producer, Weight, Zone, folded, nearest};
 use crate::store::{State, Version};
 
@@ -64,6 +66,20 @@ impl Snapshot {
         let plan = self.plan()?;
         let indices = self.holders.get_or_init(|| plan.holders())[consumer.index()].iter();
         Ok(indices.map(|&index| (&plan.roster()[index as usize], plan.list_at(index as usize))))
+    }
+
+    /// Returns how each list that holds a consumer starts.
+    pub(super) fn first_choices(
+        &self,
+        consumer: &Id,
+    ) -> Result<impl Iterator<Item = FirstChoices<'_>>, Error> {
+        let (plan, lists) = (self.plan()?, self.holders(self.consumer(consumer)?)?);
+        Ok(lists.filter_map(|(producer, list)| FirstChoices::of(producer, plan.consumer_ids(list))))
+    }
+
+    pub fn failover(&self, consumer: &Id) -> Result<Failover, Error> {
+        let lists = self.first_choices(consumer)?;
+        Ok(Failover::among(self.plan()?, self.report()?.unit(), consumer, lists))
     }
 
     pub fn version(&self) -> Version {

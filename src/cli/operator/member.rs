@@ -275,7 +275,7 @@ fn detail_lines(ConsumerDetail { address, report, .. }: &ConsumerDetail) -> Line
 
 fn failover_line(failover: &Failover, display: &DisplayOptions) -> Option<(&'static str, String)> {
     let unit = failover.unit();
-    let in_words = |Heir { consumer, producers, takes_over, out, .. }: Heir| {
+    let in_words = |Heir { consumer, producers, takes_over, out }: Heir| {
         let producers = (unit == Unit::Weight).then(|| counted(producers, "list"));
         let remarks =
             producers.into_iter().chain(out.map(|state| format!("itself {state}"))).join(", ");

@@ -3,6 +3,7 @@
 
 use axum::extract::State;
 use axum::response::Response;
+use hashbrown::HashMap;
 use maud::{Markup, html};
 
 use super::shared::pager::{LONG_PAGE, SHORT_PAGE};
@@ -14,9 +15,9 @@ use super::shared::widgets::{
 use crate::http::app::AppRef;
 use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
-use crate::plan::{Assignment, Failover, Heir, Measure, Plan, Position, Unit};
+use crate::plan::{Assignment, ConsumerReport, Failover, Heir, Measure, Plan, Position, Unit};
 use crate::pool::{Consumer, Id, counted};
-use crate::service::{At, Error, FleetView, Holders};
+use crate::service::{At, Error, FleetView, Holders, Snapshot};
 
 pub async fn show(
     State(app): State<AppRef>,
@@ -31,7 +32,7 @@ pub async fn show(
     };
     app.render(view.snapshot.cost(), move |_| {
         let (links, position) = (view.links(), view.snapshot.consumer(&id));
-        let holders = fleet.as_ref().map(|fleet| Holders::of(fleet, &id)).transpose()?;
+        let live = fleet.as_ref().map(|fleet| Holders::of(fleet, &id).map(|holders| (fleet, holders))).transpose()?;
         if fleet.is_none() && view.at == At::Latest && !view.held.stale {
             position.clone()?;
         }
@@ -42,7 +43,7 @@ pub async fn show(
             @if let Some(down) = down {
                 section.verdict { strong { (sentence(&down.in_words(utc))) } (witnesses(&down)) }
             }
-            @if let Some((fleet, holders)) = fleet.as_ref().zip(holders.as_ref()) { (safety_verdict(&fleet.plan, &id, holders)) }
+            @if let Some((fleet, holders)) = &live { (safety_verdict(&fleet.plan, &id, holders)) }
             @else if view.at == At::Latest { p.warning { "Whether it is safe to switch off cannot be told now." } }
             @if let Some(group) = out.iter().find(|group| group.consumers.contains(&id)) {
                 p.warning { "It is " (taken_out(links, group)) }
@@ -52,14 +53,12 @@ pub async fn show(
                 Ok(position) => (description(&view, position)?),
                 Err(_) => p { "This version of the pool does not have it." },
             }
-            @if let Some((fleet, holders)) = fleet.as_ref().zip(holders.as_ref()) {
-                @let running = fleet.failover(&id)?;
-                (failover(&view, &fleet.plan, &running))
-                (about_older_lists(fleet, &id, &running, holders))
+            @if let Some((fleet, holders)) = &live {
+                (running_failover(&view, fleet, &id, holders)?)
                 (all_holders(&view, fleet, &id, holders))
             } @else if let Ok(position) = position {
                 @let plan = view.snapshot.plan()?;
-                (failover(&view, plan, &Failover::of(plan, &id)))
+                (failover(&view, &view.snapshot, &view.snapshot.failover(&id)?, &HashMap::new())?)
                 @let producers = in_natural_order(view.snapshot.holders(position)?.map(|(producer, _)| producer));
                 @if !producers.is_empty() { h2 { "Producers" } (lists(&view, plan, &producers, |_| html! {})) }
             }
@@ -112,11 +111,20 @@ fn description(view: &PoolView, position: Position) -> Result<Markup, Error> {
     })
 }
 
-fn failover(view: &PoolView, plan: &Plan, failover: &Failover) -> Markup {
-    let (settings, unit, heirs) = (plan.document().settings, failover.unit(), failover.heirs());
+/// Each heir starts with its primaries in the `snapshot`, and any `extra_primaries`.
+fn failover(
+    view: &PoolView,
+    snapshot: &Snapshot,
+    failover: &Failover,
+    extra_primaries: &HashMap<&Id, f64>,
+) -> Result<Markup, Error> {
+    let (settings, report) = (snapshot.plan()?.document().settings, snapshot.report()?);
+    let (unit, heirs) = (failover.unit(), failover.heirs());
     let show = |heirs: &[Heir]| {
         let rows = html! {
-            @for &Heir { consumer, producers, takes_over, leads_before, out } in heirs {
+            @for &Heir { consumer, producers, takes_over, out } in heirs {
+                @let leads_now = report.consumers.get(consumer).map_or(0.0, ConsumerReport::leads);
+                @let leads_before = leads_now + extra_primaries.get(consumer).unwrap_or(&0.0);
                 tr {
                     td { (view.links().consumer(consumer)) @if let Some(state) = out { " " mark { (state) } } }
                     td { (rounded(takes_over)) @if unit == Unit::Weight { " " small { "from " (counted(producers, "list")) } } }
@@ -131,7 +139,7 @@ fn failover(view: &PoolView, plan: &Plan, failover: &Failover) -> Markup {
             rows,
         )
     };
-    html! {
+    Ok(html! {
         h2 { "If it dies" }
         @if settings.answers_any_id() {
             p.warning { "It may be the primary of any number of producers outside the roster. Those fail over too, and are not counted here." }
@@ -143,28 +151,32 @@ fn failover(view: &PoolView, plan: &Plan, failover: &Failover) -> Markup {
         } @else {
             p { "No list is known to start with it." }
         }
-    }
+    })
 }
 
-/// Says where the failover of what is `running` rests on other lists than the pool has now, or
-/// cannot know them.
-fn about_older_lists(
+/// Shows the failover of what producers run. It says where that rests on other lists than the pool
+/// has now, or cannot know them.
+fn running_failover(
+    view: &PoolView,
     fleet: &FleetView,
     consumer: &Id,
-    running: &Failover,
     holders: &Holders,
-) -> Markup {
+) -> Result<Markup, Error> {
+    let (running, extra_primaries) = (fleet.failover(consumer)?, fleet.extra_primaries());
+    let differs = running != fleet.snapshot.failover(consumer).unwrap_or_default()
+        || running.heirs().iter().any(|heir| extra_primaries.contains_key(heir.consumer));
     let is_unknown = |producer: &&Id| fleet.facts().last_confirmed(producer).is_none();
     let unknown = holders.holders.iter().filter(is_unknown).count();
     let is_out = fleet.plan.document().out_state(consumer).is_some();
-    html! {
-        @if *running != Failover::of(&fleet.plan, consumer) {
+    Ok(html! {
+        (failover(view, &fleet.snapshot, &running, &extra_primaries)?)
+        @if differs {
             p.quiet { "This goes by what producers run. Some have yet to take the lists that the pool's loads and primaries count." }
         }
         @if unknown > 0 && is_out {
             p.quiet { "No check-in tells what " (counted(unknown, "holder")) " may run, which could be an older list that starts with it." }
         }
-    }
+    })
 }
 
 fn all_holders(view: &PoolView, fleet: &FleetView, consumer: &Id, holders: &Holders) -> Markup {

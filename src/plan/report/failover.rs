@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Unit;
 use crate::plan::state::Plan;
-use crate::pool::{Id, OutState, Weight};
+use crate::pool::{Id, OutState};
 
 /// The second choices of the lists that start with a consumer.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -25,67 +24,51 @@ pub struct Failover {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, OutState>))]
     out: BTreeMap<Id, OutState>,
-    /// The primaries that each heir has before it takes any over.
-    #[serde(skip)]
-    primaries: BTreeMap<Id, f64>,
 }
 
 /// The part of a producer's list that decides where its traffic goes.
 pub struct FirstChoices<'a> {
+    pub producer: &'a Id,
     pub primary: &'a Id,
     pub second: Option<&'a Id>,
-    pub weight: Weight,
 }
 
-/// One second choice. Its amounts are in the unit of the pool's primaries.
+/// One second choice. What it takes over is in the unit of the pool's primaries.
 pub struct Heir<'a> {
     pub consumer: &'a Id,
     pub producers: usize,
     pub takes_over: f64,
-    pub leads_before: f64,
     pub out: Option<OutState>,
 }
 
 impl<'a> FirstChoices<'a> {
-    pub fn of(mut list: impl Iterator<Item = &'a Id>, weight: Weight) -> Option<Self> {
-        Some(Self { primary: list.next()?, second: list.next(), weight })
+    pub fn of(producer: &'a Id, mut list: impl Iterator<Item = &'a Id>) -> Option<Self> {
+        Some(Self { producer, primary: list.next()?, second: list.next() })
     }
 }
 
 impl Failover {
-    /// Goes by the lists that a plan serves.
-    pub fn of(plan: &Plan, consumer: &Id) -> Self {
-        let lists = plan.lists().zip(plan.producers_weighed());
-        let lists = lists.filter_map(|((_, list), (.., weight))| {
-            FirstChoices::of(plan.consumer_ids(list), weight)
-        });
-        Self::among(plan, consumer, lists)
-    }
-
-    /// Goes by these `lists`, one for each producer, which may be older than the plan.
+    /// Goes by those of the `lists` that start with the consumer. They may be older than the plan.
     pub fn among<'a>(
         plan: &Plan,
+        unit: Unit,
         consumer: &Id,
         lists: impl Iterator<Item = FirstChoices<'a>>,
     ) -> Self {
-        let (mut leads, mut heirs) = (HashMap::<_, u64>::new(), BTreeMap::<_, (usize, u64)>::new());
-        let mut is_weighted = false;
-        for FirstChoices { primary, second, weight } in lists {
-            is_weighted |= !weight.is_default();
-            *leads.entry(primary).or_default() += weight.thousandths();
-            if let Some(heir) = second.filter(|_| primary == consumer) {
-                let (producers, thousandths) = heirs.entry(heir).or_default();
-                *producers += 1;
-                *thousandths += weight.thousandths();
-            }
+        let led = lists.filter(|list| list.primary == consumer);
+        let mut heirs = BTreeMap::<_, (usize, u64)>::new();
+        for (producer, heir) in led.filter_map(|list| Some((list.producer, list.second?))) {
+            let (producers, thousandths) = heirs.entry(heir).or_default();
+            *producers += 1;
+            *thousandths += plan.weight(producer).thousandths();
         }
-        let whole = |thousandths: u64| thousandths as f64 / 1000.0;
         let mut failover = Self::default();
         for (heir, (producers, thousandths)) in heirs {
             failover.heirs.insert(heir.clone(), producers);
-            failover.weights.extend(is_weighted.then(|| (heir.clone(), whole(thousandths))));
+            if unit == Unit::Weight {
+                failover.weights.insert(heir.clone(), thousandths as f64 / 1000.0);
+            }
             failover.out.extend(plan.document.out_state(heir).map(|state| (heir.clone(), state)));
-            failover.primaries.insert(heir.clone(), whole(leads.get(heir).copied().unwrap_or(0)));
         }
         failover
     }
@@ -100,7 +83,6 @@ impl Failover {
             consumer,
             producers,
             takes_over: self.weights.get(consumer).copied().unwrap_or(producers as f64),
-            leads_before: self.primaries.get(consumer).copied().unwrap_or(0.0),
             out: self.out.get(consumer).copied(),
         });
         let mut heirs = Vec::from_iter(heirs);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use hashbrown::HashMap;
+
 use super::FleetView;
 use super::leavers::leavers;
 use crate::plan::{Failover, FirstChoices};
@@ -28,17 +30,29 @@ impl FleetView {
     /// One that has confirmed none counts with the list that it has now.
     pub fn failover(&self, consumer: &Id) -> Result<Failover, Error> {
         self.check_has_had(consumer)?;
-        let plan = &self.plan;
-        let older =
-            self.older_lists().filter_map(|(id, list)| FirstChoices::of(list, plan.weight(id)));
-        let present = plan
-            .lists()
-            .zip(plan.producers_weighed())
-            .filter(|((id, _), _)| self.older_list(id).is_none());
-        let present = present.filter_map(|((_, list), (.., weight))| {
-            FirstChoices::of(plan.consumer_ids(list), weight)
-        });
-        Ok(Failover::among(plan, consumer, present.chain(older)))
+        let present = self.snapshot.first_choices(consumer).into_iter().flatten();
+        let present = present.filter(|list| self.older_list(list.producer).is_none());
+        let older = self.older_lists().filter_map(|(id, list)| FirstChoices::of(id, list));
+        let unit = self.snapshot.report()?.unit();
+        Ok(Failover::among(&self.plan, unit, consumer, present.chain(older)))
+    }
+
+    /// Returns how much more, or less, each consumer leads by the lists that producers have confirmed
+    /// than by those that they have now. A consumer that leads the same is left out.
+    pub fn extra_primaries(&self) -> HashMap<&Id, f64> {
+        let (plan, mut thousandths) = (&self.plan, HashMap::<_, i64>::new());
+        for (producer, mut older) in self.older_lists() {
+            let weight = plan.weight(producer).thousandths() as i64;
+            let present =
+                plan.roster().get(producer.as_str()).map(|list| plan.consumer_id(list[0]));
+            for (primary, change) in [(older.next(), weight), (present, -weight)] {
+                if let Some(primary) = primary {
+                    *thousandths.entry(primary).or_default() += change;
+                }
+            }
+        }
+        let differing = thousandths.into_iter().filter(|&(_, extra)| extra != 0);
+        differing.map(|(consumer, extra)| (consumer, extra as f64 / 1000.0)).collect()
     }
 
     /// Returns the consumers that are kept out, and the removed ones that a producer is known to use.

@@ -241,10 +241,7 @@ pub async fn get_failover(
     }
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();
-        app.render(snapshot.cost(), move |renderer| {
-            snapshot.consumer(&consumer)?;
-            renderer.json(&Failover::of(snapshot.plan()?, &consumer))
-        })
+        app.render(snapshot.cost(), move |renderer| renderer.json(&snapshot.failover(&consumer)?))
     };
     reader.read(Resource::json(&pool, when, query.wait), render).await
 }
