@@ -132,7 +132,7 @@ impl FleetView {
             } += 1;
         }
         let leases = Leases::of(plan, facts);
-        let overdue = leases.overdue().len();
+        let (overdue, is_full) = (leases.overdue().len(), detail == Detail::Full);
         Status {
             pool: self.snapshot.pool.clone(),
             version: facts.version,
@@ -143,8 +143,8 @@ impl FleetView {
                 .then(|| self.cure_for_overdue(overdue > leases.allowance())),
             rollout: RolloutStatus::of(self, detail),
             restored: Restored::last_of(facts.breaks),
-            out: if detail == Detail::Full { self.out() } else { Vec::new() },
-            busiest: self.snapshot.report().ok().and_then(Busiest::of),
+            out: if is_full { self.out() } else { Vec::new() },
+            busiest: self.snapshot.report().ok().filter(|_| is_full).and_then(Busiest::of),
             down: self.down_consumers(),
             reporters: Reporter::all(&self.reports, self.now),
         }

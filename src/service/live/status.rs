@@ -39,7 +39,7 @@ pub enum ProducerState {
 pub(super) enum Detail {
     /// The verdict and the counts, which is all that the index and the metrics show.
     Brief,
-    /// Also who is out, and the writes behind that and behind the rollout.
+    /// Also who is busiest, who is out, and the writes behind that and behind the rollout.
     Full,
 }
 
@@ -148,8 +148,11 @@ pub struct NamedReport {
 impl Busiest {
     /// Returns `None` if no consumer stands out.
     pub(super) fn of(report: &Report) -> Option<Self> {
+        if report.is_level() {
+            return None;
+        }
         let named = |measure| {
-            let (consumer, row) = report.busiest(measure).filter(|_| !report.is_level())?;
+            let (consumer, row) = report.busiest(measure)?;
             Some(NamedReport { consumer: consumer.clone(), report: row.clone() })
         };
         Some(Self { by_load: named(Measure::Load)?, by_primaries: named(Measure::Primaries)? })
