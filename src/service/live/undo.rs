@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::FleetView;
 use crate::plan::pacing::Blockers;
 use crate::pool::{Cases, Consumer, Id};
+use crate::service::writer::is_mass_removal;
 use crate::store::{Action, Line, Timeline, Version};
 
 /// A command names at most this many consumers.
@@ -30,9 +31,8 @@ pub fn how_to_undo(fleet: &FleetView, blockers: &Blockers) -> Option<String> {
     let (pool, version) = (&fleet.snapshot.pool, write_to_blame(fleet, blockers)?);
     let cause = fleet.timeline.journal.cause(version)?;
     let write = format!("version {version}, {}", cause.deed());
-    // A rollback leaves drains, outages, measured weights and enrolments as they are.
     let command = match cause.action.parse().ok()? {
-        Action::Put | Action::Patch | Action::Rebalance | Action::Rollback => {
+        action if is_undone_by_a_rollback(action) => {
             return Some(format!("roll back {write}, with {}", rollback(fleet, version)));
         }
         Action::Drain => format!(
@@ -41,14 +41,22 @@ pub fn how_to_undo(fleet: &FleetView, blockers: &Blockers) -> Option<String> {
         ),
         Action::Undrain | Action::Up => {
             let consumers = consumers(fleet, version, Consumer::is_active);
-            let allow =
-                if 2 * consumers.len() > fleet.plan.active_consumers() { ALLOW } else { "" };
+            let allow = if is_mass_removal(consumers.len(), fleet.plan.active_consumers()) {
+                ALLOW
+            } else {
+                ""
+            };
             format!("allot drain {pool} {}{allow}", named(&consumers)?)
         }
         Action::Weigh if fleet.plan.is_measured() => format!("allot weigh {pool} --reset"),
         _ => return None,
     };
     Some(format!("undo {write}, with `{command}`, and then resume"))
+}
+
+/// A rollback leaves drains, outages, measured weights and enrolments as they are.
+fn is_undone_by_a_rollback(action: Action) -> bool {
+    matches!(action, Action::Put | Action::Patch | Action::Rebalance | Action::Rollback)
 }
 
 /// Returns those of a write's consumers that are still as it left them.
@@ -70,17 +78,12 @@ fn named(consumers: &[&Id]) -> Option<String> {
 fn rollback(fleet: &FleetView, write: Version) -> String {
     let (pool, plan, lines) = (&fleet.snapshot.pool, &fleet.plan, fleet.timeline.journal.lines());
     let since = &lines[lines.partition_point(|line| line.version < write)..];
-    let undone = since.iter().filter(|line| {
-        matches!(
-            line.action,
-            Some(Action::Put | Action::Patch | Action::Rebalance | Action::Rollback)
-        )
-    });
+    let undone = since.iter().filter(|line| line.action.is_some_and(is_undone_by_a_rollback));
     // These sums may be too high, but the flag does no harm where it is not needed.
     let sum = |count: fn(&Line) -> usize| undone.clone().map(count).sum::<usize>();
-    let removes_most = 2 * sum(|it| it.changes.consumers_added + it.changes.consumers_changed)
-        > plan.active_consumers()
-        || 2 * sum(|it| it.changes.producers_added) > plan.document().producers.len();
+    let consumers = sum(|it| it.changes.consumers_added + it.changes.consumers_changed);
+    let removes_most = is_mass_removal(consumers, plan.active_consumers())
+        || is_mass_removal(sum(|it| it.changes.producers_added), plan.document().producers.len());
     let allow = if removes_most { ALLOW } else { "" };
 
     let mut later = Cases::default();

@@ -16,6 +16,6 @@ mod write_path;
 
 pub use drain_target::DrainTarget;
 pub use edit::{Applicant, Control, Edit};
-pub use evaluation::{DryRun, Enrolled, Outcome};
+pub use evaluation::{DryRun, Enrolled, Outcome, is_mass_removal};
 pub use request::{DocumentCheck, WriteRequest};
 pub use write_path::Writer;

@@ -142,7 +142,7 @@ impl Journal {
     }
 
     /// Returns the versions that added, changed or removed a consumer, oldest first.
-    pub fn versions_of(&self, consumer: &Id) -> &[Version] {
+    pub(super) fn versions_of(&self, consumer: &Id) -> &[Version] {
         self.consumers.get(consumer).map_or(&[], Vec::as_slice)
     }
 

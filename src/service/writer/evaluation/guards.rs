@@ -52,13 +52,18 @@ pub fn refuse(request: &WriteRequest, code: &str, refusal: Error) -> Result<Warn
     if request.dry_run { Ok(Warning::new(code, refusal)) } else { Err(refusal) }
 }
 
+/// Tells whether a write needs leave to remove this many of `all` the consumers, or producers.
+pub fn is_mass_removal(removed: usize, all: usize) -> bool {
+    2 * removed > all
+}
+
 /// Says what a write removes, if that is so much that an empty inventory or a typo is the likelier
 /// cause.
 fn mass_removal(diff: &Diff) -> Option<String> {
     let before = diff.before()?;
     let consumers = diff.consumers().filter(|consumer| consumer.stops_being_active());
     let (consumers, active) = (consumers.count(), before.active_consumers());
-    if 2 * consumers > active {
+    if is_mass_removal(consumers, active) {
         return Some(format!("removes or drains {consumers} of the {active} active consumers"));
     }
     if diff.lists_the_same_producers() {
@@ -67,7 +72,7 @@ fn mass_removal(diff: &Diff) -> Option<String> {
     let removed = diff.lists().filter(|list| list.after.is_none()).map(|list| list.id);
     let unlisted = removed.chain(diff.switched_sources()).filter(|id| before.document().lists(id));
     let (producers, listed) = (unlisted.count(), before.document().producers.len());
-    (2 * producers > listed)
+    is_mass_removal(producers, listed)
         .then(|| format!("removes {producers} of the {listed} listed producers"))
 }
 

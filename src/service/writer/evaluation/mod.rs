@@ -12,4 +12,5 @@ mod outcome;
 
 pub use basis::Basis;
 pub use evaluate::{evaluate, evaluate_dry_run};
+pub use guards::is_mass_removal;
 pub use outcome::{DryRun, Enrolled, Outcome};
