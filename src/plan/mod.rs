@@ -45,9 +45,9 @@ pub use report::{
 };
 pub use solver::Interrupt;
 pub use state::{
-    AbsentDrain, Author, Breaks, DrainMemory, Expiry, LastWrites, MemberEdit, MembersWrite, Millis,
-    Moment, Outage, PacingState, Paired, PendingList, Plan, Restore, Rollout, Roster, RowLocation,
-    StandIns, Timing, Traffic, Version, Wait, pair_up,
+    AbsentDrain, Author, Breaks, DrainMemory, Expiry, IdList, IdMap, LastWrites, MemberEdit,
+    MembersWrite, Millis, Moment, Outage, PacingState, Paired, PendingList, Plan, Restore, Roster,
+    RowLocation, StandIns, Timing, Traffic, Version, Wait, by_id, pair_up,
 };
 pub use traffic::{TooFewMeasured, Weighing};
 

@@ -55,6 +55,8 @@ pub enum Error {
     Busy(String),
     #[error(transparent)]
     Store(#[from] store::Error),
+    #[error("{}", PlanError::Interrupted)]
+    Interrupted,
     #[error("{0}")]
     Bug(String),
 }
@@ -127,7 +129,8 @@ impl From<PlanError> for Error {
     fn from(error: PlanError) -> Self {
         match error {
             PlanError::Invalid(invalid) => Self::Invalid(invalid),
-            PlanError::Unsound(_) | PlanError::Interrupted => Self::Bug(error.to_string()),
+            PlanError::Interrupted => Self::Interrupted,
+            PlanError::Unsound(_) => Self::Bug(error.to_string()),
         }
     }
 }

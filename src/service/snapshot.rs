@@ -217,7 +217,7 @@ impl Snapshot {
                 + plan.drains().stand_ins.extended_lists.len()
                 + plan.remaining())
                 * size_of::<Id>()
-                * (2 + plan.document().settings.fanout);
+                * (3 + plan.document().settings.fanout);
         FIXED + notes + consumers + producers.sum::<usize>()
     }
 

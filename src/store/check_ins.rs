@@ -1,4 +1,4 @@
-//! Check-ins and leases, in two tables outside the audit chain.
+//! Check-ins and leases, in tables outside the audit chain.
 
 use std::sync::Arc;
 
@@ -106,24 +106,31 @@ impl Store {
         })
     }
 
-    /// Returns the pools that have had a check-in, a lease or a report.
-    pub async fn pools_heard_of(&self) -> Result<Vec<PoolName>, Error> {
-        let sql = "SELECT pool FROM pool_vigils UNION SELECT pool FROM pool_probes";
-        let names: Vec<String> =
+    /// Returns the pools that have had a check-in or a report after a time, with a number that rises
+    /// with each. A pool may be there twice.
+    pub async fn pools_heard_after(&self, time: Millis) -> Result<Vec<(PoolName, Flush)>, Error> {
+        let sql = "SELECT pool, flush FROM pool_vigils WHERE flush > $1
+             UNION ALL SELECT pool, MAX(heard) FROM pool_probes WHERE heard > $1 GROUP BY pool";
+        let rows: Vec<(String, Flush)> =
             transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
-                Ok(sqlx::query_scalar(sql).fetch_all(connection).await?)
+                Ok(sqlx::query_as(sql).bind(time).fetch_all(connection).await?)
             })?;
-        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+        Ok(rows.iter().filter_map(|(name, last)| Some((name.parse().ok()?, *last))).collect())
     }
 
     /// Stores what has been heard. The lock on the pool's row in `pool_vigils` puts the flushes of
     /// all replicas in one order.
-    pub async fn flush(&self, pool: &PoolName, heard: &[(Id, Heard)]) -> Result<(), Error> {
+    pub async fn flush(
+        &self,
+        pool: &PoolName,
+        lease: Option<Period>,
+        heard: &[(Id, Heard)],
+    ) -> Result<(), Error> {
         let Some(latest) = heard.iter().map(|(_, one)| one.at).max() else { return Ok(()) };
         let number = "INSERT INTO pool_vigils AS old (pool, flush, heard_since, heard_until) VALUES ($1, $2, $2, $2)
              ON CONFLICT (pool) DO UPDATE SET
                  flush = CASE WHEN $2 > old.flush THEN $2 ELSE old.flush + 1 END,
-                 heard_since = CASE WHEN $2 - old.heard_until > old.lease / 2 THEN $2 ELSE old.heard_since END,
+                 heard_since = CASE WHEN $2 - old.heard_until > $3 THEN $2 ELSE old.heard_since END,
                  heard_until = CASE WHEN $2 > old.heard_until THEN $2 ELSE old.heard_until END
              RETURNING flush";
         let insert = format!(
@@ -148,6 +155,7 @@ impl Store {
             TransactionMode::WRITE.moving(heard.len() * PER_ROW),
             |connection| async {
                 let number = sqlx::query_scalar(number).bind(pool.as_str()).bind(latest);
+                let number = number.bind(lease.map_or(0, Period::millis) / 2);
                 let flush: Flush = number.fetch_one(&mut *connection).await?;
                 let query = sqlx::query_as(AssertSqlSafe(&*sightings)).bind(pool.as_str());
                 let stored = query.bind(&sighted).fetch_all(&mut *connection).await?;
@@ -158,41 +166,39 @@ impl Store {
         )
     }
 
-    /// Records that a server is listening. After a break, or with another lease, the listening
-    /// window starts anew.
-    pub async fn keep_listening(&self, pool: &PoolName, lease: Period) -> Result<(), Error> {
+    /// Records that a server is listening, and returns since when servers have without a longer
+    /// break than this.
+    pub async fn keep_listening(&self, longest_break: Millis) -> Result<Millis, Error> {
         let now = self.database.clock();
         let sql = format!(
-            "INSERT INTO pool_vigils AS old (pool, lease, kept_since, kept_until) VALUES ($1, $2, {now}, {now})
-             ON CONFLICT (pool) DO UPDATE SET lease = $2, kept_until = {now}, kept_since =
-                 CASE WHEN old.lease = $2 AND {now} - old.kept_until <= $3 THEN old.kept_since ELSE {now} END"
+            "INSERT INTO pool_listening AS old (longest_break, kept_since, kept_until) VALUES ($1, {now}, {now})
+             ON CONFLICT (longest_break) DO UPDATE SET kept_until = {now}, kept_since =
+                 CASE WHEN {now} - old.kept_until <= $1 THEN old.kept_since ELSE {now} END
+             RETURNING kept_since"
         );
         transact!(self, Lane::Write, TransactionMode::WRITE, |connection| async {
-            let query = sqlx::query(AssertSqlSafe(&*sql)).bind(pool.as_str()).bind(lease.millis());
-            Ok(query
-                .bind(ListeningWindow::longest_break(lease))
-                .execute(connection)
-                .await
-                .map(drop)?)
+            let query = sqlx::query_scalar(AssertSqlSafe(&*sql)).bind(longest_break);
+            Ok(query.fetch_one(connection).await?)
         })
     }
 
-    /// Returns a pool's listening window, and the number of its last flush.
+    /// Returns the listening window of a pool with this lease, and the number of its last flush.
     pub async fn listening_window(
         &self,
         pool: &PoolName,
+        lease: Option<Period>,
     ) -> Result<(ListeningWindow, Flush), Error> {
-        let sql = "SELECT lease, kept_since, kept_until, heard_since, heard_until, flush
-             FROM pool_vigils WHERE pool = $1";
-        let row = transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
-            Ok(sqlx::query_as(sql).bind(pool.as_str()).fetch_optional(connection).await?)
-        })?;
-        let (lease, listened_since, listened_until, heard_since, heard_until, flush) =
-            row.unwrap_or_default();
-        Ok((
-            ListeningWindow { lease, listened_since, listened_until, heard_since, heard_until },
-            flush,
-        ))
+        let sql = "SELECT COALESCE(l.kept_since, 0), COALESCE(l.kept_until, 0),
+                 COALESCE(heard_since, 0), COALESCE(heard_until, 0), COALESCE(flush, 0)
+             FROM (SELECT 1) one LEFT JOIN pool_vigils ON pool = $1
+             LEFT JOIN pool_listening l ON longest_break = $2";
+        let longest_break = lease.map_or(0, ListeningWindow::longest_break);
+        let (listened_since, listened_until, heard_since, heard_until, flush) =
+            transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
+                let query = sqlx::query_as(sql).bind(pool.as_str()).bind(longest_break);
+                Ok(query.fetch_one(connection).await?)
+            })?;
+        Ok((ListeningWindow { listened_since, listened_until, heard_since, heard_until }, flush))
     }
 
     /// Returns what the flushes after this one have written.

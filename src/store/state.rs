@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::record::ROW_OVERHEAD;
 use super::{Error, Head, Record, Version, content};
 use crate::plan::{Breaks, Diff, Millis, Plan};
 
@@ -76,6 +77,12 @@ impl State {
         }
         let (version, digest) = (last.entry.version, last.entry.digest.clone());
         Self { version, digest, created_at: last.entry.moment().at, breaks, plan, backlog }
+    }
+
+    /// Tells whether a write about this many lists will probably have to store them all.
+    pub fn is_near_a_checkpoint(&self, lists: usize) -> bool {
+        let backlog = self.backlog + (2 + lists / 4) * ROW_OVERHEAD;
+        self.plan.as_ref().is_none_or(|plan| backlog >= content::checkpoint_size(plan))
     }
 
     /// Returns the head of a pool whose newest generation this is.

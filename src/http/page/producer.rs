@@ -62,9 +62,9 @@ pub async fn show(
                     @else { p.warning { "It is not in the roster. If it asks, it gets this hashed list." } }
                     h2 { "Consumers, primary first" }
                     (links.list(&(&list).into()))
-                    @if let Some(pending) = list.plan.rollout().pending_list(&id) {
+                    @if let Some(pending) = list.plan.rollout().pending.get(&id) {
                         p { "The rollout will change it to:" }
-                        ol.list { @for consumer in &pending.list { li { (links.consumer(consumer)) } } }
+                        ol.list { @for consumer in pending.list.iter() { li { (links.consumer(consumer)) } } }
                         @if let Some(FleetView { plan, timeline, .. }) = &fleet {
                             @for write in timeline.rollouts.behind_pending(plan, &id) {
                                 @if let Some(cause) = timeline.journal.cause(write) { p.entry { "For " (links.cause(cause)) } }

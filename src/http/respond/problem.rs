@@ -218,7 +218,7 @@ impl From<service::Error> for Problem {
                 let detail = "the database does not answer; try again";
                 return Code::DatabaseUnavailable.because(detail).caused_by(error);
             }
-            Store(store::Error::Failed(_)) | Bug(_) => {
+            Store(store::Error::Failed(_)) | Interrupted | Bug(_) => {
                 let detail = "the server failed; its log has the cause under this X-Request-Id";
                 return Code::InternalError.because(detail).caused_by(error);
             }

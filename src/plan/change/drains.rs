@@ -5,8 +5,8 @@ use itertools::Either;
 use super::request::{Change, Kind};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{DrainMemory, Plan, Roster, StandIns, pair_up};
-use crate::pool::{Id, Strategy, spliced};
+use crate::plan::state::{DrainMemory, IdList, Plan, Roster, StandIns, pair_up};
+use crate::pool::{Id, Strategy};
 
 /// Returns what the next plan must remember. Its lists must be in place.
 pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
@@ -31,11 +31,11 @@ pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
         || change.recalls_a_leaver();
     let edits = lists.filter_map(|list| {
         let (producer, former) = (list.id, former_list(change, previous, list, is_drain));
-        let is_edit = former.is_some() || previous.drains.former_list(producer).is_some();
+        let is_edit = former.is_some() || previous.drains.former_lists.contains(producer);
         is_edit.then(|| (producer.clone(), former))
     });
     DrainMemory {
-        former_lists: spliced(&previous.drains.former_lists, edits),
+        former_lists: previous.drains.former_lists.edited(edits),
         is_outdated: previous.drains.is_outdated || outdates_former_lists(change, previous),
         ..memory
     }
@@ -47,19 +47,19 @@ fn former_list(
     previous: &Plan,
     list: ListChange,
     is_drain: bool,
-) -> Option<Vec<Id>> {
+) -> Option<IdList> {
     let now = change.next().consumer_ids(list.after?);
     let before = list.before.map(|before| previous.consumer_ids(before));
-    let remembered = previous.drains.former_list(list.id);
+    let remembered = previous.drains.former_lists.get(list.id);
     let former = match &change.kind {
         Kind::Rollback(target) if let Some(then) = target.roster.get(list.id.as_str()) => {
-            match target.drains.former_list(list.id) {
-                Some(former) => former.to_vec(),
+            match target.drains.former_lists.get(list.id) {
+                Some(former) => former.clone(),
                 None => target.consumer_ids(then).cloned().collect(),
             }
         }
         _ if is_drain => match remembered {
-            Some(former) => former.to_vec(),
+            Some(former) => former.clone(),
             None => before?.cloned().collect(),
         },
         _ => with_the_same_swaps(remembered?, before?, now.clone()),
@@ -72,7 +72,7 @@ fn with_the_same_swaps<'a>(
     former: &[Id],
     before: impl Iterator<Item = &'a Id>,
     now: impl Iterator<Item = &'a Id>,
-) -> Vec<Id> {
+) -> IdList {
     let (before, now) = (Vec::from_iter(before), Vec::from_iter(now));
     let mut came = now.iter().copied().filter(|id| !before.contains(id) && !former.contains(id));
     let mut replacement = |id| {
@@ -109,7 +109,7 @@ pub fn given_back(previous: &Plan, next: &Plan) -> Roster {
         let index = previous.document.position_of(id.as_str())?;
         next.document.consumer(id)?.is_active().then_some(Position::new(index))
     };
-    for (producer, former) in &previous.drains.former_lists {
+    for (producer, former) in previous.drains.former_lists.iter() {
         let Some(present) = previous.roster.get(producer.as_str()) else { continue };
         let mut former = Vec::from_iter(former.iter().map(if_active));
         former.resize(fanout, None);

@@ -11,6 +11,7 @@ mod drains;
 mod error;
 mod library;
 mod pipeline;
+mod replacements;
 mod request;
 mod scope;
 mod stand_ins;

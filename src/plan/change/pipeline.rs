@@ -11,7 +11,7 @@ use crate::plan::state::StandIns;
 use crate::pool::{Cases, Consumer, Strategy, Warning};
 
 pub struct Planned {
-    /// The diff leads to the new plan. In mid-rollout it starts at the rollout's destination, until
+    /// The diff leads to the new plan. In mid-rollout it may start at the rollout's destination, until
     /// [pacing](crate::plan::pacing::pace) has dealt with it.
     pub diff: Diff,
     pub warnings: Vec<Warning>,
@@ -22,15 +22,20 @@ pub struct Planned {
 }
 
 /// Makes the plan that a change leads to. The `counts` save time, and never alter the result.
+///
+/// Under an `interrupt` that is raised already, only a change that reads no other list succeeds.
 pub fn plan(
-    change: Change,
+    mut change: Change,
     counts: &mut KeptCounts,
     interrupt: &Interrupt,
 ) -> Result<Planned, PlanError> {
     let (solution, widening) = match scope::solve_narrowly(&change, counts, interrupt) {
         Some(Ok(solution)) => (solution, None),
-        Some(Err(widening)) => (scope::solve_all(&change, interrupt)?, Some(widening)),
-        None => (scope::solve_all(&change, interrupt)?, None),
+        _ if interrupt.is_raised() => return Err(PlanError::Interrupted),
+        given_up => {
+            change.widen();
+            (scope::solve_all(&change, interrupt)?, given_up.and_then(Result::err))
+        }
     };
     let scope = solution.scope;
     let (diff, warnings) = finish(change, solution)?;

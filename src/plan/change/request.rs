@@ -17,7 +17,8 @@ use crate::pool::{
 
 /// A change to a pool, ready to be [planned](super::plan).
 ///
-/// In mid-rollout a change builds on the plan that the rollout would end at.
+/// In mid-rollout a change builds on the plan that the rollout would end at. Only an enrolment
+/// starts from the plan that is being served, since it seldom needs to read another list.
 pub struct Change {
     pub(super) kind: Kind,
     /// The diff leads from the previous plan to a draft of the next. The draft has its members, but
@@ -70,27 +71,45 @@ impl Change {
 
     /// Enrols some producers, or describes them anew. They must be sorted, and valid in the pool.
     pub fn enrol(current: &Arc<Plan>, producers: &[(Id, Producer)]) -> Self {
-        let previous = current.destination();
-        let (mut draft, mut newcomers) = (previous.without_memories(), Vec::new());
+        let (mut draft, mut newcomers) = (current.without_memories(), Vec::new());
         let unplanned = vec![Position::UNKNOWN; draft.document.settings.fanout];
         for (id, producer) in producers {
-            if !previous.has_producer(id) {
+            if !current.has_producer(id) {
                 draft.set_list(id, &unplanned);
                 newcomers.push(id.clone());
             }
             draft.describe(id, producer);
         }
-        let kind = Kind::Enrolment { newcomers, leavers: Vec::new() };
-        Self::from_destination(Some(current), Some(previous), kind, draft)
+        Self::of_enrolments(current, newcomers, Vec::new(), draft)
     }
 
     /// Ends the enrolments of some producers, which must be sorted.
     pub fn unenrol(current: &Arc<Plan>, leavers: Vec<Id>) -> Self {
-        let previous = current.destination();
-        let mut draft = previous.without_memories();
+        let mut draft = current.without_memories();
         leavers.iter().for_each(|id| draft.end_enrolment(id));
-        let kind = Kind::Enrolment { newcomers: Vec::new(), leavers };
-        Self::from_destination(Some(current), Some(previous), kind, draft)
+        Self::of_enrolments(current, Vec::new(), leavers, draft)
+    }
+
+    fn of_enrolments(
+        current: &Arc<Plan>,
+        newcomers: Vec<Id>,
+        leavers: Vec<Id>,
+        mut draft: Plan,
+    ) -> Self {
+        let pending = &mut draft.pacing.rollout.pending;
+        pending.clone_from(&current.rollout().pending);
+        pending.remove(&leavers);
+        let kind = Kind::Enrolment { newcomers, leavers };
+        Self::building_on(Some(current), Some(current.clone()), kind, draft)
+    }
+
+    /// Makes an enrolment build on the rollout's destination after all, so that any list may change.
+    pub(super) fn widen(&mut self) {
+        if let (Kind::Enrolment { .. }, Some(served)) = (&self.kind, &self.mid_rollout) {
+            let mut draft = self.next().clone();
+            draft.pacing = Default::default();
+            self.diff = Diff::between(Some(served.destination()), draft.into());
+        }
     }
 
     /// Goes back to `target`, but keeps the drains, and the enrolments and the traffic of `current`. While a
@@ -189,19 +208,19 @@ impl Change {
     }
 
     fn new(current: Option<&Arc<Plan>>, kind: Kind, draft: Plan) -> Self {
-        Self::from_destination(current, current.map(Plan::destination), kind, draft)
+        Self::building_on(current, current.map(Plan::destination), kind, draft)
     }
 
-    fn from_destination(
+    fn building_on(
         current: Option<&Arc<Plan>>,
-        destination: Option<Arc<Plan>>,
+        previous: Option<Arc<Plan>>,
         kind: Kind,
         mut draft: Plan,
     ) -> Self {
         draft.last_writes = current.map(|plan| plan.last_writes.clone()).unwrap_or_default();
         Self {
             kind,
-            diff: Diff::between(destination, draft.into()),
+            diff: Diff::between(previous, draft.into()),
             mid_rollout: current.filter(|plan| plan.remaining() > 0).cloned(),
             adopt: Vec::new(),
             absent_drains: current.map(|plan| plan.drains.absent.clone()).unwrap_or_default(),
@@ -226,14 +245,6 @@ impl Change {
         self.next().document.settings
     }
 
-    /// Returns the consumers that had stand-ins before, and are still set aside.
-    pub(super) fn still_replaced(&self) -> impl Iterator<Item = &Id> {
-        let replaced = self.previous().into_iter().flat_map(|plan| &plan.drains.stand_ins.replaced);
-        let is_out =
-            |id: &&Id| self.next().document.consumer(id).is_some_and(Consumer::is_set_aside);
-        replaced.map(|(id, ())| id).filter(is_out)
-    }
-
     /// Tells whether a consumer begins to leave.
     pub(super) fn adds_a_leaver(&self) -> bool {
         self.kept_consumers().any(|(old, new)| !old.is_leaving && new.is_leaving)
@@ -251,7 +262,9 @@ impl Change {
 
     /// Tells whether the loads are uneven on purpose, so that drift is no reason to rebalance.
     pub(super) fn keeps_stand_ins(&self) -> bool {
-        self.still_replaced().next().is_some()
+        let mut replaced =
+            self.previous().into_iter().flat_map(|it| it.drains.stand_ins.replaced.ids());
+        replaced.any(|id| self.next().document.consumer(id).is_some_and(Consumer::is_set_aside))
     }
 
     /// Returns the setting `rebalance`, but `always` rests while there are stand-ins.

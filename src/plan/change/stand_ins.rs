@@ -1,22 +1,25 @@
 //! Remembers the stand-ins of urgent drains, so that a consumer gets exactly its places back even
 //! while others stay drained or down.
 
-use itertools::Itertools;
-
 use super::drains::outdates_former_lists;
 use super::request::{Change, Kind};
 use super::scope::Scope;
-use crate::plan::state::{Plan, Roster, StandIns};
-use crate::pool::{Consumer, Id, spliced};
+use crate::plan::state::{IdList, Plan, Roster, StandIns};
+use crate::pool::{Consumer, Id};
 
 /// Returns what the next plan must remember. Its lists must be in place, and no rebalance may have
 /// made them.
 pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
     let Some(previous) = change.previous() else { return StandIns::default() };
     let is_urgent = matches!(change.kind, Kind::UrgentDrain(_));
-    let leavers = change.diff.consumers().filter(|it| is_urgent && it.stops_being_active());
-    let replaced = change.still_replaced().merge(leavers.map(|leaver| leaver.id));
-    let replaced = Vec::from_iter(replaced.map(|id| (id.clone(), ())));
+    let replaced =
+        previous.drains.stand_ins.replaced.edited(change.diff.consumers().filter_map(|it| {
+            let is_back_or_gone = !it.after.is_some_and(Consumer::is_set_aside);
+            match is_urgent && it.stops_being_active() {
+                true => Some((it.id.clone(), Some(()))),
+                false => is_back_or_gone.then(|| (it.id.clone(), None)),
+            }
+        }));
     if replaced.is_empty() {
         return StandIns::default();
     }
@@ -25,12 +28,12 @@ pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
     let memory = if change.keeps_stand_ins() { &previous.drains.stand_ins } else { &none };
     let changed = change.diff.lists().filter(|list| !change.diff.is_only_readdressed(list));
     let edits = changed.filter_map(|list| {
-        let remembered = memory.extended_list(list.id);
+        let remembered = memory.extended_lists.get(list.id);
         let extended = match (scope, list.before.zip(list.after)) {
             (Scope::StandIns, Some((before, now))) => {
                 let before = || previous.consumer_ids(before).cloned().collect();
                 let now = Vec::from_iter(change.next().consumer_ids(now));
-                extended_by(remembered.map_or_else(before, Vec::from), &now, change.next())
+                extended_by(remembered.map_or_else(before, |it| it.to_vec()), &now, change.next())
             }
             _ => None,
         };
@@ -43,14 +46,14 @@ pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
     };
     StandIns {
         replaced,
-        extended_lists: spliced(&memory.extended_lists, edits),
+        extended_lists: memory.extended_lists.edited(edits),
         is_outdated: memory.is_outdated || is_outdated,
     }
 }
 
 /// Adds a list's new members to its extended list, and drops the stand-ins that it needs no more.
 /// Returns `None` if it waits for no consumer to come back.
-fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<Vec<Id>> {
+fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<IdList> {
     for &member in list {
         if !extended.contains(member) {
             extended.push(member.clone());
@@ -58,7 +61,7 @@ fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<Vec<I
     }
     extended.truncate(1 + extended.iter().rposition(|member| list.contains(&member))?);
     let is_out = |id| plan.document.consumer(id).is_some_and(Consumer::is_set_aside);
-    extended.iter().any(is_out).then_some(extended)
+    extended.iter().any(is_out).then(|| extended.into())
 }
 
 /// Returns the lists with stand-ins that a rollback has no reason to change, because without them

@@ -2,7 +2,7 @@
 
 use crate::plan::model::Active;
 use crate::plan::state::Plan;
-use crate::pool::{Id, find};
+use crate::pool::Id;
 
 #[derive(Clone, Default)]
 pub struct Urgency {
@@ -30,12 +30,12 @@ impl Urgency {
 fn being_introduced(plan: &Plan) -> Vec<Id> {
     let mut lead = vec![0_i64; plan.document.consumers.len()];
     for (producer, list) in plan.lists() {
-        if let Some(pending) = plan.rollout().pending_list(producer) {
+        if let Some(pending) = plan.rollout().pending.get(producer) {
             let entering =
                 plan.positions(&pending.list).into_iter().filter(|it| !list.contains(it));
             entering.for_each(|member| lead[member.index()] += 1);
         }
-        if find(&plan.rollout().waits, producer).is_none() {
+        if !plan.rollout().waits.contains(producer) {
             list.iter().for_each(|member| lead[member.index()] -= 1);
         }
     }

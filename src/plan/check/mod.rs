@@ -10,5 +10,5 @@ mod validity;
 mod violation;
 
 pub use balance::{check_even, check_undisturbed};
-pub use validity::{check_change, check_drains, check_valid, keeps_rules_for_lists};
+pub use validity::{ListChecker, check_change, check_drains, check_valid, keeps_rules_for_lists};
 pub use violation::Violation;

@@ -6,15 +6,15 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::Violation;
 use crate::plan::model::{Active, Position, Topology};
-use crate::plan::state::{Plan, Rows, by_id, pair_up};
+use crate::plan::state::{PendingList, Plan, Rows};
 use crate::pool::{Consumer, Id};
 
 pub fn check_valid(plan: &Plan) -> Result<(), Violation> {
-    check_lists(plan, plan.lists(), plan.topology().numbering())
+    check_lists(plan, plan.lists(), plan.rollout().pending.iter(), plan.topology().numbering())
 }
 
 /// Gives the verdict of [`check_valid`] on a plan that follows a valid one. It reads only the lists
@@ -27,13 +27,19 @@ pub fn check_change(before: &Plan, after: &Plan) -> Result<(), Violation> {
     let is_same_document = Arc::ptr_eq(&before.document, &after.document);
     let changed = Rows::pair_unshared(&before.roster, &after.roster)
         .filter(|pair| !(is_same_document && pair.is_same()))
-        .filter_map(|pair| Some((pair.id, pair.after?.values)));
-    let no_longer_pending =
-        pair_up(by_id(&before.rollout().pending), by_id(&after.rollout().pending))
-            .filter(|pair| pair.after.is_none())
-            .filter_map(|pair| Some((pair.id, after.roster.get(pair.id.as_str())?)));
+        .map(|pair| (pair.id, pair.after.map(|row| row.values)));
+    let pending = &after.rollout().pending;
+    let replanned = pending.changes_since(Some(&before.rollout().pending));
+    let replanned = replanned.map(|pair| (pair.id, after.roster.get(pair.id.as_str())));
+    let changed = Vec::from_iter(changed.chain(replanned));
+
+    let lists = changed.iter().filter_map(|&(id, list)| Some((id, list?)));
+    let pending = match is_same_document {
+        true => Either::Left(changed.iter().filter_map(|(id, _)| pending.entry(id))),
+        false => Either::Right(pending.iter()),
+    };
     let number_of = |position| after.topology().number_of(position).unwrap_or(Active::VACANT);
-    check_lists(after, changed.chain(no_longer_pending), number_of)
+    check_lists(after, lists, pending, number_of)
 }
 
 /// Checks that no list gains a consumer that is not active. A list that waits for a rollout may
@@ -60,10 +66,11 @@ pub fn keeps_rules_for_lists(before: &Plan, after: &Plan) -> bool {
         && before.topology().zone_limit <= after.topology().zone_limit
 }
 
-/// Checks these lists, all that are pending, and every pin.
+/// Checks these lists, these that are pending, and every pin.
 fn check_lists<'a>(
     plan: &'a Plan,
     lists: impl Iterator<Item = (&'a Id, &'a [Position])>,
+    pending: impl Iterator<Item = (&'a Id, &'a PendingList)>,
     number_of: impl Fn(Position) -> Active,
 ) -> Result<(), Violation> {
     let (topology, rollout) = (plan.topology(), plan.rollout());
@@ -84,7 +91,7 @@ fn check_lists<'a>(
         |producer: &Id, fault| Err(Violation::List { producer: producer.to_string(), fault });
 
     let is_known = |member: &Position| member.index() < plan.document.consumers.len();
-    for (producer, pending) in &rollout.pending {
+    for (producer, pending) in pending {
         if !plan.roster.get(producer.as_str()).is_some_and(|list| list.iter().all(is_known)) {
             return refuse(producer, "cannot be pending");
         }
@@ -94,7 +101,7 @@ fn check_lists<'a>(
     }
     for (producer, list) in lists {
         if let Some(fault) = fault_in(producer, list)
-            && rollout.pending_list(producer).is_none()
+            && !rollout.pending.contains(producer)
         {
             return refuse(producer, fault);
         }
@@ -107,7 +114,7 @@ fn check_lists<'a>(
 
 /// A pin counts while its consumer is active, and in mid-rollout goes for the pending list.
 fn breaks_pin(plan: &Plan, producer: &Id, pin: &Id) -> bool {
-    let primary = match plan.rollout().pending_list(producer) {
+    let primary = match plan.rollout().pending.get(producer) {
         Some(pending) => pending.list.first(),
         None => plan.roster.get(producer.as_str()).and_then(|list| plan.consumer_ids(list).next()),
     };

@@ -75,6 +75,11 @@ impl ConsumerDiff {
     /// Renumbers the earlier lists. The result still shares every chunk that holds no changed
     /// consumer, so that a later comparison looks at the other chunks alone.
     pub fn carry_over(&self, earlier: &Roster) -> Roster {
+        self.carry_over_with(earlier, &[])
+    }
+
+    /// Does the same, but gives the places of some earlier consumers to present ones.
+    pub fn carry_over_with(&self, earlier: &Roster, heirs: &[(Position, Position)]) -> Roster {
         let mut lists = earlier.clone();
         let mut has_changed = vec![false; self.earlier_count];
         for position in self.changed.iter().filter_map(|changed| changed.before) {
@@ -83,8 +88,11 @@ impl ConsumerDiff {
         if has_changed.contains(&true) {
             lists = lists.unshared_where(|member| has_changed[member.index()]);
         }
-        if !self.renumbering.is_empty() {
-            lists = lists.renumbered(|member| self.renumbering[member.index()]);
+        if !self.renumbering.is_empty() || !heirs.is_empty() {
+            let earlier_positions = Position::all().take(self.earlier_count);
+            let mut renumbering = Vec::from_iter(earlier_positions.map(|it| self.renumber(it)));
+            heirs.iter().for_each(|&(leaver, heir)| renumbering[leaver.index()] = heir);
+            lists = lists.renumbered(|member| renumbering[member.index()]);
         }
         lists
     }

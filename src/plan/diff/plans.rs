@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::ConsumerDiff;
 use crate::plan::model::Position;
 use crate::plan::state::{
-    AbsentDrain, DrainMemory, LastWrites, MembersWrite, Outage, PacingState, Paired, PendingList,
-    Plan, Roster, Row, RowLocation, Rows, Wait, by_id, pair_up,
+    AbsentDrain, DrainMemory, IdList, IdMap, LastWrites, MembersWrite, Outage, PacingState, Paired,
+    PendingList, Plan, Roster, Row, RowLocation, Rows, Wait, by_id, pair_up,
 };
 use crate::pool::{Consumer, Id, Producer, Weight};
 
@@ -180,8 +180,8 @@ impl Diff {
         self.before().is_some_and(|old| old.document.producers == self.after.document.producers)
     }
 
-    pub fn former_lists(&self) -> impl Iterator<Item = Paired<'_, &Vec<Id>, &Vec<Id>>> {
-        self.changed_entries(|plan| &plan.drains.former_lists)
+    pub fn former_lists(&self) -> impl Iterator<Item = Paired<'_, &IdList, &IdList>> {
+        self.changed_in(|plan| &plan.drains.former_lists)
     }
 
     pub fn absent_drains(&self) -> impl Iterator<Item = Paired<'_, &AbsentDrain, &AbsentDrain>> {
@@ -189,11 +189,11 @@ impl Diff {
     }
 
     pub fn replaced_consumers(&self) -> impl Iterator<Item = Paired<'_, &(), &()>> {
-        self.changed_entries(|plan| &plan.drains.stand_ins.replaced)
+        self.changed_in(|plan| &plan.drains.stand_ins.replaced)
     }
 
-    pub fn extended_lists(&self) -> impl Iterator<Item = Paired<'_, &Vec<Id>, &Vec<Id>>> {
-        self.changed_entries(|plan| &plan.drains.stand_ins.extended_lists)
+    pub fn extended_lists(&self) -> impl Iterator<Item = Paired<'_, &IdList, &IdList>> {
+        self.changed_in(|plan| &plan.drains.stand_ins.extended_lists)
     }
 
     pub fn outages(&self) -> impl Iterator<Item = Paired<'_, &Outage, &Outage>> {
@@ -212,7 +212,7 @@ impl Diff {
     }
 
     pub fn pending_lists(&self) -> impl Iterator<Item = Paired<'_, &PendingList, &PendingList>> {
-        self.changed_entries(|plan| &plan.rollout().pending)
+        self.changed_in(|plan| &plan.rollout().pending)
     }
 
     pub fn new_last_writes(&self) -> impl Iterator<Item = &Arc<MembersWrite>> {
@@ -222,7 +222,7 @@ impl Diff {
     }
 
     pub fn waits(&self) -> impl Iterator<Item = Paired<'_, &Wait, &Wait>> {
-        self.changed_entries(|plan| &plan.rollout().waits)
+        self.changed_in(|plan| &plan.rollout().waits)
     }
 }
 
@@ -259,8 +259,10 @@ impl Diff {
     /// Turns a diff from the [destination](Plan::destination) of `served` into one from `served`.
     /// Those two differ only in the pending lists.
     pub(in crate::plan) fn rebase_on(&mut self, served: &Arc<Plan>) {
-        self.before = Some(served.clone());
-        self.compare_again(served.rollout().pending.iter().map(|(producer, _)| producer));
+        let replaced = self.before.replace(served.clone());
+        if !replaced.is_some_and(|before| Arc::ptr_eq(&before, served)) {
+            self.compare_again(served.rollout().pending.ids());
+        }
     }
 }
 
@@ -335,6 +337,13 @@ impl Diff {
     fn stays(&self, producer: &Id) -> bool {
         self.before().is_some_and(|before| before.has_producer(producer))
             && self.after.has_producer(producer)
+    }
+
+    fn changed_in<'a, T: Clone + PartialEq + 'a>(
+        &'a self,
+        map: fn(&Plan) -> &IdMap<T>,
+    ) -> impl Iterator<Item = Paired<'a, &'a T, &'a T>> {
+        map(&self.after).changes_since(self.before().map(|before| map(before)))
     }
 
     fn changed_entries<'a, T: PartialEq + 'a>(

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::{CheckIns, Facts};
@@ -36,20 +36,11 @@ pub enum RolloutState {
 
 impl<'a> Blockers<'a> {
     pub fn of(plan: &'a Plan, facts: Facts) -> Self {
-        let (rollout, mut blockers) = (plan.rollout(), Self::default());
-        for &(ref producer, wait) in &rollout.waits {
-            // What an earlier rollout left can hold a place for a while, but halts nothing.
-            let is_own = wait.since >= rollout.timing.began;
-            let is_awaited = facts.is_awaited(producer, wait);
-            let is_late = is_awaited && is_late(producer, wait, facts);
-            blockers.unconfirmed.extend((is_awaited && (is_own || !is_late)).then_some(producer));
-            if is_own && has_failed(producer, wait, facts) {
-                blockers.failed.push(producer);
-            } else if is_own && is_late {
-                blockers.late.push(producer);
-            }
+        Self {
+            unconfirmed: unconfirmed(plan, facts).collect(),
+            failed: failed(plan, facts).collect(),
+            late: late(plan, facts).collect(),
         }
-        blockers
     }
 
     pub fn halt(&self) -> bool {
@@ -62,6 +53,44 @@ impl<'a> Blockers<'a> {
     }
 }
 
+/// Says what [`Blockers::halt`] would, but stops at the first producer that halts the rollout.
+pub(super) fn is_halted(plan: &Plan, facts: Facts) -> bool {
+    failed(plan, facts).chain(late(plan, facts)).next().is_some()
+}
+
+/// What an earlier rollout left can hold a place for a while, but halts nothing.
+fn is_own(wait: Wait, plan: &Plan) -> bool {
+    wait.since >= plan.rollout().timing.began
+}
+
+fn awaited<'a>(plan: &'a Plan, facts: Facts) -> impl Iterator<Item = (&'a Id, Wait)> {
+    let open = plan.rollout().waits.open().iter().map(|(id, &wait)| (id, wait));
+    open.filter(move |&(id, wait)| facts.is_awaited(id, wait))
+}
+
+pub(super) fn unconfirmed<'a>(plan: &'a Plan, facts: Facts) -> impl Iterator<Item = &'a Id> {
+    let holds_a_place = move |&(id, wait): &_| is_own(wait, plan) || !is_late(id, wait, facts);
+    awaited(plan, facts).filter(holds_a_place).map(|(id, _)| id)
+}
+
+fn late<'a>(plan: &'a Plan, facts: Facts) -> impl Iterator<Item = &'a Id> {
+    let halts = move |&(id, wait): &_| {
+        is_own(wait, plan) && is_late(id, wait, facts) && !has_failed(id, wait, facts)
+    };
+    awaited(plan, facts).filter(halts).map(|(id, _)| id)
+}
+
+fn failed<'a>(plan: &'a Plan, facts: Facts) -> impl Iterator<Item = &'a Id> {
+    let (waits, failing) = (&plan.rollout().waits, facts.check_ins.failing());
+    // Either may be as large as the pool, so the smaller one is walked.
+    let candidates = match waits.len() <= failing.len() {
+        true => Either::Left(waits.iter()),
+        false => Either::Right(failing.ids().filter_map(|id| waits.entry(id))),
+    };
+    let halts = move |&(id, &wait): &_| is_own(wait, plan) && has_failed(id, wait, facts);
+    candidates.filter(halts).map(|(id, _)| id)
+}
+
 fn has_failed(producer: &Id, wait: Wait, facts: Facts) -> bool {
     facts.last_check_in(producer).is_some_and(|said| {
         let is_of_new_list = wait.until.is_some_and(|version| said.version >= version);
@@ -70,9 +99,14 @@ fn has_failed(producer: &Id, wait: Wait, facts: Facts) -> bool {
 }
 
 fn is_late(producer: &Id, wait: Wait, facts: Facts) -> bool {
+    facts.now >= late_from(producer, wait, facts)
+}
+
+/// Returns the time from which a producer is late, unless it is heard again.
+pub(super) fn late_from(producer: &Id, wait: Wait, facts: Facts) -> Millis {
     let since = wait.since.max(facts.restored_at());
     let heard = facts.last_check_in(producer).map_or(since, |said| said.at.max(since));
-    facts.now - heard > CheckIns::ALIVE || facts.now - since > SLOWEST
+    1 + (heard + CheckIns::ALIVE).min(since + SLOWEST)
 }
 
 impl RolloutState {
@@ -101,9 +135,9 @@ pub struct Standstill<'a> {
 
 impl<'a> Standstill<'a> {
     pub fn of(plan: &'a Plan, facts: Facts<'a>) -> Option<Self> {
+        let state = RolloutState::of(plan, is_halted(plan, facts));
+        let state = state.filter(|&state| state != RolloutState::Running)?;
         let blockers = Blockers::of(plan, facts);
-        let state =
-            RolloutState::of(plan, blockers.halt()).filter(|&it| it != RolloutState::Running)?;
         let failure = blockers.failed.first().and_then(|&id| Some((id, facts.error_of(id)?)));
         Some(Self { state, remaining: plan.remaining(), blockers, failure })
     }

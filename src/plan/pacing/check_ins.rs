@@ -2,23 +2,21 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
 use super::Sighting;
-use crate::plan::state::{Millis, Moment, Version};
+use crate::plan::state::{IdMap, Millis, Moment, Version};
 use crate::pool::{Id, Period};
 
 #[derive(Clone, Default)]
 pub struct CheckIns {
-    pub producers: HashMap<Id, Heard>,
+    producers: IdMap<Heard>,
+    failing: IdMap<()>,
     pub window: ListeningWindow,
 }
 
 /// When servers listened to a pool, so that a producer is blamed only for its own silence.
 #[derive(Clone, Copy, Default)]
 pub struct ListeningWindow {
-    /// Servers have listened with this lease, without a break, between the next two times.
-    pub lease: Millis,
+    /// Servers have listened without a break between this time and the next.
     pub listened_since: Millis,
     pub listened_until: Millis,
     /// A producer was heard at this time, after half a lease in which none was.
@@ -82,11 +80,9 @@ impl ListeningWindow {
         (lease.millis() / 5).clamp(2_000, 10_000)
     }
 
-    /// Returns since when servers have listened with this lease, if they still do.
+    /// Returns since when servers have listened, if they still do.
     pub(super) fn open_since(self, lease: Period, now: Millis) -> Option<Millis> {
-        let is_open =
-            self.lease == lease.millis() && now - self.listened_until <= Self::longest_break(lease);
-        is_open.then_some(self.listened_since)
+        (now - self.listened_until <= Self::longest_break(lease)).then_some(self.listened_since)
     }
 }
 
@@ -96,6 +92,35 @@ impl CheckIns {
 
     /// After an outage, every watcher has tried to check in again within this time.
     pub const TIME_TO_BE_HEARD: Millis = 35_000;
+
+    pub fn producers(&self) -> &IdMap<Heard> {
+        &self.producers
+    }
+
+    /// Returns the producers whose last check-in had an error.
+    pub fn failing(&self) -> &IdMap<()> {
+        &self.failing
+    }
+
+    /// Replaces what is known of some sorted producers. `None` forgets one.
+    pub fn edit(&mut self, edits: impl IntoIterator<Item = (Id, Option<Heard>)>) {
+        let edits = Vec::from_iter(edits);
+        let switched = edits.iter().filter_map(|(id, heard)| {
+            let fails =
+                heard.as_ref().and_then(|it| it.check_in.as_ref()?.error.as_ref()).is_some();
+            (fails != self.failing.contains(id)).then(|| (id.clone(), fails.then_some(())))
+        });
+        self.failing.edit(Vec::from_iter(switched));
+        self.producers.edit(edits);
+    }
+
+    /// Merges in what was heard next of one producer, as the database does.
+    #[cfg(test)]
+    pub fn add(&mut self, producer: &Id, next: Heard) {
+        let mut heard = self.producers.get(producer).cloned().unwrap_or_default();
+        heard.add(next);
+        self.edit([(producer.clone(), Some(heard))]);
+    }
 
     /// Returns after how long a producer should check in again. Three check-ins fit into the
     /// longest silence that is allowed, so that one may be lost.

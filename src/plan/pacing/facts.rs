@@ -16,7 +16,7 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn heard(self, producer: &Id) -> Option<&'a Heard> {
-        self.check_ins.producers.get(producer)
+        self.check_ins.producers().get(producer)
     }
 
     /// Returns a producer's last check-in, unless that was made before the pool was retired.

@@ -10,8 +10,8 @@ use super::steps::{await_confirmations, free_places};
 use super::{Blockers, Facts, advance, lists_due};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{PendingList, Plan, Rollout, Timing};
-use crate::pool::Id;
+use crate::plan::state::{IdList, Pending, PendingList, Plan, Rollout, Timing, Waits};
+use crate::pool::{Id, Producer};
 
 /// How a write goes out, in a pool that has the setting `rollout`.
 #[derive(Clone, Copy)]
@@ -30,8 +30,8 @@ pub enum RolloutMode<'a> {
 
 /// Leaves in a diff what may go out now, and makes the other lists pending.
 ///
-/// The diff comes from planning, and so starts at the destination of the plan that is `served`. The
-/// result starts at that plan itself.
+/// The diff comes from planning, and so starts at the destination of the plan that is `served`,
+/// unless it is an enrolment that left the rollout alone. The result starts at that plan itself.
 pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts) -> Diff {
     diff.rebase_on(served);
     carry_leases_over(&mut diff, served, facts.now);
@@ -40,39 +40,24 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
     }
     let is_rollback = matches!(mode, RolloutMode::BackTo(_));
     let starts_anew = served.remaining() == 0 || is_rollback;
-    let mut rollout = Rollout {
-        pending: Vec::new(),
-        waits: served.rollout().waits.clone(),
-        timing: served.rollout().timing,
-    };
+    let mut timing = served.rollout().timing;
     if starts_anew {
-        rollout.timing = Timing { began: facts.now, is_paused: is_rollback, ..rollout.timing };
-        rollout.waits.retain(|(id, wait)| facts.is_awaited(id, *wait) && facts.is_alive(id));
+        timing = Timing { began: facts.now, is_paused: is_rollback, ..timing };
     }
-    if rollout.waits.iter().any(|(id, _)| !diff.after().has_producer(id)) {
-        let blockers =
-            if starts_anew { Vec::new() } else { blockers_even_if_gone(served, mode, facts) };
-        let stays = |id: &Id| diff.after().has_producer(id) || blockers.binary_search(&id).is_ok();
-        rollout.waits.retain(|(id, _)| stays(id));
-    }
-
-    let HeldBack { served_lists, mut pending } = match mode {
-        RolloutMode::BackTo(target) => {
-            hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), served, mode)
-        }
-        _ => hold_back(&diff, served, mode),
+    let waits = match starts_anew {
+        true => waits_of_those_restarting(served, diff.after(), facts),
+        false => waits_that_stay(served, &diff, mode, facts),
     };
-    diff.set_lists(&served_lists);
-    if pending.is_empty() && !is_rollback && !matches!(mode, RolloutMode::AtOnce) {
-        pending = idle_lists(served, diff.after());
-    }
-    diff.pacing_mut().rollout = Rollout { pending, ..rollout };
+    let pending = match diff.after().remaining() {
+        0 => make_pending(&mut diff, served, mode),
+        _ => keep_pending(&mut diff),
+    };
+    diff.pacing_mut().rollout = Rollout { pending, waits, timing };
 
     // The lists that could not wait count against the first batch.
-    let plan = diff.after();
     let places = match mode {
-        RolloutMode::InSteps if starts_anew => free_places(plan, &Blockers::of(plan, facts)),
-        RolloutMode::InSteps => lists_due(plan, facts),
+        RolloutMode::InSteps if starts_anew => free_places(diff.after(), facts),
+        RolloutMode::InSteps => lists_due(diff.after(), facts),
         _ => 0,
     };
     let urgent = diff.lists().filter(|list| list.before.is_some() && list.after.is_some());
@@ -81,23 +66,79 @@ pub fn pace(mut diff: Diff, served: &Arc<Plan>, mode: RolloutMode, facts: Facts)
     advance(diff, places.saturating_sub(urgent.len()), facts)
 }
 
-/// Returns the pending lists that keep a held rollout from ending while its consumer is out.
-fn idle_lists(served: &Plan, next: &Plan) -> Vec<(Id, PendingList)> {
-    let pending = served.rollout().pending.iter().filter(|_| next.has_drains());
-    pending.filter(|entry| served.is_idle(entry) && next.is_idle(entry)).cloned().collect()
+/// Takes the lists that can wait out of a diff, and returns them.
+fn make_pending(diff: &mut Diff, served: &Plan, mode: RolloutMode) -> Pending {
+    let HeldBack { served_lists, pending } = match mode {
+        RolloutMode::BackTo(target) => {
+            hold_back(&Diff::between(Some(target.clone()), diff.after().clone()), served, mode)
+        }
+        _ => hold_back(diff, served, mode),
+    };
+    diff.set_lists(&served_lists);
+    match mode {
+        RolloutMode::InSteps | RolloutMode::Enrolment { .. } if pending.is_empty() => {
+            idle_lists(served, diff.after())
+        }
+        _ => pending.into_iter().collect(),
+    }
 }
 
-/// Returns the producers that hold a rollout up even if this write removes them, sorted.
+/// Returns the pending lists that an enrolment has left alone. A producer that comes back as another
+/// machine has nothing to wait for, and gets its list now.
+fn keep_pending(diff: &mut Diff) -> Pending {
+    let (plan, mut pending) = (diff.after(), diff.after().rollout().pending.clone());
+    let renewed = diff.redescribed().filter(|(_, old, new)| !is_as_it_was(old, new));
+    let lists =
+        renewed.filter_map(|(id, ..)| Some((id.clone(), plan.positions(&pending.get(id)?.list))));
+    let lists = Vec::from_iter(lists);
+    pending.remove(lists.iter().map(|(id, _)| id));
+    diff.set_lists(&lists);
+    pending
+}
+
+fn is_as_it_was(old: &Producer, new: &Producer) -> bool {
+    (&old.address, old.weight, &old.zone) == (&new.address, new.weight, &new.zone)
+}
+
+/// Returns the pending lists that keep a held rollout from ending while its consumer is out.
+fn idle_lists(served: &Plan, next: &Plan) -> Pending {
+    let pending = served.rollout().pending.iter().take_while(|_| next.has_drains());
+    let idle = pending.filter(|(id, list)| served.is_idle(id, list) && next.is_idle(id, list));
+    idle.map(|(id, list)| (id.clone(), list.clone())).collect()
+}
+
+/// Returns the waits that a new rollout takes over from the last.
+fn waits_of_those_restarting(served: &Plan, next: &Plan, facts: Facts) -> Waits {
+    let mut waits = served.rollout().waits.clone();
+    waits.keep_only_open();
+    let over = served.rollout().waits.open().iter().filter(|&(id, &wait)| {
+        !(facts.is_awaited(id, wait) && facts.is_alive(id) && next.has_producer(id))
+    });
+    waits.remove(over.map(|(id, _)| id));
+    waits
+}
+
+/// Returns the waits of a rollout that goes on, without those of producers that have gone.
 ///
-/// An inventory drops a host that has died, perhaps of its new list. Only one that ends its
-/// enrolment without having failed has simply left.
-fn blockers_even_if_gone<'a>(served: &'a Plan, mode: RolloutMode, facts: Facts) -> Vec<&'a Id> {
-    let blockers = Blockers::of(served, facts);
-    let mut kept = blockers.all();
-    if matches!(mode, RolloutMode::Enrolment { .. }) {
-        kept.retain(|id| !served.has_producer(id) || blockers.failed.binary_search(id).is_ok());
+/// An inventory drops a host that has died, perhaps of its new list, so that still holds the rollout
+/// up. Only one that ends its enrolment without having failed has simply left.
+fn waits_that_stay(served: &Plan, diff: &Diff, mode: RolloutMode, facts: Facts) -> Waits {
+    let mut waits = served.rollout().waits.clone();
+    let leavers = diff.lists().filter(|list| list.after.is_none()).map(|list| list.id);
+    let gone = leavers.merge(served.rollout().waits.open().ids()).dedup();
+    let mut gone =
+        Vec::from_iter(gone.filter(|id| waits.contains(id) && !diff.after().has_producer(id)));
+    if !gone.is_empty() {
+        let Blockers { unconfirmed, failed, .. } = Blockers::of(served, facts);
+        let has_signed_off =
+            |id| matches!(mode, RolloutMode::Enrolment { .. }) && served.has_producer(id);
+        gone.retain(|&id| {
+            failed.binary_search(&id).is_err()
+                && (unconfirmed.binary_search(&id).is_err() || has_signed_off(id))
+        });
     }
-    kept
+    waits.remove(gone);
+    waits
 }
 
 /// The producers whose new list can wait. Both fields name the same producers, sorted.
@@ -117,12 +158,12 @@ fn hold_back(diff: &Diff, served: &Plan, mode: RolloutMode) -> HeldBack {
     let deferred = diff.lists().filter_map(|list| defer(diff, before, list, mode));
     let deferred = Vec::from_iter(deferred.filter(|list| !revives_a_consumer(list, served, after)));
     let final_lists =
-        deferred.iter().map(|list| Vec::from_iter(after.consumer_ids(list.planned).cloned()));
+        deferred.iter().map(|list| IdList::from_iter(after.consumer_ids(list.planned).cloned()));
     let final_lists = Vec::from_iter(final_lists);
 
     // A rollout keeps its order for as long as no write gives it a new list.
     let earlier_ranks = deferred.iter().zip(&final_lists).map(|(deferred, list)| {
-        let earlier = before.rollout().pending_list(deferred.producer)?;
+        let earlier = before.rollout().pending.get(deferred.producer)?;
         (earlier.list == *list).then_some(earlier.rank)
     });
     let ranks = earlier_ranks.collect::<Option<_>>().unwrap_or_else(|| rank(after, &deferred));
@@ -154,15 +195,13 @@ fn defer<'a>(
 ) -> Option<DeferredList<'a>> {
     let (after, producer) = (diff.after(), change.id);
     let (old_list, planned) = change.before.zip(change.after)?;
-    let was_pending = || before.rollout().pending_list(producer).is_some();
+    let was_pending = || before.rollout().pending.get(producer).is_some();
     let can_wait = match mode {
         RolloutMode::InSteps => true,
         RolloutMode::AtOnce => false,
         RolloutMode::Enrolment { at_once } => {
             let [old, new] = [before, after].map(|plan| plan.description(producer));
-            let is_as_it_was =
-                (&old.address, old.weight, &old.zone) == (&new.address, new.weight, &new.zone);
-            is_as_it_was && (!at_once || was_pending())
+            is_as_it_was(old, new) && (!at_once || was_pending())
         }
         RolloutMode::BackTo(_) => was_pending(),
     };

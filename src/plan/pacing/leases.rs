@@ -1,6 +1,6 @@
 //! Which enrolments have run out, and how many of them may end.
 
-use super::{Blockers, Facts, ListeningWindow};
+use super::{Blockers, Facts, Heard, ListeningWindow};
 use crate::plan::diff::Diff;
 use crate::plan::state::{Expiry, Millis, Plan};
 use crate::pool::{Id, Percent, Period};
@@ -36,7 +36,8 @@ impl<'a> Leases<'a> {
     /// else was last heard, and after a silence of all, each has time to check in once.
     pub fn expiring(self) -> Vec<&'a Id> {
         let Facts { check_ins, now, .. } = self.facts;
-        let ListeningWindow { lease, heard_since, heard_until, .. } = check_ins.window;
+        let ListeningWindow { heard_since, heard_until, .. } = check_ins.window;
+        let lease = self.plan.document.settings.lease.map_or(0, Period::millis);
         if now < heard_since + lease * 2 / 5 {
             return Vec::new();
         }
@@ -58,21 +59,34 @@ impl<'a> Leases<'a> {
         (ALLOWED_PART.of(enrolled as i64) as usize).max(ALWAYS_ALLOWED).saturating_sub(ended)
     }
 
-    fn silent_for_a_lease_before(self, end: Millis) -> Vec<&'a Id> {
-        let Self { plan, facts } = self;
-        let Some(lease) = plan.document.settings.lease else { return Vec::new() };
-        let Some(listening) = facts.check_ins.window.open_since(lease, facts.now) else {
-            return Vec::new();
-        };
-        let began = listening.max(plan.pacing.leases_began).max(facts.restored_at());
-        // A producer knows nothing of a shorter lease until the time that it was last told.
-        let expected = |id| {
-            facts.heard(id).map_or(began, |heard| heard.at.max(began) + heard.repeat.unwrap_or(0))
-        };
-        let mut silent =
-            Vec::from_iter(plan.enrolled().filter(|&id| expected(id) + lease.millis() <= end));
-        silent.sort_by_cached_key(|&id| facts.heard(id).map(|heard| heard.at));
+    /// Returns when somebody is next overdue or can expire, if nothing more is heard.
+    pub(super) fn next_turn(self) -> Option<Millis> {
+        let Facts { check_ins, now, .. } = self.facts;
+        let turns = self.ends().filter_map(|(_, end)| match end <= check_ins.window.heard_until {
+            true => Some(now),
+            false => Some(end + IN_TRANSIT).filter(|&overdue| overdue > now),
+        });
+        turns.min()
+    }
+
+    fn silent_for_a_lease_before(self, time: Millis) -> Vec<&'a Id> {
+        let mut silent = Vec::from_iter(self.ends().filter(|it| it.1 <= time).map(|(id, _)| id));
+        silent.sort_by_cached_key(|&id| self.facts.heard(id).map(|heard| heard.at));
         silent
+    }
+
+    /// Returns when each producer's lease runs out. None does while no server listens.
+    fn ends(self) -> impl Iterator<Item = (&'a Id, Millis)> {
+        let Self { plan, facts } = self;
+        let lease = plan.document.settings.lease;
+        let listening = lease.and_then(|lease| facts.check_ins.window.open_since(lease, facts.now));
+        lease.zip(listening).into_iter().flat_map(move |(lease, listening)| {
+            let began = listening.max(plan.pacing.leases_began).max(facts.restored_at());
+            // A producer knows nothing of a shorter lease until the time that it was last told.
+            let expected = move |heard: &Heard| heard.at.max(began) + heard.repeat.unwrap_or(0);
+            plan.enrolled()
+                .map(move |id| (id, facts.heard(id).map_or(began, expected) + lease.millis()))
+        })
     }
 }
 

@@ -14,6 +14,7 @@ mod sighting;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod urgent;
 
 pub use blockers::{Blockers, RolloutState, Standstill};
@@ -23,4 +24,5 @@ pub use first_step::{RolloutMode, pace};
 pub use leases::{Leases, note_expiry, restart_leases};
 pub use sighting::Sighting;
 pub use steps::{advance, finish, lists_due, next_step, pause, resume};
+pub use turns::next_turn;
 pub use urgent::pace_urgently;

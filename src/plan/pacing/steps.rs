@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::blockers::{is_halted, unconfirmed};
 use super::{Blockers, Facts};
 use crate::plan::diff::Diff;
-use crate::plan::state::{Millis, PendingList, Plan, Rollout, Wait};
-use crate::pool::{Id, spliced};
+use crate::plan::state::{Millis, Plan, Rollout, Wait};
+use crate::pool::Id;
 
 /// Returns when the next step is due, unless a producer holds it up.
 pub fn next_step(plan: &Plan) -> Option<Millis> {
@@ -16,48 +19,42 @@ pub fn next_step(plan: &Plan) -> Option<Millis> {
 
 /// Returns how many lists a step may change now.
 pub fn lists_due(plan: &Plan, facts: Facts) -> usize {
-    if next_step(plan).is_none_or(|due| facts.now < due) {
+    if next_step(plan).is_none_or(|due| facts.now < due) || is_halted(plan, facts) {
         return 0;
     }
-    let blockers = Blockers::of(plan, facts);
-    if blockers.halt() {
-        return 0;
-    }
-    free_places(plan, &blockers).min(plan.remaining())
+    free_places(plan, facts).min(plan.remaining())
 }
 
 /// Counts the places in the batch that no unconfirmed producer holds.
-pub(super) fn free_places(plan: &Plan, blockers: &Blockers) -> usize {
-    plan.batch().unwrap_or(0).saturating_sub(blockers.unconfirmed.len())
+pub(super) fn free_places(plan: &Plan, facts: Facts) -> usize {
+    plan.batch().unwrap_or(0).saturating_sub(unconfirmed(plan, facts).count())
 }
 
 /// Gives the next `count` producers their pending lists.
 pub fn advance(mut diff: Diff, count: usize, facts: Facts) -> Diff {
-    let rollout = &mut diff.pacing_mut().rollout;
-    let taken = take_lowest_ranks(&mut rollout.pending, count);
-    await_confirmations(rollout, taken.iter().map(|(producer, _)| producer), facts);
+    let (plan, pending) = (diff.after(), &diff.after().rollout().pending);
+    let producers = match count {
+        0 => Vec::new(),
+        _ if count >= pending.len() => pending.ids().collect(),
+        _ => pending.in_turn().take(count).sorted_unstable().collect(),
+    };
+    let with_its_list = |id: &Id| Some((id.clone(), plan.positions(&pending.get(id)?.list)));
+    let lists = Vec::from_iter(producers.into_iter().filter_map(with_its_list));
+
+    let (rollout, producers) = (&mut diff.pacing_mut().rollout, lists.iter().map(|(id, _)| id));
+    rollout.pending.remove(producers.clone());
+    await_confirmations(rollout, producers, facts);
     if rollout.pending.is_empty() {
         rollout.timing.is_paused = false;
-        rollout.waits.retain(|(_, wait)| wait.until.is_some());
+        rollout.waits.keep_only_open();
     }
-    let plan = diff.after();
-    let lists = taken.into_iter().map(|(id, pending)| (id, plan.positions(&pending.list)));
-    diff.set_lists(&Vec::from_iter(lists));
+    diff.set_lists(&lists);
     diff
 }
 
 /// Gives every producer its pending list.
 pub fn finish(diff: Diff, facts: Facts) -> Diff {
     advance(diff, usize::MAX, facts)
-}
-
-fn take_lowest_ranks(pending: &mut Vec<(Id, PendingList)>, count: usize) -> Vec<(Id, PendingList)> {
-    if count >= pending.len() {
-        return std::mem::take(pending);
-    }
-    let mut ranks = Vec::from_iter(pending.iter().map(|(_, list)| list.rank));
-    let (_, &mut first_to_stay, _) = ranks.select_nth_unstable(count);
-    pending.extract_if(.., |(_, list)| list.rank < first_to_stay).collect()
 }
 
 /// Notes that the lists of these sorted producers change now. One that is not running is not waited
@@ -67,16 +64,14 @@ pub(super) fn await_confirmations<'a>(
     changed: impl ExactSizeIterator<Item = &'a Id>,
     facts: Facts,
 ) {
-    for (producer, wait) in &mut rollout.waits {
-        if !facts.is_awaited(producer, *wait) {
-            wait.until = None;
-        }
-    }
+    let confirmed = rollout.waits.open().iter().filter(|&(id, &wait)| !facts.is_awaited(id, wait));
+    let closed = confirmed.map(|(id, &wait)| (id.clone(), Some(Wait { until: None, ..wait })));
+    rollout.waits.edit(Vec::from_iter(closed));
     if changed.len() > 0 {
         rollout.timing.stepped = facts.now;
         let wait =
             |id| Wait { since: facts.now, until: facts.is_alive(id).then_some(facts.version) };
-        rollout.waits = spliced(&rollout.waits, changed.map(|id| (id.clone(), Some(wait(id)))));
+        rollout.waits.edit(changed.map(|id| (id.clone(), Some(wait(id)))));
     }
 }
 
@@ -91,8 +86,9 @@ pub fn resume(plan: &Arc<Plan>, facts: Facts) -> Diff {
     let blockers = Blockers::of(plan, facts).all();
     let mut diff = Diff::unchanged(plan);
     let rollout = &mut diff.pacing_mut().rollout;
-    rollout.waits.retain(|(producer, _)| blockers.binary_search(&producer).is_err());
-    rollout.pending.retain(|entry| !plan.is_idle(entry));
+    rollout.waits.remove(blockers);
+    let idle = plan.rollout().pending.iter().filter(|(id, pending)| plan.is_idle(id, pending));
+    rollout.pending.remove(idle.map(|(id, _)| id));
     rollout.timing.is_paused = false;
     diff
 }

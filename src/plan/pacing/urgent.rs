@@ -33,7 +33,7 @@ pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, fact
     diff.set_lists(&present_lists);
     let pacing = diff.pacing_mut();
     pacing.clone_from(&served.pacing);
-    pacing.rollout.pending = pending;
+    pacing.rollout.pending = pending.into_iter().collect();
     diff
 }
 
@@ -47,7 +47,7 @@ fn without_leavers(
     let (topology, mut leavers) = (destination.topology(), served.positions(&urgency.leavers));
     leavers.sort_unstable();
     let (mut lists, mut short_lists) = (Vec::new(), Vec::new());
-    for (id, pending) in &served.rollout().pending {
+    for (id, pending) in served.rollout().pending.iter() {
         let producer = served.roster_index(id.as_str()).unwrap_or_default();
         let mut list = served.list_at(producer).to_vec();
         list.retain(|member| leavers.binary_search(member).is_err());

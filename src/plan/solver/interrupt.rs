@@ -7,6 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub struct Interrupt(AtomicBool);
 
 impl Interrupt {
+    /// Makes one for a job that may go on only while it is short.
+    pub fn raised() -> Self {
+        Self(true.into())
+    }
+
     pub fn raise(&self) {
         self.0.store(true, Relaxed);
     }

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Millis, by_id};
+use super::{IdList, IdMap, Millis, by_id};
 use crate::pool::{Document, Health, Id, Period, Zone, find};
 
 /// The memory is empty in a pool that has had neither drains nor outages of late.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DrainMemory {
-    /// Each producer whose list a drain has changed has the list here that it had before. They are
-    /// sorted by id.
-    pub former_lists: Vec<(Id, Vec<Id>)>,
+    /// Each producer whose list a drain has changed has the list here that it had before.
+    pub former_lists: IdMap<IdList>,
     /// The pool has changed in other ways since the drains, so the former lists may not be even.
     pub is_outdated: bool,
     /// The drained consumers that the document lacks, sorted by id.
@@ -23,11 +22,11 @@ pub struct DrainMemory {
 /// What urgent drains have done to the lists. It is forgotten once the pool is rebalanced.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StandIns {
-    /// Stand-ins have taken the places of these consumers, which are sorted by id.
-    pub replaced: Vec<(Id, ())>,
-    /// Each producer that has a stand-in is here, sorted, with the list that it had and then its
+    /// Stand-ins have taken the places of these consumers.
+    pub replaced: IdMap<()>,
+    /// Each producer that has a stand-in is here, with the list that it had and then its
     /// stand-ins in the order in which they came. Its list is the first of those that are active.
-    pub extended_lists: Vec<(Id, Vec<Id>)>,
+    pub extended_lists: IdMap<IdList>,
     /// The pool has changed in other ways since, so giving the places back may not make it even.
     pub is_outdated: bool,
 }
@@ -83,19 +82,5 @@ impl DrainMemory {
     /// Returns a consumer's outage, unless that has ended.
     pub fn outage(&self, consumer: &Id) -> Option<&Outage> {
         find(&self.outages, consumer).filter(|outage| outage.is_ongoing())
-    }
-
-    pub fn former_list(&self, producer: &Id) -> Option<&[Id]> {
-        find(&self.former_lists, producer).map(Vec::as_slice)
-    }
-}
-
-impl StandIns {
-    pub fn have_replaced(&self, consumer: &Id) -> bool {
-        find(&self.replaced, consumer).is_some()
-    }
-
-    pub fn extended_list(&self, producer: &Id) -> Option<&[Id]> {
-        find(&self.extended_lists, producer).map(Vec::as_slice)
     }
 }

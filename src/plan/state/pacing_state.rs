@@ -1,6 +1,6 @@
 //! What a plan remembers for its settings `rollout` and `lease`.
 
-use crate::pool::{Id, find};
+use super::{Pending, Waits};
 
 /// A generation's number, from 1 up. It is signed because SQL's integers are.
 pub type Version = i64;
@@ -21,30 +21,12 @@ pub struct PacingState {
 /// A change that goes out a batch of lists at a time.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rollout {
-    /// The producers whose list is still to change, sorted. A rollout runs while there is one.
-    pub pending: Vec<(Id, PendingList)>,
-    /// The producers whose list has changed, sorted. Only these can hold the rollout up. Those that
+    /// The producers whose list is still to change. A rollout runs while there is one.
+    pub pending: Pending,
+    /// The producers whose list has changed. Only these can hold the rollout up. Those that
     /// have not confirmed stay after its end, so that the next one counts who is still restarting.
-    pub waits: Vec<(Id, Wait)>,
+    pub waits: Waits,
     pub timing: Timing,
-}
-
-/// The list that a producer will get in a later step.
-#[derive(Clone, Debug, PartialEq)]
-pub struct PendingList {
-    /// The list with the lowest rank goes out first.
-    pub rank: u32,
-    pub list: Vec<Id>,
-}
-
-/// What a rollout expects of a producer whose list it has changed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Wait {
-    /// The list changed at this time.
-    pub since: Millis,
-    /// The producer holds a place in the batch until it confirms this version or a later one. There
-    /// is none once it has, or if it was not running.
-    pub until: Option<Version>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -63,10 +45,6 @@ pub struct Expiry {
 }
 
 impl Rollout {
-    pub fn pending_list(&self, producer: &Id) -> Option<&PendingList> {
-        find(&self.pending, producer)
-    }
-
     /// Tells whether two rollouts have the same lists to go, and both run or both are paused.
     pub fn stands_like(&self, other: &Self) -> bool {
         self.timing.is_paused == other.timing.is_paused && self.pending == other.pending

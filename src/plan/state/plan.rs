@@ -16,6 +16,9 @@ use crate::pool::{Document, Id, Producer, Weight, find, folded};
 /// The listed and the enrolled producers, each with its `fanout` consumers.
 pub type Roster = Rows<Position>;
 
+/// A list that names its consumers, and so keeps its meaning under another document.
+pub type IdList = Arc<[Id]>;
+
 /// The measured weight of each producer that has one. It counts in place of the declared weight.
 pub type Traffic = Rows<Weight>;
 
@@ -96,8 +99,17 @@ impl Plan {
 
     /// Tells whether a producer has its pending list already. An urgent drain leaves such lists in
     /// a rollout that is held.
-    pub(in crate::plan) fn is_idle(&self, (producer, pending): &(Id, PendingList)) -> bool {
-        self.roster.get(producer.as_str()).is_some_and(|it| self.consumer_ids(it).eq(&pending.list))
+    pub(in crate::plan) fn is_idle(&self, producer: &Id, pending: &PendingList) -> bool {
+        let list = self.roster.get(producer.as_str());
+        list.is_some_and(|list| self.consumer_ids(list).eq(&*pending.list))
+    }
+
+    /// Returns the list that a producer has once any rollout has ended.
+    pub(in crate::plan) fn final_list(&self, producer: &Id) -> Option<Cow<'_, [Position]>> {
+        match self.rollout().pending.get(producer) {
+            Some(pending) => Some(self.positions(&pending.list).into()),
+            None => self.roster.get(producer.as_str()).map(Cow::from),
+        }
     }
 
     /// Returns how many lists a step changes at most, or `None` without the setting `rollout`.
@@ -335,8 +347,7 @@ impl Plan {
         roster: Roster,
         enrolments: Vec<(Id, Producer)>,
     ) -> Self {
-        let (ids, producers): (Vec<_>, Vec<_>) = enrolments.into_iter().unzip();
-        let enrolments = Rows::of_ids(&ids).with_values(1, &producers);
+        let enrolments = Rows::of_entries(enrolments.into_iter());
         let derived = Derived::new(document.clone()).into();
         let (traffic, (last_writes, drains, pacing, census)) =
             (Rows::of_ids(&[]), Default::default());
@@ -395,7 +406,7 @@ impl Plan {
         let mut destination = self.without_memories();
         destination.drains = self.drains.clone();
         destination.last_writes = self.last_writes.clone();
-        for (producer, PendingList { list, .. }) in &self.rollout().pending {
+        for (producer, PendingList { list, .. }) in self.rollout().pending.iter() {
             destination.set_list(producer, &self.positions(list));
         }
         destination.into()
@@ -405,7 +416,7 @@ impl Plan {
     /// are not valid under its document.
     pub(in crate::plan) fn without_stand_ins(mut self: Arc<Self>) -> Arc<Self> {
         let (original, fanout) = (self.clone(), self.document.settings.fanout);
-        for (producer, extended) in &original.drains.stand_ins.extended_lists {
+        for (producer, extended) in original.drains.stand_ins.extended_lists.iter() {
             let list = original.positions(extended.get(..fanout).unwrap_or_default());
             if list.len() == fanout && !list.contains(&Position::UNKNOWN) {
                 Arc::make_mut(&mut self).set_list(producer, &list);

@@ -82,6 +82,19 @@ impl<T: Clone> Rows<T> {
         Self { width: 1, chunks: chunks.collect(), id_bytes }
     }
 
+    /// Makes a row of one value for each of these entries, which must be sorted.
+    pub fn of_entries(mut entries: impl Iterator<Item = (Id, T)>) -> Self {
+        let mut rows = Self::of_ids(&[]);
+        loop {
+            let (ids, values): (Vec<_>, Vec<_>) = entries.by_ref().take(CHUNK).unzip();
+            if ids.is_empty() {
+                return rows;
+            }
+            rows.id_bytes += ids.iter().map(|id| id.as_str().len()).sum::<usize>();
+            rows.chunks.push(Chunk::new(rows.len() + ids.len(), ids.into(), values.into()));
+        }
+    }
+
     /// Gives each id `width` of these values. If they run out, [`Self::is_complete`] says so.
     pub fn with_values(&self, width: usize, mut values: &[T]) -> Self {
         let chunks = self.chunks.iter().map(|Chunk { end, ids, .. }| {

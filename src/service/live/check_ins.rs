@@ -12,7 +12,7 @@ use super::Clock;
 use super::leavers::is_forgotten;
 use crate::plan::Millis;
 use crate::plan::pacing::{CheckIn, CheckIns, Heard, Sighting};
-use crate::pool::{CheckInBody, Id, PoolName};
+use crate::pool::{CheckInBody, Id, Period, PoolName};
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, Timelines, VitalTasks};
 use crate::store::{self, Flush, Version};
 
@@ -145,6 +145,10 @@ impl CheckInLog {
         self.logs.lock().entry(pool.clone()).or_default().clone()
     }
 
+    fn lease(&self, pool: &PoolName) -> Option<Period> {
+        self.pools.in_memory(pool, At::Latest)?.snapshot.plan().ok()?.document().settings.lease
+    }
+
     async fn keep_flushing(&self) -> Infallible {
         let mut is_failing = false;
         loop {
@@ -161,7 +165,11 @@ impl CheckInLog {
     }
 
     pub async fn flush_all(&self) -> Result<(), Error> {
-        let pools: Vec<_> = self.logs.lock().keys().cloned().collect();
+        let pools = {
+            let logs = self.logs.lock();
+            let busy = logs.iter().filter(|(_, log)| !log.unflushed.lock().is_empty());
+            Vec::from_iter(busy.map(|(pool, _)| pool.clone()))
+        };
         let mut result = Ok(());
         for pool in pools {
             match self.flush(&pool).await {
@@ -178,11 +186,12 @@ impl CheckInLog {
         let _flushing = log.flushing.lock().await;
         // The flush works on a copy, so that nothing is lost if it fails or its caller leaves.
         let sent = Vec::from_iter(log.unflushed.lock().clone());
-        let mut result = self.pools.store.flush(pool, &sent).await;
+        let (store, lease) = (&self.pools.store, self.lease(pool));
+        let mut result = store.flush(pool, lease, &sent).await;
         if matches!(result, Err(store::Error::Unencodable(_))) {
             let mut entries = sent.clone();
             entries.iter_mut().for_each(|(_, heard)| escape_texts(heard));
-            result = self.pools.store.flush(pool, &entries).await;
+            result = store.flush(pool, lease, &entries).await;
         }
         result.inspect_err(|_| self.has_unflushed.notify_one())?;
         let mut unflushed = log.unflushed.lock();
@@ -197,23 +206,24 @@ impl CheckInLog {
         self.flush(pool).await?;
         let (log, store) = (self.log(pool), &self.pools.store);
         let mut read = log.read.lock().await;
-        let (window, flush) = store.listening_window(pool).await?;
-        let entries =
+        let (window, flush) = store.listening_window(pool, self.lease(pool)).await?;
+        let mut entries =
             if flush == read.0 { Vec::new() } else { store.heard_after(pool, read.0).await? };
-        // If the caller leaves meanwhile, the next one reads the table anew.
-        let (_, mut check_ins) = std::mem::take(&mut *read);
-        let cost = Cost::of_ids(entries.len().max(check_ins.producers.len()));
-        let sighted = log.clone();
-        let update = move |_: &_| {
-            for (producer, heard) in &entries {
-                heard.sighting.iter().for_each(|sighting| drop(sighted.sight(producer, sighting)));
-            }
-            let known = Arc::make_mut(&mut check_ins);
-            known.window = window;
-            known.producers.extend(entries);
-            Ok::<_, Error>(check_ins)
-        };
-        *read = (flush, self.pools.workers.run(cost, update).await?);
+        let (mut check_ins, sighted) = (CheckIns::clone(&read.1), log.clone());
+        check_ins.window = window;
+        if !entries.is_empty() {
+            let cost = Cost::of_ids(entries.len());
+            let update = move |_: &_| {
+                for (producer, heard) in &entries {
+                    heard.sighting.iter().for_each(|it| drop(sighted.sight(producer, it)));
+                }
+                entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+                check_ins.edit(entries.into_iter().map(|(id, heard)| (id, Some(heard))));
+                Ok::<_, Error>(check_ins)
+            };
+            check_ins = self.pools.workers.run(cost, update).await?;
+        }
+        *read = (flush, check_ins.into());
         Ok(read.1.clone())
     }
 
@@ -221,30 +231,26 @@ impl CheckInLog {
     pub(in crate::service) async fn forget_leavers(&self, pool: &PoolName) -> Result<(), Error> {
         let (log, now) = (self.log(pool), self.clock.now());
         let check_ins = log.read.lock().await.1.clone();
-        if check_ins.producers.is_empty() {
+        if check_ins.producers().is_empty() {
             return Ok(());
         }
         let (snapshot, timeline) = self.timelines.newest(pool).await?;
-        let cost = Cost::of_ids(check_ins.producers.len());
+        let cost = Cost::of_ids(check_ins.producers().len());
         let find = move |_: &_| {
-            let leavers = check_ins.producers.iter().filter(|(id, _)| !snapshot.is_in_roster(id));
+            let leavers = check_ins.producers().iter().filter(|(id, _)| !snapshot.is_in_roster(id));
             let departure = |id| timeline.lists.departures().get(id).copied();
             let forgotten = leavers.filter(|&(id, heard)| is_forgotten(departure(id), heard, now));
             Ok::<Vec<_>, Error>(forgotten.map(|(id, _)| id.clone()).collect())
         };
-        let leavers = self.pools.workers.run(cost, find).await?;
+        let mut leavers = self.pools.workers.run(cost, find).await?;
         if !leavers.is_empty() {
             let mut read = log.read.lock().await;
             let silent_since = now - CheckIns::ALIVE;
             self.pools.store.forget(pool, &leavers, silent_since).await?;
-            let (known, mut sightings) =
-                (&mut Arc::make_mut(&mut read.1).producers, log.sightings.lock());
-            for producer in leavers {
-                if known.get(&producer).is_some_and(|heard| heard.at <= silent_since) {
-                    known.remove(&producer);
-                    sightings.remove(&producer);
-                }
-            }
+            leavers.retain(|id| read.1.producers().get(id).is_some_and(|it| it.at <= silent_since));
+            let mut sightings = log.sightings.lock();
+            leavers.iter().for_each(|producer| drop(sightings.remove(producer)));
+            Arc::make_mut(&mut read.1).edit(leavers.into_iter().map(|producer| (producer, None)));
         }
         Ok(())
     }

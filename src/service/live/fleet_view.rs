@@ -7,7 +7,7 @@ use super::rollout_status::RolloutStatus;
 use super::status::{Busiest, Counts, Detail, ProducerState, Restored, Status};
 use super::undo::how_to_undo;
 use crate::plan::health::{self, Reports, Votes};
-use crate::plan::pacing::{CheckIns, Facts, Leases, RolloutState, Standstill};
+use crate::plan::pacing::{self, CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
 use crate::service::{Error, Snapshot};
@@ -58,6 +58,16 @@ impl FleetView {
         troubles.extend(halt.map(|halt| self.halted(&halt)));
         troubles.extend(self.failures(blocker).into_iter().chain(self.clashes()));
         troubles
+    }
+
+    /// Returns the first time at which the clock alone can change the status, or what is due.
+    pub(super) fn next_turn(&self) -> Option<Millis> {
+        // Reports age all the time, and an outage can end for lack of them.
+        let consumers = &self.plan.document().consumers;
+        match self.reports.is_empty() && !consumers.iter().any(|(_, it)| it.is_down) {
+            true => pacing::next_turn(&self.plan, self.facts()),
+            false => Some(self.now),
+        }
     }
 
     pub fn down_consumers(&self) -> Vec<DownConsumer> {
@@ -113,7 +123,7 @@ impl FleetView {
         &'a self,
         find: impl Fn(&'a Id) -> Option<T>,
     ) -> Option<(usize, &'a Id, T)> {
-        let found = self.check_ins.producers.keys().filter_map(|id| Some((id, find(id)?)));
+        let found = self.check_ins.producers().ids().filter_map(|id| Some((id, find(id)?)));
         let found = Vec::from_iter(found.filter(|(id, _)| self.snapshot.is_in_roster(id)));
         let count = found.len();
         found.into_iter().min_by_key(|&(id, _)| id).map(|(id, first)| (count, id, first))

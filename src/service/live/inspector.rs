@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::status::{Counts, Detail};
 use super::{CheckInLog, Circumstances, FleetView, ProbeLog, Status};
 use crate::plan::pacing::CheckIns;
-use crate::plan::{Trouble, Verdict};
+use crate::plan::{Millis, Trouble, Verdict};
 use crate::pool::PoolName;
 use crate::service::history::Timelines;
 use crate::service::{At, Error, Freshness, HeldPool, Pools, Snapshot};
@@ -21,13 +21,16 @@ pub struct Inspector {
     pub probe_log: &'static ProbeLog,
     pub timelines: &'static Timelines,
     /// The last finding about each pool that has check-ins or reports, or a setting that needs
-    /// them. The scheduler keeps it at most seconds old.
+    /// them. The scheduler renews it within seconds of whatever could change it.
     last: Mutex<HashMap<PoolName, Finding>>,
 }
 
+#[derive(Clone)]
 struct Finding {
     status: Arc<Status>,
     from_the_fleet: Vec<Trouble>,
+    /// The clock alone can outdate it at this time.
+    next_turn: Option<Millis>,
 }
 
 impl Inspector {
@@ -62,7 +65,7 @@ impl Inspector {
     /// serves just to name writes, so the timeline is empty unless that is wanted and can be had.
     async fn view_for(&'static self, pool: &PoolName, detail: Detail) -> Result<FleetView, Error> {
         let check_ins = self.check_ins(pool).await?;
-        let (snapshot, timeline) = if check_ins.producers.is_empty() {
+        let (snapshot, timeline) = if check_ins.producers().is_empty() {
             let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
             let plan = newest.plan()?;
             let names_writes = detail == Detail::Full
@@ -89,38 +92,39 @@ impl Inspector {
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
-        self.inspect(pool, Detail::Full).await
+        Ok(self.inspect(pool, Detail::Full).await?.status)
     }
 
-    /// Renews [`Self::last_status`], as far as the index and the metrics need it.
-    pub async fn refresh(&'static self, pool: &PoolName) -> Result<(), Error> {
-        self.inspect(pool, Detail::Brief).await.map(drop)
+    /// Renews [`Self::last_status`], as far as the index and the metrics need it. Returns the time at
+    /// which the clock alone can outdate that.
+    pub async fn refresh(&'static self, pool: &PoolName) -> Result<Option<Millis>, Error> {
+        Ok(self.inspect(pool, Detail::Brief).await?.next_turn)
     }
 
-    async fn inspect(&'static self, pool: &PoolName, detail: Detail) -> Result<Arc<Status>, Error> {
+    async fn inspect(&'static self, pool: &PoolName, detail: Detail) -> Result<Finding, Error> {
         let view = match self.view_for(pool, detail).await {
             Err(error) if error.is_damage() => {
-                return Ok(self.status_of_damaged(pool, &error).into());
+                let status = self.status_of_damaged(pool, &error).into();
+                return Ok(Finding { status, from_the_fleet: Vec::new(), next_turn: Some(0) });
             }
             view => view?,
         };
-        let is_kept = !view.check_ins.producers.is_empty()
+        let is_kept = !view.check_ins.producers().is_empty()
             || !view.reports.is_empty()
             || view.plan.document().settings.changes_by_itself();
         let cost = view.snapshot.cost();
         let judge = move |_: &_| {
             let from_the_fleet = view.troubles();
             let status = view.status(&from_the_fleet, detail).into();
-            Ok::<_, Error>(Finding { status, from_the_fleet })
+            Ok::<_, Error>(Finding { status, from_the_fleet, next_turn: view.next_turn() })
         };
         let finding = self.pools.workers.run(cost, judge).await?;
-        let status = finding.status.clone();
         if is_kept {
-            self.last.lock().insert(pool.clone(), finding);
+            self.last.lock().insert(pool.clone(), finding.clone());
         } else {
             self.last.lock().remove(pool);
         }
-        Ok(status)
+        Ok(finding)
     }
 
     fn status_of_damaged(&self, pool: &PoolName, fault: &Error) -> Status {

@@ -26,7 +26,7 @@ pub fn is_forgotten(departure: Option<Departure>, heard: &Heard, now: Millis) ->
 /// be running.
 pub fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
     let (departures, heard, now) =
-        (fleet.timeline.lists.departures(), &fleet.check_ins.producers, fleet.now);
+        (fleet.timeline.lists.departures(), fleet.check_ins.producers(), fleet.now);
     // A restore may have lost the check-ins of any of them.
     let is_just_restored = now - fleet.facts().restored_at() < CheckIns::TIME_TO_BE_HEARD;
     let could_be_heard = fleet.could_hear_everyone && !is_just_restored;
@@ -36,7 +36,7 @@ pub fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
     let once_heard = once_heard
         .map(move |(id, heard)| (id, now - heard.at <= CheckIns::ALIVE || !could_be_heard));
     let never_heard = departures.iter().filter(move |&(id, departure)| {
-        !departure.is_voluntary && now - departure.at <= NAMED_FOR && !heard.contains_key(id)
+        !departure.is_voluntary && now - departure.at <= NAMED_FOR && !heard.contains(id)
     });
     once_heard.chain(never_heard.map(move |(id, _)| (id, is_just_restored)))
 }

@@ -22,7 +22,7 @@ impl FleetView {
     /// Those that have left the roster count while they are heard.
     fn older_lists(&self) -> impl Iterator<Item = (&Id, impl Iterator<Item = &Id>)> {
         let running = leavers(self).filter_map(|(id, is_running)| is_running.then_some(id));
-        let heard = self.check_ins.producers.keys().filter(|id| self.snapshot.is_in_roster(id));
+        let heard = self.check_ins.producers().ids().filter(|id| self.snapshot.is_in_roster(id));
         heard.chain(running).filter_map(|id| Some((id, self.older_list(id)?)))
     }
 

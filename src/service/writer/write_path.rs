@@ -153,18 +153,36 @@ impl Writer {
         }
     }
 
+    /// Plans a write. One that seldom reads other lists is first tried at its own price, so that it
+    /// does not queue behind whole plans.
     async fn prepare(&'static self, request: Arc<WriteRequest>) -> Result<Prepared, Error> {
-        let basis = self.basis_for(&request).await?;
+        let (basis, workers) = (Arc::new(self.basis_for(&request).await?), &self.pools.workers);
+        if let Some(cost) = basis.cost_if_narrow(&request.edit) {
+            let (request, basis) = (request.clone(), basis.clone());
+            match workers
+                .run(cost, move |_| self.plan(&request, &basis, &Interrupt::raised()))
+                .await
+            {
+                Err(Error::Interrupted) => {}
+                result => return result,
+            }
+        }
         let cost = basis.cost_of(&request.edit);
-        let job = move |interrupt: &_| {
-            let began = Instant::now();
-            let plan = |counts: &mut _| evaluate(&request, &basis, counts, interrupt);
-            let evaluated = self.counts.lend(&request.pool, plan)?;
-            self.stats.planning_seconds.observe(began.elapsed().as_secs_f64());
-            let generation = evaluated.generation(&request, &basis);
-            Ok((evaluated.outcome, generation))
-        };
-        self.pools.workers.run(cost, job).await
+        workers.run(cost, move |interrupt| self.plan(&request, &basis, interrupt)).await
+    }
+
+    fn plan(
+        &self,
+        request: &WriteRequest,
+        basis: &Basis,
+        interrupt: &Interrupt,
+    ) -> Result<Prepared, Error> {
+        let began = Instant::now();
+        let plan = |counts: &mut _| evaluate(request, basis, counts, interrupt);
+        let evaluated = self.counts.lend(&request.pool, plan)?;
+        self.stats.planning_seconds.observe(began.elapsed().as_secs_f64());
+        let generation = evaluated.generation(request, basis);
+        Ok((evaluated.outcome, generation))
     }
 
     /// Fetches the generations that a request is planned from, as the database has them now.

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use itertools::{Itertools, chain};
 
 use super::{Edits, StateDelta};
-use crate::plan::{Diff, Plan, Position};
+use crate::plan::{Diff, IdMap, Plan, Position};
 use crate::pool::{Consumer, Id, Producer, Settings, Weight};
 
 pub struct Delta {
@@ -191,16 +191,21 @@ pub fn checkpoint_size(plan: &Plan) -> usize {
     let consumers = plan.consumer_text_bytes() + 40 * document.consumers.len();
     let descriptions = plan.described_text_bytes() + 24 * plan.description_count();
 
+    let (drains, rollout) = (plan.drains(), plan.rollout());
     let entry = |id: &Id, bytes| id.as_str().len() + bytes;
-    let former = chain(&plan.drains().former_lists, &plan.drains().stand_ins.extended_lists);
-    let former = former.map(|(id, _)| entry(id, per_list));
-    let pending = plan.rollout().pending.iter().map(|(id, _)| entry(id, per_list + 8));
-    let waits = plan.rollout().waits.iter().map(|(id, _)| entry(id, 24));
-    let absent = plan.drains().absent.iter().map(|(id, _)| entry(id, 32));
-    let outages = plan.drains().outages.iter().map(|(id, _)| 2 * entry(id, 64));
+    let absent = drains.absent.iter().map(|(id, _)| entry(id, 32));
+    let outages = drains.outages.iter().map(|(id, _)| 2 * entry(id, 64));
     lists
         + consumers
         + descriptions
         + (plan.traffic().id_bytes() + 9 * plan.traffic().len())
-        + chain!(former, pending, waits, absent, outages).sum::<usize>()
+        + size_of_map(&drains.former_lists, per_list)
+        + size_of_map(&drains.stand_ins.extended_lists, per_list)
+        + size_of_map(&rollout.pending, per_list + 8)
+        + size_of_map(&rollout.waits, 24)
+        + chain(absent, outages).sum::<usize>()
+}
+
+fn size_of_map<T>(map: &IdMap<T>, per_value: usize) -> usize {
+    map.id_bytes() + map.len() * per_value
 }

@@ -157,8 +157,7 @@ fn traffic_after(base: Option<&Plan>, deltas: &[Delta]) -> Traffic {
     let known = base.into_iter().flat_map(|base| base.traffic().rows());
     let known = Vec::from_iter(known.map(|(id, weight)| (id.clone(), weight[0])));
     let after = edited(&known, deltas.iter().map(|delta| &delta.traffic));
-    let (ids, weights): (Vec<_>, Vec<_>) = after.into_iter().unzip();
-    Traffic::of_ids(&ids).with_values(1, &weights)
+    Traffic::of_entries(after.into_iter())
 }
 
 fn descriptions_after(base: Option<&Plan>, deltas: &[Delta]) -> Vec<(Id, Producer)> {

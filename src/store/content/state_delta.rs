@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::plan::{
-    AbsentDrain, Diff, DrainMemory, Expiry, LastWrites, MembersWrite, Millis, Outage, PacingState,
-    Paired, PendingList, Plan, Rollout, StandIns, Timing, Wait,
+    AbsentDrain, Diff, DrainMemory, Expiry, IdList, LastWrites, MembersWrite, Millis, Outage,
+    PacingState, Paired, PendingList, Plan, StandIns, Timing, Wait, by_id,
 };
 use crate::pool::{Id, spliced};
 
@@ -18,10 +20,10 @@ pub fn map_edits<A, B>(edits: Edits<A>, mut convert: impl FnMut(A) -> B) -> Edit
 
 #[derive(Default)]
 pub struct StateDelta {
-    pub former_lists: Edits<Vec<Id>>,
+    pub former_lists: Edits<IdList>,
     pub absent_drains: Edits<AbsentDrain>,
     pub replaced_consumers: Edits<()>,
-    pub extended_lists: Edits<Vec<Id>>,
+    pub extended_lists: Edits<IdList>,
     pub outages: Edits<Outage>,
     pub pending: Edits<PendingList>,
     pub waits: Edits<Wait>,
@@ -48,17 +50,17 @@ impl StateDelta {
     }
 
     pub fn whole(plan: &Plan) -> Self {
-        fn all<T: Clone>(entries: &[(Id, T)]) -> Edits<T> {
-            entries.iter().cloned().map(|(id, value)| (id, Some(value))).collect()
+        fn all<'a, T: Clone + 'a>(entries: impl Iterator<Item = (&'a Id, &'a T)>) -> Edits<T> {
+            entries.map(|(id, value)| (id.clone(), Some(value.clone()))).collect()
         }
         Self {
-            former_lists: all(&plan.drains().former_lists),
-            absent_drains: all(&plan.drains().absent),
-            replaced_consumers: all(&plan.drains().stand_ins.replaced),
-            extended_lists: all(&plan.drains().stand_ins.extended_lists),
-            outages: all(&plan.drains().outages),
-            pending: all(&plan.rollout().pending),
-            waits: all(&plan.rollout().waits),
+            former_lists: all(plan.drains().former_lists.iter()),
+            absent_drains: all(by_id(&plan.drains().absent)),
+            replaced_consumers: all(plan.drains().stand_ins.replaced.iter()),
+            extended_lists: all(plan.drains().stand_ins.extended_lists.iter()),
+            outages: all(by_id(&plan.drains().outages)),
+            pending: all(plan.rollout().pending.iter()),
+            waits: all(plan.rollout().waits.iter()),
             last_writes: plan.last_writes().iter().cloned().collect(),
             ..Self::without_edits(plan)
         }
@@ -87,30 +89,28 @@ pub fn memories_after<'a>(
     base: Option<&Plan>,
     deltas: impl Iterator<Item = &'a StateDelta> + Clone,
 ) -> (LastWrites, DrainMemory, PacingState) {
-    let (no_drains, no_rollout, no_delta) = Default::default();
+    let (no_drains, no_delta) = Default::default();
     let drains = base.map_or(&no_drains, Plan::drains);
-    let rollout = base.map_or(&no_rollout, Plan::rollout);
     let last = deltas.clone().last().unwrap_or(&no_delta);
     let mut last_writes = base.map(|base| base.last_writes().clone()).unwrap_or_default();
     deltas.clone().flat_map(|delta| &delta.last_writes).for_each(|it| last_writes.add(it.clone()));
     let StandIns { replaced, extended_lists, .. } = &drains.stand_ins;
     let stand_ins = StandIns {
-        replaced: edited(replaced, deltas.clone().map(|delta| &delta.replaced_consumers)),
-        extended_lists: edited(extended_lists, deltas.clone().map(|delta| &delta.extended_lists)),
+        replaced: replaced.edited(merged(deltas.clone().map(|delta| &delta.replaced_consumers))),
+        extended_lists: extended_lists.edited(merged(deltas.clone().map(|it| &it.extended_lists))),
         is_outdated: last.are_stand_ins_outdated,
     };
     let drains = DrainMemory {
-        former_lists: edited(&drains.former_lists, deltas.clone().map(|it| &it.former_lists)),
+        former_lists: drains.former_lists.edited(merged(deltas.clone().map(|it| &it.former_lists))),
         is_outdated: last.are_former_lists_outdated,
         absent: edited(&drains.absent, deltas.clone().map(|delta| &delta.absent_drains)),
         stand_ins,
         outages: edited(&drains.outages, deltas.clone().map(|delta| &delta.outages)),
     };
-    let rollout = Rollout {
-        pending: edited(&rollout.pending, deltas.clone().map(|delta| &delta.pending)),
-        waits: edited(&rollout.waits, deltas.map(|delta| &delta.waits)),
-        timing: last.timing,
-    };
+    let mut rollout = base.map(|base| base.rollout().clone()).unwrap_or_default();
+    rollout.pending.edit(merged(deltas.clone().map(|delta| &delta.pending)));
+    rollout.waits.edit(merged(deltas.map(|delta| &delta.waits)));
+    rollout.timing = last.timing;
     (
         last_writes,
         drains,
@@ -123,7 +123,15 @@ pub fn edited<'a, T: Clone + 'a>(
     base: &[(Id, T)],
     edits: impl Iterator<Item = &'a Edits<T>>,
 ) -> Vec<(Id, T)> {
-    let mut latest = BTreeMap::new();
-    latest.extend(edits.flatten());
-    spliced(base, latest.into_iter().map(|(id, value)| (id.clone(), value.clone())))
+    spliced(base, merged(edits))
+}
+
+/// Returns the last edit of each id, sorted.
+fn merged<'a, T: Clone + 'a>(
+    edits: impl Iterator<Item = &'a Edits<T>>,
+) -> impl Iterator<Item = (Id, Option<T>)> {
+    // The sort is stable, so the edits of one id stay in their order.
+    let sorted = edits.flatten().sorted_by_key(|&(id, _)| id);
+    let latest = sorted.coalesce(|a, b| if a.0 == b.0 { Ok(b) } else { Err((a, b)) });
+    latest.map(|(id, value)| (id.clone(), value.clone()))
 }

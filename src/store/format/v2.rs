@@ -9,7 +9,7 @@ use std::num::NonZeroU32;
 use serde::Deserialize;
 
 use super::v1;
-use crate::plan::{Expiry, PendingList, Timing, Wait};
+use crate::plan::{Expiry, IdList, PendingList, Timing, Wait};
 use crate::pool::{self, Address, Id, Pacing, Percent, Period, Weight, Zone};
 use crate::store::content::{Delta, Edits, StateDelta, map_edits};
 
@@ -27,12 +27,12 @@ pub struct Content {
     #[serde(default)]
     producers: Edits<Producer>,
     #[serde(default)]
-    former_lists: Edits<Vec<Id>>,
+    former_lists: Edits<IdList>,
     #[serde(default)]
     outdated: bool,
     /// Each producer has its rank in the rollout, and its final list.
     #[serde(default)]
-    pending: Edits<(u32, Vec<Id>)>,
+    pending: Edits<(u32, IdList)>,
     /// Each producer has the version that it must confirm, or 0 if it is excused.
     #[serde(default)]
     waits: Edits<i64>,

@@ -108,6 +108,13 @@ pub const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../../migrations/postgres/0007_probes.sql"),
         creates: &[SchemaObject::table_or_index("pool_probes")],
     },
+    Migration {
+        version: 8,
+        name: "listening",
+        sqlite: include_str!("../../../migrations/sqlite/0008_listening.sql"),
+        postgres: include_str!("../../../migrations/postgres/0008_listening.sql"),
+        creates: &[SchemaObject::table_or_index("pool_listening")],
+    },
 ];
 
 impl Migration {

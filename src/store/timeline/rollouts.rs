@@ -229,7 +229,7 @@ impl Rollouts {
     /// Returns the writes for which the newest `plan` has a producer's list still to change.
     pub fn behind_pending(&self, plan: &Plan, producer: &Id) -> Vec<Version> {
         let swap =
-            plan.rollout().pending_list(producer).and_then(|it| swap_to_come(plan, producer, it));
+            plan.rollout().pending.get(producer).and_then(|it| swap_to_come(plan, producer, it));
         let writes =
             self.current().zip(swap).map(|(rollout, swap)| self.behind(&rollout.writes, &swap));
         writes.unwrap_or_default()

@@ -47,8 +47,12 @@ pub fn solve_narrowly(
         Kind::Document | Kind::Drain => {
             Some(region::solve(change, previous, interrupt).map_err(Widening::Region))
         }
-        Kind::UrgentDrain(_) | Kind::Undrain => {
+        Kind::UrgentDrain(_) => {
             Some(stand_ins::solve(change, previous).map_err(Widening::StandIns))
+        }
+        Kind::Undrain => {
+            let in_a_region = |_| region::solve(change, previous, interrupt);
+            Some(stand_ins::solve(change, previous).or_else(in_a_region).map_err(Widening::Region))
         }
         Kind::Rollback(_) | Kind::Rebalance | Kind::Traffic => None,
     }

@@ -106,7 +106,7 @@ fn check_fits(change: &Change, previous: &Plan, returning: &[&Id]) -> Result<(),
     let memory = &previous.drains.stand_ins;
     if change.settings().strategy == Strategy::Hash {
         Err(Obstacle::Hash)
-    } else if !returning.iter().all(|consumer| memory.have_replaced(consumer)) {
+    } else if !returning.iter().all(|consumer| memory.replaced.contains(consumer)) {
         Err(Obstacle::NoStandIns)
     } else if !returning.is_empty() && memory.is_outdated && !change.keeps_stand_ins() {
         Err(Obstacle::Outdated)

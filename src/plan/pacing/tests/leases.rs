@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::plan::change::tests::{planned, roll_back, run, seeds, submit};
 use crate::plan::pacing::{
-    CheckIns, Facts, Heard, Leases, ListeningWindow, RolloutMode, note_expiry, pace,
+    CheckIns, Facts, Heard, Leases, RolloutMode, next_turn, note_expiry, pace,
 };
 use crate::plan::{Breaks, Change, Expiry, Millis, Plan};
 use crate::pool::Id;
@@ -29,14 +29,14 @@ fn facts(check_ins: &CheckIns, now: Millis) -> Facts<'_> {
 
 /// Returns who is overdue, if servers have listened all along.
 fn overdue(plan: &Plan, check_ins: &CheckIns, now: Millis) -> Vec<String> {
-    let window = ListeningWindow { lease: LEASE, listened_until: now, ..check_ins.window };
-    let check_ins = CheckIns { window, ..check_ins.clone() };
+    let mut check_ins = check_ins.clone();
+    check_ins.window.listened_until = now;
     Leases::of(plan, facts(&check_ins, now)).overdue().iter().map(|id| id.to_string()).collect()
 }
 
 /// Does what the database does with a check-in.
 fn hear(check_ins: &mut CheckIns, id: &Id, now: Millis) {
-    check_ins.producers.insert(id.clone(), Heard { at: now, ..Heard::default() });
+    check_ins.add(id, Heard { at: now, ..Heard::default() });
     let window = &mut check_ins.window;
     if now - std::mem::replace(&mut window.heard_until, now) > LEASE / 2 {
         window.heard_since = now;
@@ -60,8 +60,7 @@ fn only_the_dead_expire_and_never_too_many_whatever_befalls_us() {
         // Either no server is up then, or no producer can reach one.
         let (trouble, is_outage) = (rng.i64(0..8 * LEASE), rng.bool());
         let trouble = trouble..trouble + rng.i64(0..3 * LEASE);
-        let window = ListeningWindow { lease: LEASE, ..ListeningWindow::default() };
-        let (mut check_ins, mut sweeps) = (CheckIns { window, ..CheckIns::default() }, Vec::new());
+        let (mut check_ins, mut sweeps) = (CheckIns::default(), Vec::new());
 
         for now in (0..40 * LEASE).step_by(TICK as usize) {
             if is_outage && trouble.contains(&now) {
@@ -88,7 +87,7 @@ fn only_the_dead_expire_and_never_too_many_whatever_befalls_us() {
             assert!(now >= check_ins.window.listened_since + LEASE, "seed {seed}");
             for id in &expiring {
                 assert!(deaths[id.as_str()] <= now, "seed {seed}: `{id}` is alive");
-                assert!(check_ins.producers.get(*id).is_none_or(|heard| heard.at + LEASE <= now));
+                assert!(check_ins.producers().get(id).is_none_or(|heard| heard.at + LEASE <= now));
             }
             sweeps.push((now, expiring.len(), plan.enrolled().count()));
             let leavers = Vec::from_iter(expiring.iter().copied().cloned().sorted());
@@ -112,10 +111,7 @@ fn only_the_dead_expire_and_never_too_many_whatever_befalls_us() {
 #[test]
 fn nothing_expires_while_nobody_is_heard() {
     let plan = enrolled(10);
-    let mut check_ins = CheckIns {
-        window: ListeningWindow { lease: LEASE, ..ListeningWindow::default() },
-        ..Default::default()
-    };
+    let mut check_ins = CheckIns::default();
     plan.enrolled()
         .zip(0..)
         .for_each(|(id, phase)| hear(&mut check_ins, id, 5 * LEASE + phase * TICK));
@@ -127,12 +123,31 @@ fn nothing_expires_while_nobody_is_heard() {
 }
 
 #[test]
+fn nobody_becomes_overdue_or_expires_before_the_next_turn() {
+    let (plan, mut check_ins) = (enrolled(4), CheckIns::default());
+    plan.enrolled().zip([1, 5, 9, 40]).for_each(|(id, tick)| hear(&mut check_ins, id, tick * TICK));
+    let (mut seen, mut turn, mut turns) = (None, Some(0), 0);
+    for now in (40 * TICK..4 * LEASE).step_by(100) {
+        check_ins.window.listened_until = now;
+        let leases = Leases::of(&plan, facts(&check_ins, now));
+        let state = Some((leases.overdue().len(), leases.expiring().len()));
+        assert!(state == seen || turn.is_some_and(|turn| turn <= now), "at {now}");
+        (seen, turn) = (state, next_turn(&plan, facts(&check_ins, now)));
+        turns += usize::from(turn.is_some());
+        // From here on, it is as if all had fallen silent together.
+        if now == 60 * TICK {
+            check_ins.window.heard_until = 0;
+            seen = seen.map(|(overdue, _)| (overdue, 0));
+        }
+    }
+    assert!(turns > 0 && turn.is_none());
+}
+
+#[test]
 fn a_lease_runs_from_the_time_that_a_producer_was_last_told() {
     let (plan, mut check_ins) = (enrolled(2), CheckIns::default());
     for (id, repeat) in plan.enrolled().zip([60_000, LEASE / 3]) {
-        check_ins
-            .producers
-            .insert(id.clone(), Heard { at: 1_000, repeat: Some(repeat), ..Heard::default() });
+        check_ins.add(id, Heard { at: 1_000, repeat: Some(repeat), ..Heard::default() });
     }
     assert!(overdue(&plan, &check_ins, LEASE + LEASE / 3).is_empty());
     assert_eq!(overdue(&plan, &check_ins, LEASE + 60_000), ["p1"]);

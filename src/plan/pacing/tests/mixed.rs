@@ -147,9 +147,9 @@ impl World {
             assert!(new.starts_with(&old) && !new.contains(&leaver.as_str()), "{old:?} {new:?}");
         }
         let (before, after) = (served.rollout(), plan.rollout());
-        for (producer, pending) in &after.pending {
+        for (producer, pending) in after.pending.iter() {
             assert!(!pending.list.contains(&leaver));
-            assert_eq!(before.pending_list(producer).unwrap().rank, pending.rank);
+            assert_eq!(before.pending.get(producer).unwrap().rank, pending.rank);
         }
         assert!(
             plan.remaining() == 0 || (before.timing, &before.waits) == (after.timing, &after.waits)
@@ -184,10 +184,10 @@ impl World {
                 self.running.insert(id.clone(), version);
             }
             let heard = Heard::checking_in(CheckIn { at: self.now, version, error });
-            self.check_ins.producers.entry(id.clone()).or_default().add(heard);
+            self.check_ins.add(id, heard);
         }
         let window = &mut self.check_ins.window;
-        (window.lease, window.listened_until, window.heard_until) = (MINUTE, self.now, self.now);
+        (window.listened_until, window.heard_until) = (self.now, self.now);
     }
 
     fn assert_drains_hold(&self, seed: u64) {
@@ -211,7 +211,7 @@ impl World {
         for &id in blockers.failed.iter().chain(&blockers.late) {
             assert!(self.changed_at.get(id) >= Some(&began), "seed {seed}: `{id}` was not changed");
         }
-        for (id, wait) in &plan.rollout().waits {
+        for (id, wait) in plan.rollout().waits.iter() {
             let is_awaited = facts.is_awaited(id, *wait);
             assert!(
                 is_awaited
@@ -234,6 +234,23 @@ impl World {
             assert!(blockers.all().iter().all(|id| !expiring.contains(id)), "seed {seed}");
         }
         plan.remaining() > 0 && !blockers.late.is_empty()
+    }
+
+    /// An enrolment builds on the lists that are served, and must end where it would have if the
+    /// rollout had been over.
+    fn assert_enrolments_ignore_the_rollout(&self, seed: u64) {
+        let served = &self.head().plan;
+        let changes: [fn(&Arc<Plan>) -> Change; 2] = [
+            |plan| Change::enrol(plan, &[("new".parse().unwrap(), Default::default())]),
+            |plan| Change::unenrol(plan, vec!["g1".parse().unwrap()]),
+        ];
+        for change in changes {
+            let paced = self.paced(change(served), RolloutMode::Enrolment { at_once: false });
+            check_valid(paced.after()).unwrap();
+            let (ending, expected) =
+                (paced.after().destination(), planned(change(&served.destination())));
+            assert!(ending.lists().eq(expected.lists()), "seed {seed}");
+        }
     }
 
     fn assert_what_is_in_use_is_known(&self, seed: u64) {
@@ -262,6 +279,7 @@ fn every_promise_holds_over_mixed_histories() {
                 world.write()
             }
             world.assert_drains_hold(seed);
+            world.assert_enrolments_ignore_the_rollout(seed);
             world.assert_what_is_in_use_is_known(seed);
             halted_by_the_dead += usize::from(world.assert_blockers_are_right(seed));
             drained_and_absent += world.head().plan.drains.absent.len();

@@ -61,7 +61,7 @@ impl Fleet {
     fn check_in(&mut self, id: &Id, error: Option<&str>) {
         self.now += 1;
         let said = CheckIn { at: self.now, version: self.version, error: error.map(Into::into) };
-        self.check_ins.producers.entry(id.clone()).or_default().add(Heard::checking_in(said));
+        self.check_ins.add(id, Heard::checking_in(said));
         self.restarting.retain(|other| other != id || error.is_some());
     }
 
@@ -182,7 +182,7 @@ fn a_drained_consumer_is_left_first() {
         let needed: BTreeSet<_> = pending
             .iter()
             .filter(|(id, _)| holds_it(id))
-            .flat_map(|(_, pending)| &pending.list)
+            .flat_map(|(_, pending)| &*pending.list)
             .collect();
         for (id, pending) in
             pending.iter().filter(|(id, pending)| !holds_it(id) && Some(pending.rank) < last)
@@ -251,7 +251,7 @@ fn in_a_pause_only_what_cannot_wait_happens() {
             "seed {seed}"
         );
         assert!(
-            urgent.iter().all(|id| fleet.plan.rollout().pending_list(id).is_none()),
+            urgent.iter().all(|id| fleet.plan.rollout().pending.get(id).is_none()),
             "seed {seed}"
         );
         assert_ne!(fleet.state(), Some(RolloutState::Running), "seed {seed}");

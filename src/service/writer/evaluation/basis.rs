@@ -7,7 +7,7 @@ use crate::plan::pacing::{CheckIns, Facts};
 use crate::plan::{Author, Breaks, Millis, Plan, StandingDrains, Version};
 use crate::pool::{Id, Submission};
 use crate::service::live::Clock;
-use crate::service::writer::Edit;
+use crate::service::writer::{Control, Edit};
 use crate::service::{Cost, Snapshot};
 
 pub struct Basis {
@@ -95,6 +95,19 @@ impl Basis {
             _ => self.target_plan().is_some_and(is_live),
         };
         is_live(served) || may_become_live
+    }
+
+    /// Prices an edit by the lists that it is about. Returns `None` if it may well need more.
+    pub fn cost_if_narrow(&self, edit: &Edit) -> Option<Cost> {
+        let (state, plan) = (&self.current.as_ref()?.state, self.served()?);
+        let lists = match edit {
+            Edit::Enroll(applicants) => applicants.len(),
+            Edit::Unenroll(_) | Edit::Rollout(Control::Pause) => 1,
+            Edit::Step => plan.batch()?.min(plan.remaining()),
+            _ => return None,
+        };
+        let cost = Cost::of_planning(plan.document(), lists + plan.rollout().waits.open().len());
+        (!state.is_near_a_checkpoint(lists)).then_some(cost)
     }
 
     /// Prices an edit as a plan of the whole pool, at the larger of its sizes before and after.

@@ -52,7 +52,10 @@ pub fn evaluate(
         ..Outcome::default()
     };
     if !outcome.changed {
-        repeat_warnings_about_members(basis, &mut outcome.warnings);
+        // The report takes a pass over the pool, and nobody would read what it says of these.
+        if !matches!(request.edit, Edit::Enroll(_) | Edit::Step | Edit::Sweep) {
+            repeat_warnings_about_members(basis, &mut outcome.warnings);
+        }
         outcome.warnings.extend(standstill);
         return Ok(Evaluated { outcome, diff });
     }

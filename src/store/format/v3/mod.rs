@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::last_writes::MembersWrite;
 use self::settings::Settings;
-use crate::plan::{self, AbsentDrain, Expiry, PendingList, Timing, Wait};
+use crate::plan::{self, AbsentDrain, Expiry, IdList, PendingList, Timing, Wait};
 use crate::pool::{self, Address, Id, Labels, Weight, Zone};
 use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
 
@@ -307,16 +307,16 @@ struct Names {
 }
 
 impl Names {
-    fn number(&mut self, list: Vec<Id>) -> Vec<u32> {
+    fn number(&mut self, list: IdList) -> Vec<u32> {
         if self.numbers.is_empty() {
             self.numbers.extend(self.ids.iter().cloned().zip(0..));
         }
-        let number = |id| {
-            *self.numbers.entry(id).or_insert_with_key(|id| {
+        let number = |id: &Id| {
+            *self.numbers.entry(id.clone()).or_insert_with_key(|id| {
                 self.ids.push(id.clone());
                 self.ids.len() as u32 - 1
             })
         };
-        list.into_iter().map(number).collect()
+        list.iter().map(number).collect()
     }
 }

@@ -20,7 +20,7 @@ pub struct Solved {
 }
 
 pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError> {
-    let (model, settings) = (change.model(), change.settings());
+    let model = change.model();
     let adopted = Adopted::resolve(change);
     let before = starting_lists(change, &adopted);
     let replaced = with_replacements(change, &adopted);
@@ -39,18 +39,37 @@ pub fn solve(change: &Change, interrupt: &Interrupt) -> Result<Solved, PlanError
 
     let mut goal = goal_of(change, &before);
     let (mut lists, mut drift) = (solve_for(&goal)?, None);
-    let minds_drift = settings.strategy == Strategy::Balanced && !change.keeps_stand_ins();
-    if matches!(goal, Goal::Mend { .. }) && minds_drift {
-        let tolerance = settings.tolerance.filter(|_| !keeps_lists(change));
-        drift = model.drift(&lists, tolerance.unwrap_or(NOTEWORTHY_DRIFT));
-        if drift.is_some() && tolerance.is_some() {
-            goal = Goal::Balance(Precision::Least);
-            (lists, drift) = (solve_for(&goal)?, None);
+    if matches!(goal, Goal::Mend { .. }) {
+        match drift_after_mending(change, &lists) {
+            Ok(tolerated) => drift = tolerated,
+            Err(OverTolerance) => {
+                goal = Goal::Balance(Precision::Least);
+                lists = solve_for(&goal)?;
+            }
         }
     }
     let warnings = adopted.into_warnings(change.next(), &lists, &goal);
     let is_rebalanced = matches!(goal, Goal::Balance(_)) && !lists.is_empty();
     Ok(Solved { lists, is_rebalanced, drift, warnings })
+}
+
+/// The setting `tolerance` calls for a rebalance.
+pub struct OverTolerance;
+
+/// Finds a consumer that mended lists leave so far from its share that the user should know.
+pub fn drift_after_mending(
+    change: &Change,
+    lists: &[Active],
+) -> Result<Option<Drift>, OverTolerance> {
+    let settings = change.settings();
+    if settings.strategy != Strategy::Balanced || change.keeps_stand_ins() {
+        return Ok(None);
+    }
+    let tolerance = settings.tolerance.filter(|_| !keeps_lists(change));
+    match change.model().drift(lists, tolerance.unwrap_or(NOTEWORTHY_DRIFT)) {
+        Some(_) if tolerance.is_some() => Err(OverTolerance),
+        drift => Ok(drift),
+    }
 }
 
 /// The wide bands of a measured pool can leave what the verdict would report. Nobody is there to
@@ -75,6 +94,11 @@ fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
     if has_no_lists || matches!(change.kind, Kind::Rebalance) {
         return Goal::Balance(Precision::Least);
     }
+    precision_of(change).map_or_else(|| Goal::Mend { relocated: relocated(change) }, Goal::Balance)
+}
+
+/// Returns how closely a change evens the pool out, or `None` if it only mends what is invalid.
+pub fn precision_of(change: &Change) -> Option<Precision> {
     let precision = match change.rebalance_setting() {
         _ if keeps_lists(change) => None,
         Rebalance::Always => Some(Precision::Usual),
@@ -82,9 +106,7 @@ fn goal_of(change: &Change, before: &Groups<Active>) -> Goal {
         Rebalance::OnConsumerChange => precision_for_new_shares(change),
     };
     // One band serves every write of a measured pool, so that none moves what the last let rest.
-    let precision =
-        precision.map(|it| if change.next().is_measured() { Precision::Measured } else { it });
-    precision.map_or_else(|| Goal::Mend { relocated: relocated(change) }, Goal::Balance)
+    precision.map(|it| if change.next().is_measured() { Precision::Measured } else { it })
 }
 
 /// Tells whether the lists are to be exactly what they are, or what they once were.

@@ -6,6 +6,7 @@ mod renumbering;
 mod starting_lists;
 
 use adopt::Adopted;
+pub use balanced::{drift_after_mending, precision_of};
 use starting_lists::starting_lists;
 
 use super::{Lists, Scope, Solution};

@@ -46,9 +46,8 @@ pub fn starting_lists<'a>(change: &'a Change, adopted: &Adopted) -> Groups<Activ
 /// Returns the starting lists with a new consumer in the places of each that left, or `None` unless
 /// each has a newcomer of the same weight and zone.
 pub fn with_replacements(change: &Change, adopted: &Adopted) -> Option<Groups<Active>> {
-    let previous = change.previous().filter(|_| matches!(change.kind, Kind::Document))?;
-    let renumbering = Renumbering::with_replacements(previous, &change.next().document)?;
-    let source = Source { lists: &previous.roster, renumbering };
+    let renumbering = Renumbering::with_replacements(change)?;
+    let source = Source { lists: &change.previous()?.roster, renumbering };
     Some(carry_over(&change.next().roster, &[source], adopted))
 }
 

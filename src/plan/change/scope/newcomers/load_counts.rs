@@ -40,7 +40,7 @@ impl KeptCounts {
 }
 
 pub struct LoadCounts {
-    /// The plan whose lists are counted.
+    /// The plan whose lists are counted. In mid-rollout, those are the lists that it will end at.
     plan: Arc<Plan>,
     totals: Totals,
     /// Each of the document's consumers is here at its position.
@@ -73,7 +73,7 @@ impl LoadCounts {
     fn of(plan: &Arc<Plan>) -> Self {
         let mut consumers = vec![CountedConsumer::default(); plan.document.consumers.len()];
         let (mut pairs, census) = (Vec::with_capacity(plan.roster.len()), plan.census());
-        for (producer, (_, list)) in plan.lists().enumerate() {
+        for (producer, (_, list)) in plan.destination().lists().enumerate() {
             let weight = census.map_or(Demand::UNIT, |census| census.weights[producer].into());
             for (place, member) in list.iter().enumerate() {
                 consumers[member.index()].holding.add(place, weight);
@@ -104,10 +104,12 @@ impl LoadCounts {
         let earlier = std::mem::replace(&mut self.plan, plan.clone());
         let diff = Diff::between(Some(earlier.clone()), plan.clone());
         let reweighted = Vec::from_iter(diff.reweighted().map(|(id, ..)| id));
-        if diff.lists().len() + reweighted.len() > plan.roster.len().div_ceil(LISTS_PER_UPDATE) {
+        let replanned = Vec::from_iter(diff.pending_lists().map(|pair| pair.id));
+        let updates = diff.lists().len().max(replanned.len()) + reweighted.len();
+        if updates > plan.roster.len().div_ceil(LISTS_PER_UPDATE) {
             return None;
         }
-        let redescribed = diff.redescribed().map(|(id, ..)| id).merge(reweighted);
+        let redescribed = diff.redescribed().map(|(id, ..)| id).merge(reweighted).merge(replanned);
         for producer in diff.lists().map(|list| list.id).merge(redescribed).dedup() {
             self.count_producer(&earlier, producer, -1);
             self.count_producer(plan, producer, 1);
@@ -137,8 +139,8 @@ impl LoadCounts {
     }
 
     fn count_producer(&mut self, plan: &Plan, producer: &Id, sign: i32) {
-        if let Some(list) = plan.roster.get(producer.as_str()) {
-            self.count_list(list, plan.weight(producer), &plan.description(producer).zone, sign);
+        if let Some(list) = plan.final_list(producer) {
+            self.count_list(&list, plan.weight(producer), &plan.description(producer).zone, sign);
         }
     }
 

@@ -29,8 +29,7 @@ pub enum Obstacle {
     ManyConsumersChange,
     /// A consumer that comes may be due the exact places of one that goes.
     PossibleReplacement,
-    /// The active consumers are as they were, so there is nothing to rebalance for.
-    SameShares,
+    FormerListInvalid,
 
     // These show as the region is drawn.
     TooManyMoves,
@@ -45,8 +44,8 @@ pub enum Obstacle {
     NeedlessChange,
 }
 
-/// Checks that a change is a rebalance which a few consumers call for, and nothing else.
-pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacle> {
+/// Checks that no list of a large pool needs to change, but for the sake of a consumer.
+pub fn check_only_consumers_change(change: &Change, previous: &Plan) -> Result<(), Obstacle> {
     let next = change.next();
     if next.roster.len() < LEAST_PRODUCERS {
         return Err(Obstacle::SmallPool);
@@ -54,9 +53,6 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     let strategies = [previous, next].map(|plan| plan.document.settings.strategy);
     if strategies != [Strategy::Balanced; 2] {
         return Err(Obstacle::NotBalanced);
-    }
-    if !rebalance_setting_allows_region(change) {
-        return Err(Obstacle::RebalanceSetting);
     }
     if change.mid_rollout.is_some() {
         return Err(Obstacle::MidRollout);
@@ -73,30 +69,40 @@ pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacl
     if !keeps_rules_for_lists(previous, next) {
         return Err(Obstacle::RulesForListsChange);
     }
-    if change.diff.consumer_diff().changed().len() > next.active_consumers() / CONSUMERS_PER_CHANGE
-    {
+    Ok(())
+}
+
+/// Checks that the setting `rebalance` calls for no search of all lists.
+///
+/// Among producers that differ, a region may stop where that search would go on. Under `always` the
+/// next write would then start it, and change lists for no reason of its own.
+pub fn check_few_lists_will_do(change: &Change, previous: &Plan) -> Result<(), Obstacle> {
+    let was_always = previous.document.settings.rebalance == Rebalance::Always;
+    match change.settings().rebalance {
+        Rebalance::Always if !was_always || change.model().mix.is_some() => {
+            Err(Obstacle::RebalanceSetting)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks that a change is a rebalance which a few consumers call for.
+pub fn check_fits_region(change: &Change, previous: &Plan) -> Result<(), Obstacle> {
+    if change.settings().rebalance == Rebalance::Never {
+        return Err(Obstacle::RebalanceSetting);
+    }
+    check_few_lists_will_do(change, previous)?;
+    let most_changes = change.next().active_consumers() / CONSUMERS_PER_CHANGE;
+    if change.diff.consumer_diff().changed().len() > most_changes {
         return Err(Obstacle::ManyConsumersChange);
     }
     if may_replace_a_consumer(change) {
         return Err(Obstacle::PossibleReplacement);
     }
-    if change.keeps_active_consumers() {
-        return Err(Obstacle::SameShares);
-    }
     if change.model().has_heavy_producer() {
         return Err(Obstacle::HeavyProducer);
     }
     Ok(())
-}
-
-fn rebalance_setting_allows_region(change: &Change) -> bool {
-    match change.settings().rebalance {
-        Rebalance::OnConsumerChange => true,
-        Rebalance::Never => false,
-        // Among producers that differ, a region may stop where a search of all lists would go on.
-        // The next write would then start that search, and change lists for no reason of its own.
-        Rebalance::Always => change.model().mix.is_none(),
-    }
 }
 
 fn may_replace_a_consumer(change: &Change) -> bool {

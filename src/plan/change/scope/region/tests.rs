@@ -147,6 +147,40 @@ fn among_others_it_makes_about_as_few() {
 }
 
 #[test]
+fn a_new_address_an_undrain_and_a_replacement_get_the_lists_of_a_plan_of_the_whole() {
+    let mixed = Variety { zones: true, weights: true, spills: false };
+    for variety in [ALIKE, mixed] {
+        let plan = large_plan(&mut Rng::with_seed(2), variety);
+        let (id, consumer) = &plan.document.consumers[7];
+        let drain = |plan, is_drained| {
+            Change::set_drained(plan, is_drained, |it, _| it == id).unwrap().unwrap()
+        };
+        let drained = planned(drain(&plan, true));
+        let twin = json!({"zone": consumer.zone, "weight": consumer.weight});
+        let changes: [&dyn Fn() -> Change; 3] = [
+            &|| patched(&plan, json!({id.as_str(): {"address": "x:1"}})),
+            &|| drain(&drained, false),
+            &|| patched(&plan, json!({id.as_str(): null, "twin": twin})),
+        ];
+        for (change, n) in changes.into_iter().zip(0..) {
+            let result = run(change());
+            assert_eq!((result.scope, result.widening), (Scope::Region, None), "{variety:?} {n}");
+            let solution = solve_all(&change(), &Interrupt::default()).unwrap();
+            let whole = pipeline::finish(change(), solution).unwrap().0.into_plan();
+            assert!(result.diff.into_plan() == whole, "{variety:?} {n}");
+        }
+
+        // After an enrolment the former lists may be uneven, so they are only a start.
+        let joiner = [("guest".parse().unwrap(), Producer::default())];
+        let outdated = planned(Change::enrol(&drained, &joiner));
+        let result = run(drain(&outdated, false));
+        let back = result.diff.after();
+        assert_eq!(result.scope, Scope::Region, "{variety:?}");
+        assert_eq!(check_even(&back.numbered_lists(), &back.model()), Ok(()));
+    }
+}
+
+#[test]
 fn it_is_not_taken_if_a_full_zone_elsewhere_gains_room() {
     let variety = Variety { zones: true, weights: true, spills: true };
     let plan = large_plan(&mut Rng::with_seed(1), variety);
@@ -212,8 +246,10 @@ fn a_change_that_is_planned_among_all_lists_says_why() {
     for (change, obstacle) in [
         (json!({"rebalance": "never", "consumers": {"c1": null}}), Obstacle::RebalanceSetting),
         (json!({"producers": {"p1": null}, "consumers": {"c1": null}}), Obstacle::ProducersChange),
-        (json!({"consumers": {"c1": null, "new": {"zone": 0}}}), Obstacle::PossibleReplacement),
-        (json!({"consumers": {"c1": {"address": "x:1"}}}), Obstacle::SameShares),
+        (
+            json!({"consumers": {"c1": null, "new": {"zone": 0, "weight": 3}}}),
+            Obstacle::PossibleReplacement,
+        ),
     ] {
         assert_eq!(widening(change), Some(Widening::Region(obstacle)));
     }
