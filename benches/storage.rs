@@ -2,7 +2,8 @@
 //! databases.
 //!
 //! Run it with `cargo bench --bench storage`. It needs PostgreSQL and 10,100 file descriptors. With
-//! `-- history`, it searches a long history instead.
+//! `-- history`, it searches a long history instead, and with `-- past` it asks about the present
+//! of one.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -10,12 +11,16 @@ mod support;
 use std::io::Write;
 use std::time::Instant;
 
-use support::{Database, Server, eventually, pool, read_answer};
+use serde_json::{Value, json};
+use support::{Database, Server, eventually, median, pool, read_answer};
 
 const POOL: &str = "/v1/pools/fleet";
 
 fn main() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    if std::env::args().any(|argument| argument == "past") {
+        return long_past();
+    }
     let databases: [(_, fn() -> Database); 2] =
         [("SQLite", Database::sqlite), ("PostgreSQL", Database::postgres)];
     for (name, new_database) in databases {
@@ -157,7 +162,7 @@ fn history_searches(database: &Database) {
                 |n| writer.begin(&format!("PUT {POOL}/producers/guest-{n}?reason={n}"), &[]);
             let batch: Vec<_> = (version..generations - 1).take(49).map(enrol).collect();
             batch.iter().for_each(|connection| drop(read_answer(connection).ok()));
-            let removal = serde_json::json!({"consumers": {format!("db-{}", version + 1): null}});
+            let removal = json!({"consumers": {format!("db-{}", version + 1): null}});
             version = writer.patch(POOL, removal).version() as usize;
         }
         let samples = (1..=SAMPLES).map(|n| {
@@ -191,5 +196,57 @@ fn history_searches(database: &Database) {
             "  {what}: {short:.1} ms at 100 generations, {long:.1} ms at 10,000; {:.2}×",
             long / short
         );
+    }
+}
+
+/// Makes a pool of 100,000 producers whose zones have been drained in turn, and one still is. Some
+/// producers have `confirmed` the last version.
+fn drained(times: usize, confirmed: usize) -> Database {
+    let database = Database::sqlite();
+    let mut server = Server::on(&database);
+    let mut document = pool(100_000, 0);
+    let consumers = (0..100).map(|n| (format!("db-{n}"), json!({"zone": format!("z{}", n % 4)})));
+    document["consumers"] = Value::from_iter(consumers);
+    let mut version = server.put(POOL, document).version();
+    for n in 1..=times {
+        let zone = format!("{POOL}/zones/z{}/drain", n % 4);
+        version = server.put(&zone, "").version();
+        if n < times {
+            server.delete(&zone).ok();
+        }
+    }
+    for n in 1..=confirmed {
+        server.put(&format!("{POOL}/producers/web-{n}/status"), json!({"version": version})).ok();
+    }
+    server.process.terminate();
+    database
+}
+
+/// Measures a replica from its start to its first answer, after 4 drains of a zone and after 40.
+fn long_past() {
+    println!("| Question | Check-ins | 4 drains, ms | 40, ms | Ratio | 4, peak MiB | 40 | Ratio |");
+    let search = "generations?producer=web-1";
+    for check_ins in [100_000, 1] {
+        let databases = [4, 40].map(|times| drained(times, check_ins));
+        let questions =
+            [("status", "512"), ("consumers/db-0/holders", "512"), (search, "512"), (search, "96")];
+        for (path, cache) in questions.into_iter().filter(|it| check_ins > 1 || it.0 != search) {
+            let ask = |database: &Database| {
+                let mut server = None;
+                let time = seconds(|| {
+                    let started =
+                        Server::launch(database.command("serve").args(["--cache-mib", cache]));
+                    server.insert(started.unwrap()).get(&format!("{POOL}/{path}")).ok();
+                });
+                [time * 1e3, (server.unwrap().process.peak_bytes() >> 20) as f64]
+            };
+            let rounds = Vec::from_iter((0..5).map(|_| databases.each_ref().map(ask)));
+            let cells = [0, 1].map(|figure| {
+                let [short, long] =
+                    [0, 1].map(|n| median(rounds.iter().map(|round| round[n][figure])));
+                format!("{short:.0} | {long:.0} | {:.1}×", long / short)
+            });
+            println!("| {path}, cache {cache} | {check_ins} | {} |", cells.join(" | "));
+        }
     }
 }

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
-use crate::support::{Api, Database, Server, read_answer, run};
-use crate::{ROUNDS, WRK_SCRIPT, measure, start_allot};
+use crate::ROUNDS;
+use crate::contenders::Contender;
+use crate::keep_alive;
+use crate::support::{Api, Database, Server, read_answer};
 
 const PRODUCERS: usize = 100_000;
 const CONNECTIONS: usize = 32;
@@ -20,14 +22,9 @@ static SENT: AtomicUsize = AtomicUsize::new(0);
 pub fn measure_cost() {
     // The measured replica has core 0. The other one, the database, wrk and the sender share core
     // 1.
-    run(std::process::Command::new("taskset").args(["-apc", "1", &std::process::id().to_string()]))
-        .ok();
     let database = Database::postgres();
-    let (measured, other) =
-        (start_allot("allot", &database, PRODUCERS, &[]), Server::on(&database));
-    let (folder, replicas) =
-        (database.folder.path(), [Api::new(&measured.url), Api::clone(&other)]);
-    std::fs::write(folder.join("wrk.lua"), WRK_SCRIPT).unwrap();
+    let (measured, other) = (Contender::allot(&database, PRODUCERS, &[]), Server::on(&database));
+    let replicas = [Api::new(&measured.url), Api::clone(&other)];
     spawn(move || keep_sending(replicas));
     let send_for_a_minute = || {
         let before = SENT.load(Relaxed);
@@ -47,9 +44,8 @@ pub fn measure_cost() {
         IS_SENDING.store(is_sending, Relaxed);
         // This pause keeps the last flush of check-ins out of an idle turn.
         sleep(Duration::from_millis(300));
-        let before = measured.process.processor_time();
-        let (rate, _) = measure(&measured, folder);
-        [rate, rate / (measured.process.processor_time() - before).as_secs_f64()]
+        let turn = keep_alive::turn(&measured, "web-", "unread", 0);
+        [turn.rate, turn.efficiency]
     };
     let rounds: Vec<_> = (0..ROUNDS).map(|_| [turn(false), turn(true)]).collect();
     for (figure, what) in

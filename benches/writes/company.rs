@@ -1,12 +1,13 @@
-//! This benchmark asks whether the same work costs more in the company of watchers, of other pools,
-//! or of a long history.
+//! This benchmark asks whether the same work costs more in the company of watchers, of dry runs, of other
+//! pools, or of a long history.
 
 use std::net::TcpStream;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
-use crate::meter::{Meter, median};
-use crate::support::{Database, Server, eventually, pool, run};
-use crate::{POOL, newcomer_path};
+use crate::support::{Database, Meter, Server, eventually, median, pool, run};
+use crate::{POOL, newcomer_path, print_row};
 
 const ROUNDS: usize = 15;
 
@@ -14,6 +15,7 @@ pub fn measure_cost() {
     println!("| Work | Alone, ms | In company, ms | Ratio |");
     watchers(("assignments/web", 10_000), 70_000);
     watchers(("consumers/db", 5_000), 350_000);
+    dry_runs();
     other_pools();
     history();
 }
@@ -24,15 +26,11 @@ fn serve_fleet(database: &Database, producers: usize) -> Server {
     server
 }
 
-fn print_row(what: &str, [alone, in_company]: [f64; 2]) {
-    println!("| {what} | {alone:.2} | {in_company:.2} | {:.1}× |", in_company / alone);
-}
-
 /// Returns the median processor time of one call of `work` on each server, in milliseconds. The
 /// servers take turns of 20 calls, so that noise affects both alike.
-fn compare_costs(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 2] {
-    let turn = |server, round: usize| {
-        let meter = Meter::start(server);
+pub fn compare_costs(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 2] {
+    let turn = |server: &Server, round: usize| {
+        let meter = Meter::start(&server.process);
         (0..20).for_each(|n| work(server, 20 * round + n));
         meter.millis() / 20.0
     };
@@ -41,7 +39,7 @@ fn compare_costs(servers: &[Server; 2], work: impl Fn(&Server, usize)) -> [f64; 
     [0, 1].map(|server| median(rounds.iter().map(|round| round[server])))
 }
 
-fn enrolling(producers: usize) -> impl Fn(&Server, usize) {
+pub fn enrolling(producers: usize) -> impl Fn(&Server, usize) {
     move |server, n| drop(server.put(&format!("{POOL}/{}", newcomer_path(n, producers)), "").ok())
 }
 
@@ -58,6 +56,37 @@ fn watchers((kind, count): (&str, usize), producers: usize) {
     eventually("all wait", || watched.metric("allot_watchers") == Some(count as f64));
     let what = format!("An enrolment among {producers}, with {count} watchers of `{kind}-N`");
     print_row(&what, compare_costs(&servers, enrolling(producers)));
+}
+
+/// Times enrolments by the clock, while two clients keep the workers for large plans busy.
+fn dry_runs() {
+    const PRODUCERS: usize = 400_000;
+    let (database, is_done) = (Database::sqlite(), AtomicBool::new(false));
+    let server = serve_fleet(&database, PRODUCERS);
+    let mean_time = |from: usize| {
+        let times = (from..from + 100).map(|n| {
+            sleep(Duration::from_millis(50));
+            let began = Instant::now();
+            enrolling(PRODUCERS)(&server, n);
+            began.elapsed().as_secs_f64() * 1e3
+        });
+        times.sum::<f64>() / 100.0
+    };
+    enrolling(PRODUCERS)(&server, 1_000);
+    let alone = mean_time(0);
+    let in_company = std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                while !is_done.load(Relaxed) {
+                    server.patch(&format!("{POOL}?dry_run=true"), "fanout: 5").ok();
+                }
+            });
+        }
+        let time = mean_time(100);
+        is_done.store(true, Relaxed);
+        time
+    });
+    print_row("An enrolment among 400,000, with two dry runs", [alone, in_company]);
 }
 
 fn other_pools() {

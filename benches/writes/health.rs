@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::meter::{Meter, median};
+use crate::POOL;
+use crate::sizes::with_zones_and_weights;
 use crate::support::{
-    Background, BlackHole, Consumer, Database, Server, eventually, names, pool, read_answer, run,
+    Background, BlackHole, Consumer, Database, Meter, Server, eventually, median, names, pool,
+    read_answer, run,
 };
-use crate::{POOL, with_zones_and_weights};
 
 const AFTER: f64 = 10.0;
 const WATCHERS: usize = 10_000;
@@ -122,7 +123,7 @@ fn cost_of_taking_out(what: &str, mut document: Value) {
     };
     let list = format!("{POOL}/assignments/web-1");
     let cost_of_reporting = |down: &[&str]| {
-        let (version, meter) = (server.get(&list).version(), Meter::start(&server));
+        let (version, meter) = (server.get(&list).version(), Meter::start(&server.process));
         report(version, down);
         while server.get(&list).version() == version {
             sleep(Duration::from_millis(50));
@@ -130,7 +131,7 @@ fn cost_of_taking_out(what: &str, mut document: Value) {
         meter.millis()
     };
     let cost_of_draining = |path: &str, query: &str| {
-        let meter = Meter::start(&server);
+        let meter = Meter::start(&server.process);
         server.put(&format!("{path}?{query}"), "").ok();
         let cost = meter.millis();
         server.delete(path).ok();

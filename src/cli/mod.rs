@@ -77,6 +77,8 @@ enum Command {
     Export(Storage),
     /// Check and store an export from standard input
     Import(Storage),
+    /// Move a pool's old generations to an archive
+    Prune(server::Prune),
     /// Say that the database was restored in a way that allot cannot notice, as with its machine
     Restored(Storage),
     /// Make a token, print it, and add its hash to a tokens file
@@ -132,6 +134,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Verify(storage) => storage.run(Storage::verify),
         Command::Export(storage) => storage.run(Storage::export),
         Command::Import(storage) => storage.run(Storage::import),
+        Command::Prune(prune) => prune.run(),
         Command::Restored(storage) => storage.run(Storage::restored),
         Command::Token(token) => token.run(),
         Command::Openapi => print(crate::http::openapi().as_bytes()),

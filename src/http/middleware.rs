@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use tracing::{Instrument, Level, Span};
 
 use super::app::AppRef;
+use super::auth::caller::Caller;
 use super::page::shared::request::PageRequest;
 use super::request_id::REQUEST_ID;
 use super::respond::problem::Cause;
@@ -21,7 +22,11 @@ pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) 
     let matched = request.extensions_mut().remove::<MatchedPath>();
     let route = matched.as_ref().map_or("unmatched", MatchedPath::as_str);
     let page_request = PageRequest::from_browser(app, &request);
-    let response = around(app, route, request, |request| next.run(request)).await;
+    let handle = |mut request: Request, caller| {
+        request.extensions_mut().insert::<Caller>(caller);
+        next.run(request)
+    };
+    let response = around(app, route, request, handle).await;
     match page_request {
         Some(page_request) => page_request.explain_error(response),
         None => response,
@@ -32,8 +37,8 @@ pub async fn layer(State(app): State<AppRef>, mut request: Request, next: Next) 
 pub async fn around<F: Future<Output = Response>>(
     app: AppRef,
     route: &str,
-    mut request: Request,
-    handle: impl FnOnce(Request) -> F,
+    request: Request,
+    handle: impl FnOnce(Request, Caller) -> F,
 ) -> Response {
     let began = Instant::now();
     let id = app.request_ids.for_request(&request);
@@ -49,12 +54,7 @@ pub async fn around<F: Future<Output = Response>>(
     let entered = if is_logged { span() } else { Span::none() };
 
     let mut response = match app.access.admit(&request, route) {
-        Ok(caller) => {
-            if caller.has_token() {
-                request.extensions_mut().insert(caller);
-            }
-            handle(request).instrument(entered).await
-        }
+        Ok(caller) => handle(request, caller).instrument(entered).await,
         Err(problem) => problem.into_response(),
     };
 

@@ -1,11 +1,13 @@
 //! The HTTP face of the service.
 //!
-//! A request comes in through `server`, and `fast_path` or `router` finds its route. It passes
+//! A request comes in through `server`, and `dispatcher` gives it to `fast_path` or `router`.
+//! It passes
 //! `middleware` and `auth`, is taken apart by `extract`, is handled in `routes` or `page`, and is
 //! answered through `respond`. `app` holds the state that all requests share.
 
 mod app;
 mod auth;
+mod dispatcher;
 mod extract;
 mod fast_path;
 mod metrics;
@@ -24,6 +26,7 @@ pub use app::App;
 pub use auth::access::Access;
 pub use auth::origin::is_loopback;
 pub use auth::tokens::{Grant, IdPattern, Role, Tokens};
+pub use dispatcher::Dispatcher;
 pub use extract::path::encoded;
 pub use extract::typed_time::TypedTime;
 #[cfg(test)]

@@ -21,6 +21,10 @@ pub enum Error {
         .restore.to.version, .restore.generation.version
     )]
     VersionLost { pool: PoolName, version: Version, restore: Restore },
+    #[error(
+        "the versions of pool `{pool}` before {first_kept} were pruned; use a later one, or import their archive"
+    )]
+    VersionPruned { pool: PoolName, first_kept: Version },
     #[error("pool `{pool}` had no version yet at {time}; ask for a later time")]
     TooEarly { pool: PoolName, time: jiff::Timestamp },
     #[error("pool `{pool}` has no producer `{producer}`; {}", or_else(.near, "list it in the document, or enrol it"))]
@@ -120,7 +124,7 @@ impl Error {
         )
     }
 
-    pub(super) fn outage(cause: &str) -> Self {
+    pub fn outage(cause: &str) -> Self {
         store::Error::Unavailable(cause.into()).into()
     }
 }

@@ -8,6 +8,7 @@ mod error;
 mod history;
 mod index;
 mod live;
+mod patience;
 mod pools;
 mod preview;
 mod scheduler;
@@ -20,13 +21,14 @@ mod writer;
 
 pub use error::Error;
 pub use history::{
-    Excerpt, Generation, ListShift, Mark, MarkKind, OutGroup, Peak, Progress, Search, Timelines,
-    Trend,
+    Excerpt, Generation, ListShift, Mark, MarkKind, Need, OutGroup, Peak, Progress, Search,
+    Timelines, Trend,
 };
 pub use live::{
     CheckInLog, Circumstances, DownConsumer, FleetView, Holders, Inspector, ProbeLog,
-    ProducerState, RolloutStatus, Status,
+    ProducerState, Question, RolloutStatus, Status,
 };
+pub use patience::Patience;
 pub use pools::{At, Found, Freshness, HeldPool, PoolSettings, Pools, Watcher, When};
 pub use preview::Preview;
 pub use scheduler::Scheduler;

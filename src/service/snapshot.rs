@@ -5,8 +5,10 @@ use std::sync::{Arc, OnceLock};
 use super::index::Index;
 use super::topics::changed_topics;
 use super::{Cost, Error, Topic};
+use crate::plan::pacing::{CheckIns, Facts};
 use crate::plan::{
-    Assignment, Diff, Failover, FirstChoices, Groups, Judgement, Plan, Position, Report, Roster,
+    Assignment, Diff, Failover, FirstChoices, Groups, Judgement, Millis, Plan, Position, Report,
+    Roster,
 };
 use crate::pool::{Id, Label, PoolName, Producer, Weight, Zone, folded, nearest};
 use crate::store::{State, Version};
@@ -84,6 +86,10 @@ impl Snapshot {
 
     pub fn version(&self) -> Version {
         self.state.version
+    }
+
+    pub fn facts<'a>(&'a self, check_ins: &'a CheckIns, now: Millis) -> Facts<'a> {
+        Facts { check_ins, breaks: &self.state.breaks, now, version: self.version() }
     }
 
     pub fn plan(&self) -> Result<&Arc<Plan>, Error> {

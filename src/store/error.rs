@@ -13,6 +13,9 @@ pub enum Error {
     /// A retry may succeed.
     #[error("the database is unavailable: {0}")]
     Unavailable(Arc<str>),
+    /// A first connection failed in a way that waiting does not mend. Later, that is an outage too.
+    #[error("{0}")]
+    Refused(Arc<str>),
     /// The database is full, or read-only.
     #[error("the database cannot be written: {0}")]
     Unwritable(Arc<str>),
@@ -65,6 +68,20 @@ impl Error {
 
     pub(super) fn timed_out() -> Self {
         Self::Unavailable("it did not answer in time".into())
+    }
+
+    /// Tells a wrong password, name or certificate from a database that is away.
+    pub(super) fn of_connecting(error: sqlx::Error) -> Self {
+        let is_lasting = match &error {
+            sqlx::Error::Database(refusal) => refuses_for_good(&**refusal),
+            sqlx::Error::Tls(_) => true,
+            sqlx::Error::Io(cause) => cause.get_ref().is_some_and(|it| it.is::<rustls::Error>()),
+            _ => false,
+        };
+        match error.into() {
+            Self::Unavailable(cause) if is_lasting => Self::Refused(cause),
+            other => other,
+        }
     }
 
     /// Blames the row that was being read, if it was the data that failed.
@@ -138,6 +155,20 @@ fn kind_of(refusal: &dyn DatabaseError) -> Kind {
         code if LASTING_CLASSES.iter().any(|class| code.starts_with(class)) => Error::Failed,
         _ => Error::Unavailable,
     }
+}
+
+fn refuses_for_good(refusal: &dyn DatabaseError) -> bool {
+    let (code, message) = (refusal.code().unwrap_or_default(), refusal.message());
+    if refusal.try_downcast_ref::<SqliteError>().is_some() {
+        const BUSY: u32 = 5;
+        return code.parse::<u32>().unwrap_or_default() & 0xff != BUSY;
+    }
+    const BAD_LOGIN_CLASS: &str = "28";
+    const NO_SUCH_DATABASE: &str = "3D000";
+    // PgBouncer gives all its errors one code.
+    let pooler_refuses =
+        message.contains("authentication failed") || message.starts_with("no such");
+    code.starts_with(BAD_LOGIN_CLASS) || code == NO_SUCH_DATABASE || pooler_refuses
 }
 
 impl From<MigrateError> for Error {

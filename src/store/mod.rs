@@ -19,14 +19,14 @@ mod state;
 mod timeline;
 mod write;
 
-pub use archive::{Archive, Extent, Imported};
+pub use archive::{Archive, Cut, Extent, Hold, Imported};
 pub use check_ins::Flush;
 pub use connection::{Database, Lane, Opening, Store};
 pub use error::{Advice, Error};
 use format::Format;
 pub use last_failure::LastFailure;
 pub use probes::ReportRow;
-pub use read::Head;
+pub use read::{Absence, Causes, Head};
 pub use record::{Action, Entry, Origin, Record, rfc_3339};
 pub use state::{Replayed, State};
 pub use timeline::{Cause, Departure, Line, PastList, Run, Selection, Timeline, Work};

@@ -6,7 +6,7 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::Error;
 use super::content::Delta;
-use super::format::{Format, StoredChanges};
+use super::format::{Format, NamedConsumers, StoredChanges};
 use crate::plan::{Breaks, Changes, Millis, Moment, Restore, Version};
 use crate::pool::counted;
 
@@ -121,6 +121,10 @@ pub struct Record {
 impl Entry {
     pub fn changes(&self) -> Result<Changes, Error> {
         self.stored_changes().map(Changes::from)
+    }
+
+    pub(super) fn named_consumers(&self) -> Result<NamedConsumers, Error> {
+        self.format()?.decode_changes(&self.changes).map_err(self.unreadable("changes are"))
     }
 
     /// Returns the version that a rollback returned to, if the row records it.

@@ -83,9 +83,10 @@ impl Store {
     /// Tells whether the database has ever been restored. A pool that it lacks may then be one that
     /// it has lost.
     pub async fn was_restored(&self) -> Result<bool, Error> {
-        // SQLite uses the index `pool_breaks` only if the query repeats its condition.
+        // SQLite uses the index `pool_breaks` only if the query repeats its condition. A restore may
+        // have been pruned, but nothing else leads to such high versions.
         let sql = format!(
-            "SELECT EXISTS (SELECT 1 FROM pool_heads WHERE database_id <> {}) OR EXISTS (
+            "SELECT EXISTS (SELECT 1 FROM pool_heads WHERE database_id <> {} OR first_kept > 1e15) OR EXISTS (
                  SELECT 1 FROM pool_generations WHERE action IN ('restore', 'retire') AND action <> 'retire')",
             self.database.id()
         );

@@ -86,17 +86,18 @@ impl State {
     }
 
     /// Returns the head of a pool whose newest generation this is.
-    pub fn head(&self) -> Head {
+    pub fn head(&self, first_kept: Version) -> Head {
         Head {
             version: self.version,
             digest: self.digest.clone(),
             last_row: self.version,
             is_restored: false,
+            first_kept,
         }
     }
 
     /// Tells whether this is the generation that a head names, and no row follows it.
     pub fn is_at(&self, head: &Head) -> bool {
-        Head { is_restored: head.is_restored, ..self.head() } == *head
+        Head { is_restored: head.is_restored, ..self.head(head.first_kept) } == *head
     }
 }

@@ -5,6 +5,7 @@
 mod consumer;
 mod database;
 mod http;
+mod meter;
 mod ports;
 mod postgres;
 mod process;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use consumer::{BlackHole, Consumer};
 pub use database::{Database, Session};
 pub use http::{Answer, Api, read_answer};
+pub use meter::{Meter, median};
 pub use ports::free_port;
 pub use process::{Background, Ran, allot, binary, run};
 pub use proxy::{Proxy, impostor};

@@ -124,9 +124,22 @@ impl Background {
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        kib.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+        self.figure("status", "VmRSS:") << 10
+    }
+
+    pub fn peak_bytes(&self) -> u64 {
+        self.figure("status", "VmHWM:") << 10
+    }
+
+    /// Counts all that it has written, to files and to sockets.
+    pub fn written_bytes(&self) -> u64 {
+        self.figure("io", "wchar:")
+    }
+
+    fn figure(&self, file: &str, name: &str) -> u64 {
+        let text = std::fs::read_to_string(format!("/proc/{}/{file}", self.0.id())).unwrap();
+        let figure = text.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        figure.trim().trim_end_matches(" kB").parse().unwrap()
     }
 }
 

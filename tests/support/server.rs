@@ -49,7 +49,10 @@ impl Server {
         let url = |log: String| {
             let mut events =
                 log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            events.find_map(|event| event["url"].as_str().map(Api::new))
+            // On a busy machine, a server may listen before it has opened its database.
+            let is_waiting =
+                log.contains("waiting for the database") && !log.contains(r#""ready""#);
+            events.find_map(|event| event["url"].as_str().filter(|_| !is_waiting).map(Api::new))
         };
         eventually("the server listens", || {
             server.process.has_ended() || url(server.log()).is_some()

@@ -45,7 +45,7 @@ impl Storage {
     /// the process with a copy of itself that has them set, unless it is that copy already.
     pub fn trust_only_sslrootcert(&self) -> Result<()> {
         #[cfg(unix)]
-        if let Some(file) = self.database.parse::<Database>()?.root_certificates() {
+        if let Some(file) = self.database()?.root_certificates() {
             use std::env;
             use std::os::unix::process::CommandExt;
 
@@ -64,10 +64,12 @@ impl Storage {
         Ok(())
     }
 
-    pub async fn open(&self, opening: Opening) -> Result<Arc<Store>> {
-        Store::open(self.database.parse()?, opening)
-            .await
-            .context("cannot open the database; check --database")
+    pub(super) fn database(&self) -> Result<Database> {
+        self.database.parse()
+    }
+
+    async fn open(&self, opening: Opening) -> Result<Arc<Store>> {
+        Store::open(self.database()?, opening).await.context(CANNOT_OPEN)
     }
 
     pub async fn migrate(self) -> Result<()> {
@@ -82,6 +84,12 @@ impl Storage {
         let bar =
             progress_bar(extents.iter().map(|extent| extent.generations.unsigned_abs()).sum());
         Ok((archive, extents, bar))
+    }
+
+    /// A wrong URL must not make a new, empty database, and pass for success.
+    pub(super) async fn open_existing(&self) -> Result<Arc<Store>> {
+        self.open_to_read().await?.0.close().await;
+        self.open(Opening::Write).await
     }
 
     pub async fn verify(self) -> Result<()> {
@@ -102,6 +110,12 @@ impl Storage {
         let pools = counted(extents.len(), "pool");
         if bad_pools > 0 {
             bail!("{bad_pools} of {pools} failed verification");
+        }
+        let pruned = extents.iter().filter(|extent| extent.first_kept > 1);
+        if let Some(pools) = Cases::of_names(pruned.map(|extent| &extent.pool)).in_words() {
+            terminal::note(format_args!(
+                "the oldest generations of {pools} were pruned, and are not checked"
+            ));
         }
         let generations = counted(bar.position() as usize, "generation");
         print(format!("verified {generations} of {pools}\n").as_bytes())
@@ -140,18 +154,17 @@ impl Storage {
     }
 
     pub async fn restored(self) -> Result<()> {
-        // A wrong URL must not make a new, empty database, and pass for success.
-        self.open_to_read().await?.0.close().await;
-        let store = self.open(Opening::Write).await?;
+        let store = self.open_existing().await?;
         let pools = counted(store.flag_all_as_restored().await? as usize, "pool");
         store.close().await;
         print(format!("marked {pools} as restored; {GOES_ON}\n").as_bytes())
     }
 }
 
+pub(super) const CANNOT_OPEN: &str = "cannot open the database; check --database";
 const GOES_ON: &str = "a server will go on from a version above all that may have been lost";
 
 /// Makes a bar, which is drawn only if standard error is a terminal.
-fn progress_bar(generations: u64) -> ProgressBar {
+pub(super) fn progress_bar(generations: u64) -> ProgressBar {
     ProgressBar::new(generations).with_finish(ProgressFinish::AndClear)
 }

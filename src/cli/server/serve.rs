@@ -1,32 +1,27 @@
-//! `allot serve` checks its flags, starts the parts of the service, and serves until a signal.
+//! `allot serve` checks its flags, starts the service, and serves until a signal.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::io::IsTerminal;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
 use clap::builder::BoolishValueParser;
-use clap::{Args, ValueEnum};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpSocket;
 use tokio::runtime::Builder;
+use tokio::task::JoinHandle;
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use super::database::Storage;
-use crate::cli::shared::pool_file::read_submission;
+use super::logging::Logging;
+use super::startup::{Service, Startup, read_seeds};
 use crate::cli::shared::runtime::block_on;
 use crate::cli::shared::signals::{self, Hangups};
-use crate::http::{self, Access, Capacity, Reloader};
-use crate::pool::{PoolName, Submission};
-use crate::service::{
-    CheckInLog, Edit, Error, Inspector, PoolSettings, Pools, ProbeLog, Scheduler, Timelines,
-    VitalTasks, WriteRequest, Writer,
-};
-use crate::store::{Opening, Origin};
+use crate::http::{self, Access, Capacity, Dispatcher, Reloader};
+use crate::service::{Patience, PoolSettings, VitalTasks};
 
 /// The queue of connections that wait to be accepted has room for a fleet that boots all at once.
 const BACKLOG: u32 = 4096;
@@ -56,7 +51,7 @@ pub struct Serve {
     /// The certificate's PEM private key
     #[arg(long, env = "ALLOT_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Memory for old versions and large answers, half each
+    /// Memory for old versions, large answers and searched histories, a third each
     #[arg(long, env = "ALLOT_CACHE_MIB", default_value_t = 512, value_name = "MIB")]
     cache_mib: u32,
     /// The most connections to hold. It is lower if the system allows too few file descriptors
@@ -65,24 +60,8 @@ pub struct Serve {
     /// For tests: a slower poll breaks the promise of being at most a second behind
     #[arg(long, hide = true, default_value_t = 400)]
     poll_ms: u64,
-    /// What to log: a level, or a filter such as `warn,allot=debug`. `debug` logs every read
-    #[arg(long, env = "ALLOT_LOG", default_value = "info", value_name = "FILTER")]
-    log: String,
-    /// How to write the log
-    #[arg(
-        long,
-        env = "ALLOT_LOG_FORMAT",
-        default_value = "text",
-        value_name = "FORMAT",
-        ignore_case = true
-    )]
-    log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum LogFormat {
-    Text,
-    Json,
+    #[command(flatten)]
+    logging: Logging,
 }
 
 impl Serve {
@@ -93,7 +72,7 @@ impl Serve {
 
     async fn serve(self) -> Result<()> {
         let hangups = Hangups::new()?;
-        self.start_log()?;
+        self.logging.start()?;
         // All that can be wrong with the arguments is found before the database is touched.
         let address = self.address()?;
         let (mut tasks, mut reloader) = (VitalTasks::new(), Reloader::default());
@@ -106,58 +85,36 @@ impl Serve {
         tasks.spawn(reload_on(hangups, reloader));
         let seeds = read_seeds(&self.pools)?;
         let socket = bind(address).with_context(|| format!("cannot listen on {address}"))?;
-        let capacity = Capacity::up_to(self.max_connections);
+        let (capacity, shutdown) =
+            (Capacity::up_to(self.max_connections), CancellationToken::new());
+        cancel_on_signal(shutdown.clone())?;
+        let (dispatcher, patience) = (Dispatcher::new(), Patience::default());
+        let door = Door { socket, capacity, tls, dispatcher, shutdown: shutdown.clone() };
 
-        let shutdown = CancellationToken::new();
-        // The cache of old versions and that of large answers get half each.
-        let cache_bytes = (u64::from(self.cache_mib) << 20) / 2;
-        let store = self.storage.open(Opening::Write).await?;
+        let cache_bytes = (u64::from(self.cache_mib) << 20) / 3;
         let settings =
             PoolSettings { cache_bytes, poll_interval: Duration::from_millis(self.poll_ms) };
-        let pools = Pools::load_all(store.clone(), settings, shutdown.clone(), &mut tasks).await?;
-        let timelines = Timelines::new(pools);
-        let check_ins = CheckInLog::start(pools, timelines, &mut tasks).await?;
-        let probes = ProbeLog::new(pools, timelines, &check_ins.clock);
-        let writer = Writer::new(pools, check_ins, probes, timelines);
-        let inspector = Inspector::new(pools, check_ins, probes, timelines);
-        for (pool, submission) in seeds {
-            create_if_new(writer, pool, submission).await?;
-        }
-        Scheduler::start(pools, writer, inspector, &mut tasks);
-        let app = http::App::new(pools, writer, inspector, access, cache_bytes);
-        let listener: TcpListener =
-            socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
-        cancel_on_signal(shutdown.clone())?;
-        let scheme = if tls.is_some() { "https" } else { "http" };
-        let url = format!("{scheme}://{}", listener.local_addr()?);
-        tracing::info!(max_connections = capacity.limit, %url, "listening");
+        let startup =
+            Startup { storage: self.storage, settings, seeds, shutdown: shutdown.clone() };
+        let start = async {
+            let service @ Service { pools, writer, inspector, .. } =
+                startup.run(&patience, &mut tasks).await?;
+            dispatcher.begin(http::App::new(pools, writer, inspector, access, cache_bytes));
+            anyhow::Ok(service)
+        };
+        let Some((service, serving)) = door.open_during(start, &patience).await? else {
+            return Ok(());
+        };
         tokio::select! {
-            () = http::serve(listener, capacity, tls, app, shutdown) => {}
+            served = serving => served?,
             Some(Err(cause)) = tasks.join_next() => bail!("a task that the server needs has died: {cause}"),
         }
         tasks.abort_all();
-        if let Err(error) = check_ins.flush_all().await {
+        if let Err(error) = service.inspector.check_in_log.flush_all().await {
             tracing::warn!(%error, "the last check-ins are lost");
         }
-        store.close().await;
+        service.store.close().await;
         tracing::info!("stopped");
-        Ok(())
-    }
-
-    fn start_log(&self) -> Result<()> {
-        let filter = log_filter(&self.log)?;
-        let log = tracing_subscriber::fmt::layer()
-            .with_target(false)
-            // The subscriber would otherwise panic when standard error cannot be written.
-            .log_internal_errors(false)
-            .with_writer(std::io::stderr);
-        let filtered = tracing_subscriber::registry().with(filter);
-        match self.log_format {
-            LogFormat::Text => filtered.with(log.with_ansi(std::io::stderr().is_terminal())).init(),
-            LogFormat::Json => {
-                filtered.with(log.json().flatten_event(true).with_span_list(false)).init()
-            }
-        }
         Ok(())
     }
 
@@ -193,82 +150,53 @@ impl Serve {
     }
 }
 
-/// Reads `--log`. The parser of `Targets` is not used, because it takes an unknown word for a
-/// module's name and an empty one for `error`. Either would silence nearly everything.
-fn log_filter(text: &str) -> Result<Targets> {
-    const FORM: &str = "--log takes error, warn, info, debug or trace, or MODULE=LEVEL";
-    let is_module = |name: &str| {
-        !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_:-".contains(c))
-    };
-    let level = |word: &str| word.parse::<LevelFilter>().ok().filter(|_| !word.is_empty());
-    let mut filter = Targets::new().with_target("sqlx", LevelFilter::WARN);
-    for directive in text.split(',').map(str::trim).filter(|directive| !directive.is_empty()) {
-        filter = match directive.split_once('=') {
-            None => filter.with_default(level(directive).context(FORM)?),
-            Some((module, word)) => {
-                ensure!(is_module(module), FORM);
-                filter.with_target(module, level(word).context(FORM)?)
+/// All that it takes to listen.
+struct Door {
+    socket: TcpSocket,
+    capacity: Capacity,
+    tls: Option<TlsAcceptor>,
+    dispatcher: &'static Dispatcher,
+    shutdown: CancellationToken,
+}
+
+impl Door {
+    /// Listens once the service has started, so that an open port means a ready server, or as soon as
+    /// it has to wait for the database. Returns `None` if a signal comes first.
+    async fn open_during(
+        self,
+        start: impl Future<Output = Result<Service>>,
+        patience: &Patience,
+    ) -> Result<Option<(Service, JoinHandle<()>)>> {
+        let mut start = pin!(self.shutdown.clone().run_until_cancelled_owned(start));
+        tokio::select! {
+            started = &mut start => started.map(|service| Ok((service?, self.open()?))).transpose(),
+            () = patience.is_waiting() => {
+                let serving = self.open()?;
+                let service = start.await.transpose()?.inspect(|_| tracing::info!("ready"));
+                Ok(service.map(|service| (service, serving)))
             }
-        };
+        }
     }
-    // The driver's warnings about its options are off, since they quote URLs and password files.
-    Ok(filter.with_target("sqlx_postgres::options", LevelFilter::OFF))
+
+    fn open(self) -> Result<JoinHandle<()>> {
+        let Self { socket, capacity, tls, dispatcher, shutdown } = self;
+        let address = socket.local_addr()?;
+        let listener =
+            socket.listen(BACKLOG).with_context(|| format!("cannot listen on {address}"))?;
+        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+        tracing::info!(max_connections = capacity.limit, %url, "listening");
+        // On a thread of its own, the accept loop would have to wake a worker for each connection.
+        Ok(tokio::spawn(http::serve(listener, capacity, tls, dispatcher, shutdown)))
+    }
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Each connection inherits this.
+    socket.set_nodelay(true)?;
     socket.bind(address)?;
     Ok(socket)
-}
-
-/// Reads the `--pool` files, each under the name of the pool that it would create.
-fn read_seeds(files: &[PathBuf]) -> Result<BTreeMap<PoolName, Submission>> {
-    let mut seeds = BTreeMap::new();
-    for file in files {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let name = stem
-            .parse()
-            .with_context(|| format!("a pool is named after its file, {}", file.display()))?;
-        seeds.insert(name, read_submission(file)?);
-    }
-    ensure!(
-        seeds.len() == files.len(),
-        "two --pool files would give the same pool name; rename one"
-    );
-    Ok(seeds)
-}
-
-/// Creates a pool, unless it has ever existed.
-async fn create_if_new(
-    writer: &'static Writer,
-    pool: PoolName,
-    submission: Submission,
-) -> Result<()> {
-    let origin = Origin {
-        actor: "serve".into(),
-        reason: Some("created from --pool".into()),
-        mass_removal: false,
-    };
-    let request = WriteRequest {
-        if_version: Some(0),
-        ..WriteRequest::new(pool.clone(), Edit::Put(submission), origin)
-    };
-    match writer.write(request, ()).await {
-        Ok((outcome, ())) => {
-            for warning in &outcome.warnings {
-                tracing::warn!(%pool, "{}", warning.detail);
-            }
-        }
-        Err(
-            Error::PreconditionFailed(_)
-            | Error::Store(crate::store::Error::TooNew { .. } | crate::store::Error::Corrupt { .. }),
-        ) => {
-            tracing::info!(%pool, "the pool has a history, so its file is not used; publish changes with `allot apply`");
-        }
-        Err(error) => return Err(error).with_context(|| format!("cannot create pool `{pool}`")),
-    }
-    Ok(())
 }
 
 async fn reload_on(mut hangups: Hangups, reloader: Reloader) -> Infallible {
@@ -287,26 +215,4 @@ fn cancel_on_signal(shutdown: CancellationToken) -> std::io::Result<()> {
         shutdown.cancel();
     });
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use tracing::Level;
-
-    use super::log_filter;
-
-    #[test]
-    fn a_log_filter_is_read_as_it_is_typed_or_refused() {
-        for text in ["info", "info,", "warn, allot=info", "error,allot::service=INFO"] {
-            let filter = log_filter(text).unwrap();
-            assert!(filter.would_enable("allot::service", &Level::INFO), "{text}");
-            assert!(!filter.would_enable("allot::service", &Level::DEBUG), "{text}");
-        }
-        assert!(
-            !log_filter("trace").unwrap().would_enable("sqlx_postgres::options", &Level::ERROR)
-        );
-        for text in ["verbose", "allot=", "=info", "allot=loud", "allot[request]=info"] {
-            assert!(log_filter(text).is_err(), "{text}");
-        }
-    }
 }

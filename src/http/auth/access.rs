@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use axum::extract::Request;
 use axum::http::HeaderMap;
-use headers::authorization::{Basic, Bearer};
+use axum::http::header::AUTHORIZATION;
+use headers::authorization::Basic;
 use headers::{Authorization, HeaderMapExt};
 
 use super::caller::Caller;
@@ -63,7 +64,7 @@ impl Access {
         let tokens = tokens.load();
         let grant = authenticate(&tokens, &hash)?;
         let segment = |name| segment_of(request.uri().path(), route, name);
-        authorize(grant, requirement, segment("{pool}"), segment("{id}"))?;
+        authorize(grant, requirement, segment)?;
         Ok(Caller::with_token(hash, grant.clone()))
     }
 
@@ -79,12 +80,8 @@ impl Access {
         let (Self::Tokens { tokens, .. }, Some(hash)) = (self, caller.token_hash()) else {
             return Ok(());
         };
-        authorize(
-            authenticate(&tokens.load(), hash)?,
-            Requirement::Role(Role::Read),
-            Some(pool.as_str()),
-            None,
-        )
+        let segment = |name| (name == "{pool}").then_some(pool.as_str());
+        authorize(authenticate(&tokens.load(), hash)?, Requirement::Role(Role::Read), segment)
     }
 }
 
@@ -118,8 +115,12 @@ fn is_dry_run(request: &Request) -> bool {
 }
 
 fn presented_token(headers: &HeaderMap) -> Result<TokenHash, Problem> {
-    if let Some(Authorization(bearer)) = headers.typed_get::<Authorization<Bearer>>() {
-        Ok(Tokens::hash(bearer.token().trim()))
+    // A typed header would copy the value, which every look-up would pay for.
+    let words = headers
+        .get(AUTHORIZATION)
+        .and_then(|it| str::from_utf8(it.as_bytes()).ok()?.split_once(' '));
+    if let Some((_, token)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
+        Ok(Tokens::hash(token.trim()))
     } else if let Some(Authorization(basic)) = headers.typed_get::<Authorization<Basic>>() {
         Ok(Tokens::hash(basic.password().trim()))
     } else {

@@ -45,13 +45,12 @@ impl Requirement {
     }
 }
 
-/// Checks a grant against a requirement. `pool` and `id` are the names in the path, as they were
-/// sent.
-pub fn authorize(
+/// Checks a grant against a requirement. `segment` finds `{pool}` or `{id}` in the path, as it was
+/// sent. Only a grant with limits needs that.
+pub fn authorize<'a>(
     grant: &Grant,
     requirement: Requirement,
-    pool: Option<&str>,
-    id: Option<&str>,
+    segment: impl Fn(&'static str) -> Option<&'a str>,
 ) -> Result<(), Problem> {
     let name = &grant.name;
     let role = match requirement {
@@ -60,8 +59,10 @@ pub fn authorize(
         Requirement::AsProducer | Requirement::AsNamedProducer => Role::Enroll,
         Requirement::Nothing | Requirement::PublicRead | Requirement::ReadAll => Role::Read,
     };
-    let covers_producer =
-        || id.is_some_and(|id| grant.covers_producer(&percent_decode_str(id).decode_utf8_lossy()));
+    let covers_producer = || {
+        segment("{id}")
+            .is_some_and(|id| grant.covers_producer(&percent_decode_str(id).decode_utf8_lossy()))
+    };
     let refusal = match requirement {
         _ if !grant.role.includes(role) => {
             format!("token `{name}` has the role `{}`; use one with `{role}`", grant.role)
@@ -72,7 +73,9 @@ pub fn authorize(
         Requirement::ReadAll if !grant.pools.is_empty() => {
             format!("token `{name}` is for named pools; use one for all pools")
         }
-        _ if pool.is_some_and(|pool| !grant.covers_pool(pool)) => {
+        _ if !grant.pools.is_empty()
+            && segment("{pool}").is_some_and(|pool| !grant.covers_pool(pool)) =>
+        {
             format!("token `{name}` is not for this pool; use one that is")
         }
         _ => return Ok(()),

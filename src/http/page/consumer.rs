@@ -17,7 +17,7 @@ use crate::http::extract::path::{InPool, encoded};
 use crate::http::respond::problem::Problem;
 use crate::plan::{Assignment, ConsumerReport, Failover, Heir, Measure, Plan, Position, Unit};
 use crate::pool::{Consumer, Id, counted};
-use crate::service::{At, Error, FleetView, Holders, Snapshot};
+use crate::service::{At, Error, FleetView, Holders, Question, Snapshot};
 
 pub async fn show(
     State(app): State<AppRef>,
@@ -25,19 +25,19 @@ pub async fn show(
     request: PageRequest,
 ) -> Result<Response, Problem> {
     let view = PoolView::open(app, request, &pool).await?;
-    let fleet = view.fleet_view(app).await;
-    let out_without_fleet = match fleet {
-        Some(_) => Vec::new(),
-        None => app.inspector.timelines.out(&view.snapshot).await.unwrap_or_default(),
+    let fleet = view.fleet_view(app, Question::Holders(&id)).await;
+    let out = match &fleet {
+        Some(fleet) => app.inspector.out(fleet).await,
+        None => app.inspector.timelines.out(&view.snapshot, Vec::new()).await,
     };
+    let out = out.unwrap_or_default();
     app.render(view.snapshot.cost(), move |_| {
         let (links, position) = (view.links(), view.snapshot.consumer(&id));
-        let live = fleet.as_ref().map(|fleet| Holders::of(fleet, &id).map(|holders| (fleet, holders))).transpose()?;
+        let live = fleet.as_deref().map(|fleet| (fleet, Holders::of(fleet, &id)));
         if fleet.is_none() && view.at == At::Latest && !view.held.stale {
             position.clone()?;
         }
-        let down = fleet.iter().flat_map(FleetView::down_consumers).find(|it| it.consumer == id);
-        let out = fleet.as_ref().map_or(out_without_fleet, FleetView::out);
+        let down = fleet.iter().flat_map(|fleet| fleet.down_consumers()).find(|it| it.consumer == id);
         let history = links.history(format_args!("consumer={}", encoded(id.as_str())));
         let content = html! {
             @if let Some(down) = down {

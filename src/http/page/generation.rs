@@ -26,8 +26,11 @@ pub async fn show(
     let excerpt = app.inspector.timelines.generation(&pool, at).await?;
     let version = excerpt.version;
     let previous = app.pools.breaks(&pool).previous(version);
-    let plans =
-        [app.pools.plan_at(&pool, previous).await?, app.pools.plan_at(&pool, version).await?];
+    let before = match app.pools.plan_at(&pool, previous).await {
+        Err(Error::VersionPruned { .. }) => None,
+        plan => plan?,
+    };
+    let plans = [before, app.pools.plan_at(&pool, version).await?];
     let held = app.pools.held_pool(&pool).ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
     let later = later_steps(app, &request, &pool, version).await;
     let cost = excerpt.cost().max(later.as_ref().map(Excerpt::cost).unwrap_or_default());

@@ -58,7 +58,8 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn show(&self, request: &PageRequest) -> Markup {
-        let Self { held: HeldPool { pool, snapshot, fault, stale }, verdict, circumstances } = self;
+        let Self { held: HeldPool { pool, snapshot, fault, stale, .. }, verdict, circumstances } =
+            self;
         let links = Links { root: &request.root, pool, at: At::Latest };
         let plan = snapshot.as_ref().and_then(|snapshot| snapshot.plan().ok());
         html! {

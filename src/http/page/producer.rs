@@ -19,7 +19,7 @@ use crate::http::extract::query_values::{Number, StateFilter};
 use crate::http::respond::problem::Problem;
 use crate::plan::Plan;
 use crate::pool::{Address, Id, Zone, counted};
-use crate::service::{At, Excerpt, FleetView, ProducerState, Search};
+use crate::service::{At, Excerpt, FleetView, ProducerState, Question, Search};
 use crate::store::{Selection, rfc_3339};
 
 #[derive(Deserialize, IntoParams)]
@@ -38,7 +38,7 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let before = request.parameters::<Parameters>()?.before.map(Number::get);
     let view = PoolView::open(app, request, &pool).await?;
-    let fleet = view.fleet_view(app).await;
+    let fleet = view.fleet_view(app, Question::Producers).await;
     let selection = Selection { producer: Some(id.clone()), ..Selection::default() };
     let search = Search { at: view.at, before, selection, limit: SHORT_PAGE, ..Search::default() };
     let changes = match view.held.stale {
@@ -65,7 +65,7 @@ pub async fn show(
                     @if let Some(pending) = list.plan.rollout().pending.get(&id) {
                         p { "The rollout will change it to:" }
                         ol.list { @for consumer in pending.list.iter() { li { (links.consumer(consumer)) } } }
-                        @if let Some(FleetView { plan, timeline, .. }) = &fleet {
+                        @if let Some(FleetView { plan, timeline, .. }) = fleet.as_deref() {
                             @for write in timeline.rollouts.behind_pending(plan, &id) {
                                 @if let Some(cause) = timeline.journal.cause(write) { p.entry { "For " (links.cause(cause)) } }
                             }
@@ -141,8 +141,10 @@ pub async fn list(
     let view = PoolView::open(app, request, &pool).await?;
     // Only a list by state cannot do without the check-ins.
     let fleet = match state {
-        Some(_) if view.at == At::Latest => Some(app.inspector.fleet_view(&pool).await?),
-        _ => view.fleet_view(app).await,
+        Some(_) if view.at == At::Latest => {
+            Some(app.inspector.fleet_view(&pool, Question::Producers).await?)
+        }
+        _ => view.fleet_view(app, Question::Producers).await,
     };
     app.render(view.snapshot.cost(), move |_| {
         let (links, plan) = (view.links(), view.snapshot.plan().ok());

@@ -41,16 +41,7 @@ impl FromRequestParts<AppRef> for Reader {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &AppRef) -> Result<Self, Infallible> {
-        let no_cache = header_items(&parts.headers, header::CACHE_CONTROL)
-            .any(|item| item.eq_ignore_ascii_case("no-cache"));
-        Ok(Self {
-            app,
-            // A POST may not be answered with a 304, so its tags are ignored.
-            known: EntityTags::of(&parts.headers).filter(|_| parts.method.is_safe()),
-            freshness: if no_cache { Freshness::Confirmed } else { Freshness::Held },
-            caller: Caller::of(parts).clone(),
-            may_wait: parts.extensions.get::<Overflow>().is_none(),
-        })
+        Ok(Self::new(app, parts, Caller::of(parts).clone()))
     }
 }
 
@@ -79,6 +70,19 @@ struct Rendered {
 }
 
 impl Reader {
+    pub fn new(app: AppRef, parts: &Parts, caller: Caller) -> Self {
+        let no_cache = header_items(&parts.headers, header::CACHE_CONTROL)
+            .any(|item| item.eq_ignore_ascii_case("no-cache"));
+        Self {
+            app,
+            // A POST may not be answered with a 304, so its tags are ignored.
+            known: EntityTags::of(&parts.headers).filter(|_| parts.method.is_safe()),
+            freshness: if no_cache { Freshness::Confirmed } else { Freshness::Held },
+            caller,
+            may_wait: parts.extensions.get::<Overflow>().is_none(),
+        }
+    }
+
     /// Answers with what `render` makes of the snapshot that `resource` names.
     pub async fn read<F: Future<Output = Result<Representation, Problem>>>(
         &self,

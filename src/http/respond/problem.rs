@@ -56,6 +56,7 @@ codes! {
     ProducerListed CONFLICT "The producer is listed, not enrolled",
     FormatTooNew CONFLICT "Stored by a newer allot",
     VersionLost GONE "The version was lost in a restore",
+    VersionPruned GONE "The version was pruned",
     PreconditionFailed PRECONDITION_FAILED "The pool has moved on",
     BodyTooLarge PAYLOAD_TOO_LARGE "The body is too large",
     UnknownField UNPROCESSABLE_ENTITY "Unknown field",
@@ -190,6 +191,7 @@ impl From<service::Error> for Problem {
             PoolNotFound(_) | PoolRetired { .. } => Code::PoolNotFound,
             VersionNotFound { .. } | TooEarly { .. } => Code::VersionNotFound,
             VersionLost { .. } => Code::VersionLost,
+            VersionPruned { .. } => Code::VersionPruned,
             ProducerNotFound { .. } => Code::ProducerNotFound,
             ConsumerNotFound { .. } => Code::ConsumerNotFound,
             ZoneNotFound { .. } => Code::ZoneNotFound,
@@ -214,7 +216,7 @@ impl From<service::Error> for Problem {
                 );
                 return Code::CorruptGeneration.because(detail).caused_by(error);
             }
-            Store(store::Error::Unavailable(_)) => {
+            Store(store::Error::Unavailable(_) | store::Error::Refused(_)) => {
                 let detail = "the database does not answer; try again";
                 return Code::DatabaseUnavailable.because(detail).caused_by(error);
             }

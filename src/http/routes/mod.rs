@@ -2,7 +2,7 @@
 
 mod probes;
 pub mod reads;
-mod server;
+pub mod server;
 pub mod status;
 mod writes;
 

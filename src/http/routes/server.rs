@@ -10,6 +10,8 @@ use crate::http::metrics::exposition::render;
 use crate::http::respond::problem::Problem;
 use crate::service::Error;
 
+pub const ALIVE: &str = "ok\n";
+
 /// Check that the server is alive
 ///
 /// This never touches the database.
@@ -17,13 +19,13 @@ use crate::service::Error;
     (status = 200, description = "The process answers.", body = String, example = "ok\n"),
 ))]
 pub async fn healthz(_: NoQuery) -> &'static str {
-    "ok\n"
+    ALIVE
 }
 
 /// Check that the server is ready
 ///
-/// A server listens only once it has loaded every pool. It then stays ready through an outage of
-/// the database, because it still answers reads.
+/// A server is ready once it has loaded every pool, and answers 503 while it waits for the database
+/// to do so. It then stays ready through an outage, because it still answers reads.
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses(
     (status = 200, description = "The server can answer reads.", body = String, example = "ready\n"),
 ))]

@@ -16,7 +16,7 @@ use crate::http::respond::problem::Problem;
 use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::http::route_patterns::CHECK_IN_ROUTE;
 use crate::pool::{Id, PoolName, read_check_in};
-use crate::service::{Cost, FleetView, Holders, ProducerState, Status, When};
+use crate::service::{Cost, FleetView, Holders, ProducerState, Question, Status, When};
 use crate::store::rfc_3339;
 
 #[derive(Serialize, ToSchema)]
@@ -73,10 +73,11 @@ pub async fn get_status(
 pub async fn answer_from_check_ins(
     app: AppRef,
     pool: &PoolName,
+    question: Question<'_>,
     reader: Reader,
     render: impl FnOnce(&FleetView, Renderer) -> Result<Representation, Problem> + Send + 'static,
 ) -> Result<Response, Problem> {
-    let fleet = app.inspector.fleet_view(pool).await?;
+    let fleet = app.inspector.fleet_view(pool, question).await?;
     let (version, cost) = (fleet.snapshot.version(), fleet.snapshot.cost());
     let body = app.render(cost, move |renderer| render(&fleet, renderer)).await?;
     Ok(reader.respond(body, Media::Json, When::NOW, Some(version), false))
@@ -116,7 +117,7 @@ pub async fn get_producer_status(
             error: check_in.and_then(|check_in| check_in.error.as_deref()),
         })
     };
-    answer_from_check_ins(app, &pool, reader, render).await
+    answer_from_check_ins(app, &pool, Question::Producers, reader, render).await
 }
 
 /// List the producers that may still use a consumer
@@ -131,7 +132,8 @@ pub async fn get_holders(
     _: NoQuery,
     reader: Reader,
 ) -> Result<Response, Problem> {
+    let asked = consumer.clone();
     let render =
-        move |fleet: &FleetView, renderer: Renderer| renderer.json(&Holders::of(fleet, &consumer)?);
-    answer_from_check_ins(app, &pool, reader, render).await
+        move |fleet: &FleetView, renderer: Renderer| renderer.json(&Holders::of(fleet, &asked));
+    answer_from_check_ins(app, &pool, Question::Holders(&consumer), reader, render).await
 }

@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::capacity::{ConnectionPermit, Overflow};
 use super::socket::{Progress, Socket};
-use crate::http::fast_path::Dispatcher;
+use crate::http::Dispatcher;
 
 /// An idle connection is kept for longer than the minute that load balancers keep one, so that they
 /// are the ones to close it.
@@ -93,13 +93,15 @@ impl Connection {
             response
         };
         let service = service_fn(move |request| {
-            // This must be noted before the answer is polled: hyper first reads again, which would
-            // start the timer for a head that has already arrived.
-            progress.head_arrived();
+            // This must be noted before the answer is polled: hyper may first read again, which
+            // would start the timer for a head that has already arrived.
+            progress.head_arrived(is_the_last(&request));
             answer(request)
         });
         let mut http = http1::Builder::new()
             .timer(TokioTimer::new())
+            // The socket finds out whether a client that has stopped sending has also left.
+            .half_close(true)
             .keep_alive(!self.permit.is_overflow && !self.shutdown.is_cancelled())
             // This timeout runs from the last answer, so it limits idleness. The socket enforces
             // the shorter deadline for a head.
@@ -137,6 +139,15 @@ fn may_wait(request: &Request) -> bool {
     request.uri().query().is_some_and(|query| query.contains("wait="))
         && request.method().is_safe()
         && request.body().is_end_stream()
+}
+
+/// Tells whether the client has said that nothing follows the head of this request.
+fn is_the_last(request: &Request) -> bool {
+    let says_close = request
+        .headers()
+        .get(CONNECTION)
+        .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"close"));
+    says_close && request.body().is_end_stream()
 }
 
 /// Makes the head of a request that has just those parts of `request` that decide how hyper sends

@@ -10,8 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::capacity::Capacity;
 use super::connection::Connection;
-use crate::http::app::AppRef;
-use crate::http::fast_path::Dispatcher;
+use crate::http::Dispatcher;
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(20);
 /// The warning that the server is full is logged at most this often.
@@ -21,13 +20,12 @@ pub async fn serve(
     listener: TcpListener,
     capacity: Capacity,
     tls: Option<TlsAcceptor>,
-    app: AppRef,
+    dispatcher: &'static Dispatcher,
     shutdown: CancellationToken,
 ) {
-    let dispatcher = Dispatcher::new(app);
     let connections = TaskTracker::new();
     let mut warned: Option<Instant> = None;
-    let accept = async || {
+    let accept = || async {
         capacity.wait_for_room().await;
         listener.accept().await
     };
@@ -40,7 +38,6 @@ pub async fn serve(
                 continue;
             }
         };
-        let _ = stream.set_nodelay(true);
         let permit = capacity.permit();
         if permit.is_overflow && warned.is_none_or(|at| at.elapsed() > WARNING_INTERVAL) {
             tracing::warn!(

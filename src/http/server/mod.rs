@@ -2,6 +2,7 @@
 
 pub mod capacity;
 mod connection;
+mod departure;
 pub mod listener;
 mod socket;
 pub mod tls;

@@ -45,6 +45,14 @@ impl<'a> Facts<'a> {
         confirms.then_some(check_in.version)
     }
 
+    /// Returns the older of the versions that a producer last confirmed and last named, as far as those
+    /// still count.
+    pub fn oldest_named(self, producer: &Id) -> Option<Version> {
+        let last =
+            self.last_check_in(producer).filter(|it| !self.breaks.casts_doubt_on(it.moment()));
+        self.last_confirmed(producer).into_iter().chain(last.map(|it| it.version)).min()
+    }
+
     /// Returns the oldest version whose list a producer may still run, or 0 if that could be any.
     /// `None` means that it could even be one that a restore has lost.
     pub fn oldest_in_use(self, producer: &Id) -> Option<Version> {

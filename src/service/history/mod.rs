@@ -1,12 +1,14 @@
 //! Searches a pool's audit trail. The rows come from the database, and what they do not say
-//! themselves from the pool's timeline.
+//! themselves from a timeline: a `whole` one for a search, and a `recent` one for the present.
 
 mod generation;
 mod out;
 mod peaks;
 mod progress;
+mod recent;
 mod timelines;
 mod trend;
+mod whole;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ pub use out::OutGroup;
 pub use peaks::Peak;
 pub use progress::Progress;
 use progress::Tracker;
+pub use recent::Need;
 pub use timelines::Timelines;
 pub use trend::{Mark, MarkKind, Trend};
 
@@ -55,19 +58,18 @@ impl Timelines {
     pub async fn search(&'static self, pool: &PoolName, search: Search) -> Result<Excerpt, Error> {
         let version = self.pools.version(pool, search.at).await?;
         let breaks = self.pools.breaks(pool);
-        let within = self.range(pool, &breaks, version, &search).await?;
-        let (plan, timeline) = match self.newest(pool).await {
+        let (plan, timeline) = match self.whole(pool, search.selection.producer.clone()).await {
             Ok((newest, timeline)) => (newest.state.plan.clone(), timeline),
             // The rows that are sound must stay readable, to find out what happened to the others.
             Err(error) if error.is_damage() && search.selection.is_all() => Default::default(),
             Err(error) => return Err(error),
         };
+        let within = self.range(pool, &breaks, version, &search).await?;
         let cost_of_tracking =
             Cost::of_reading(plan.as_deref().filter(|plan| plan.remaining() > 0));
         let tracker = (search.at == At::Latest).then(|| Tracker::new(plan));
         let (producer, limit) = (search.selection.producer.clone(), search.limit);
-        let (past, cost) =
-            (timeline.clone(), Cost::of_ids(breaks.count_up_to(version) as usize / 16));
+        let (past, cost) = (timeline.clone(), Cost::of_ids(timeline.journal.lines().len() / 16));
         let choose = move |_: &_| Ok::<_, Error>(search.choose(&past, &breaks, within));
         let chosen = self.pools.workers.run(cost, choose).await?;
         let versions: Vec<_> = chosen.iter().take(limit).map(|&(version, _)| version).collect();
@@ -98,17 +100,17 @@ impl Timelines {
         version: Version,
         search: &Search,
     ) -> Result<RangeInclusive<Version>, Error> {
-        let store = &self.pools.store;
+        let (store, first_kept) = (&self.pools.store, self.pools.first_kept(pool));
         let mut last = search.before.map_or(version, |before| version.min(before - 1));
         if let Some(until) = search.until {
-            last = store.version_at(pool, breaks, until, last).await?;
+            last = store.version_at(pool, breaks, until, first_kept..=last).await?;
         }
         let just_before = |time: Timestamp| time.checked_sub(SignedDuration::from_nanos(1)).ok();
         let first = match search.since.and_then(just_before) {
-            Some(time) => store.version_at(pool, breaks, time, last).await? + 1,
-            None => 1,
+            Some(time) => store.version_at(pool, breaks, time, first_kept..=last).await? + 1,
+            None => first_kept,
         };
-        Ok(first.max(search.selection.rollout_of.unwrap_or(0))..=last)
+        Ok(first.max(first_kept).max(search.selection.rollout_of.unwrap_or(0))..=last)
     }
 }
 

@@ -1,16 +1,17 @@
 //! The consumers that are kept out of the lists, each with the write that is behind that.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
-use hashbrown::HashMap;
+use futures_util::TryFutureExt;
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Timelines;
-use crate::plan::Plan;
-use crate::pool::{Id, OutState};
+use crate::pool::{Document, Id, OutState};
 use crate::service::{Cost, Error, Snapshot};
-use crate::store::{Cause, Timeline, Version, rfc_3339};
+use crate::store::{Absence, Cause, Causes, rfc_3339};
 
 /// The consumers that one write took out.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -27,32 +28,16 @@ pub struct OutGroup {
 }
 
 impl OutGroup {
-    /// Returns the groups of a version's `plan`, and of some consumers that it has `removed`. The
-    /// newest write comes first.
-    pub fn all<'a>(
-        plan: &'a Plan,
-        version: Version,
-        removed: impl IntoIterator<Item = &'a Id>,
-        timeline: &Timeline,
-    ) -> Vec<Self> {
-        let Timeline { journal, spells, .. } = timeline;
-        let causes =
-            spells.between(version, version).map(|it| ((&it.consumer, it.state), it.cause));
-        let causes: HashMap<_, _> = causes.collect();
-        let kept_out =
-            plan.document().out().map(|(id, state)| (causes.get(&(id, state)).copied(), state, id));
-        let removed = removed.into_iter().map(|id| (spells.removal_of(id), OutState::Removed, id));
-        let mut groups = BTreeMap::<_, Vec<Id>>::new();
-        for (cause, state, id) in kept_out.chain(removed) {
-            groups.entry((cause, state)).or_default().push(id.clone());
+    /// Groups some absences by the writes behind them. The newest write comes first.
+    fn all(absences: Vec<Absence>, causes: &Causes) -> Vec<Self> {
+        let mut groups = BTreeMap::new();
+        for absence in absences {
+            let ((by, since), (consumer, state)) = (causes.get(&absence).cloned().unzip(), absence);
+            let version = by.as_ref().map(|cause| cause.version);
+            let new = || Self { consumers: Vec::new(), state, since: since.map(rfc_3339), by };
+            groups.entry((version, state)).or_insert_with(new).consumers.push(consumer);
         }
-        let group = |((cause, state), consumers): ((Option<Version>, _), _)| Self {
-            consumers,
-            state,
-            since: cause.and_then(|cause| journal.line(cause)).map(|line| rfc_3339(line.at)),
-            by: cause.and_then(|cause| journal.cause(cause)).cloned(),
-        };
-        groups.into_iter().rev().map(group).collect()
+        groups.into_values().rev().collect()
     }
 
     /// Returns words such as `drained by alice at 14:00`, with the time as `show_time` spells it.
@@ -77,23 +62,84 @@ impl OutGroup {
     }
 }
 
+/// What has been searched for under one document. No other write changes who is out, or why.
+#[derive(Default)]
+pub(super) struct KnownCauses {
+    document: Weak<Document>,
+    searched: HashSet<Absence>,
+    found: Arc<Causes>,
+}
+
 impl Timelines {
-    /// Returns who is out in a snapshot. The history is read only if anybody is, and the answer does
-    /// without it if need be.
-    pub async fn out(&'static self, snapshot: &Snapshot) -> Result<Vec<OutGroup>, Error> {
-        let (plan, version) = (snapshot.plan()?.clone(), snapshot.version());
-        if plan.document().out().next().is_none() {
+    /// Returns who is out in a snapshot, with some consumers that it has `removed`. The answer does
+    /// without the history if need be.
+    pub async fn out(
+        &'static self,
+        snapshot: &Snapshot,
+        removed: Vec<Id>,
+    ) -> Result<Vec<OutGroup>, Error> {
+        let kept_out = snapshot.plan()?.document().out().map(|(id, state)| (id.clone(), state));
+        let absences =
+            Vec::from_iter(kept_out.chain(removed.into_iter().map(|id| (id, OutState::Removed))));
+        if absences.is_empty() {
             return Ok(Vec::new());
         }
-        let timeline = self
-            .newest_if_at_hand(&snapshot.pool)
-            .await
-            .map(|(_, timeline)| timeline)
-            .unwrap_or_default();
-        let cost = Cost::of_ids(plan.document().consumers.len());
-        self.pools
-            .workers
-            .run(cost, move |_| Ok(OutGroup::all(&plan, version, [], &timeline)))
-            .await
+        // Where the pool is stale, the database may hold another history.
+        let search =
+            self.confirm(&snapshot.pool).and_then(|()| self.causes(snapshot, absences.clone()));
+        let causes = self.if_at_hand(search).await.unwrap_or_default();
+        let cost = Cost::of_ids(absences.len());
+        self.pools.workers.run(cost, move |_| Ok(OutGroup::all(absences, &causes))).await
+    }
+
+    /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history
+    /// is read only if it lacks any.
+    pub async fn former_consumers<'a>(
+        &'static self,
+        snapshot: &Snapshot,
+        consumers: impl IntoIterator<Item = &'a Id>,
+    ) -> Result<Vec<Id>, Error> {
+        let absent = consumers.into_iter().filter(|id| !snapshot.has_consumer(id));
+        let mut removals = Vec::from_iter(absent.map(|id| (id.clone(), OutState::Removed)));
+        if !removals.is_empty() {
+            let causes = self.causes(snapshot, removals.clone()).await?;
+            // The removal of one whose drain still stands may have been pruned.
+            let is_drained =
+                |id| snapshot.plan().is_ok_and(|plan| plan.drains().of_absent(id, 0).is_some());
+            let former = removals.iter().filter(|it| causes.contains_key(it) || is_drained(&it.0));
+            removals = former.cloned().collect();
+        }
+        Ok(removals.into_iter().map(|(id, _)| id).collect())
+    }
+
+    async fn causes(
+        &'static self,
+        snapshot: &Snapshot,
+        mut wanted: Vec<Absence>,
+    ) -> Result<Arc<Causes>, Error> {
+        /// Misspelt names must not fill the memory.
+        const MOST_REMEMBERED: usize = 10_000;
+        let (pool, version) = (snapshot.pool.clone(), snapshot.version());
+        let document = snapshot.plan().map(|plan| Arc::downgrade(plan.document())).ok();
+        let known = self.causes.of(&pool);
+        // Others wait for this too, so it must not end when our client leaves.
+        let search = async move {
+            let mut known = known.lock().await;
+            let is_same = document.as_ref().is_some_and(|it| it.ptr_eq(&known.document));
+            if !is_same || known.searched.len() > known.found.len() + MOST_REMEMBERED {
+                *known = KnownCauses {
+                    document: document.unwrap_or_default(),
+                    ..KnownCauses::default()
+                };
+            }
+            wanted.retain(|absence| !known.searched.contains(absence));
+            if !wanted.is_empty() {
+                let found = self.pools.store.causes(&pool, version, wanted.clone()).await?;
+                Arc::make_mut(&mut known.found).extend(found);
+                known.searched.extend(wanted);
+            }
+            Ok(known.found.clone())
+        };
+        tokio::spawn(search).await?
     }
 }

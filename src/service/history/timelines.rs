@@ -1,4 +1,4 @@
-//! Reads a pool's history into a timeline when it is first needed, and extends it from then on.
+//! Reads generations into a timeline when they are first needed, and extends it from then on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,13 @@ use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 use tokio::time::timeout;
 
+use super::out::KnownCauses;
 use super::peaks::Peaks;
-use crate::pool::{Id, PoolName};
+use super::recent::Recent;
+use super::whole::WholeTimelines;
+use crate::pool::PoolName;
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
-use crate::store::{self, Lane, Timeline};
+use crate::store::{self, Lane, Record, Timeline};
 
 /// An answer waits no longer than this for a part that it can do without. The work goes on, so that
 /// the part is there next time.
@@ -19,93 +22,106 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Timelines {
     pub(super) pools: &'static Pools,
-    held: Mutex<HashMap<PoolName, Arc<AsyncMutex<Arc<Timeline>>>>>,
+    pub(super) recent: ByPool<Recent>,
+    pub(super) whole: WholeTimelines,
+    pub(super) causes: ByPool<KnownCauses>,
     pub(super) peaks: Peaks,
 }
 
+/// A pool's newest generation, and a timeline that ends at it.
+pub type Past = (Arc<Snapshot>, Arc<Timeline>);
+
+/// Something that is worked out for each pool, by one task at a time.
+#[derive(Default)]
+pub(super) struct ByPool<T>(Mutex<HashMap<PoolName, Arc<AsyncMutex<T>>>>);
+
+impl<T: Default> ByPool<T> {
+    pub fn of(&self, pool: &PoolName) -> Arc<AsyncMutex<T>> {
+        self.0.lock().entry(pool.clone()).or_default().clone()
+    }
+
+    pub fn forget(&self, pool: &PoolName) -> Option<Arc<AsyncMutex<T>>> {
+        self.0.lock().remove(pool)
+    }
+}
+
+/// Adds a row to a timeline, and decides which lists are kept apart.
+pub(super) type Add = Arc<dyn Fn(&mut Timeline, &Record) -> Result<(), store::Error> + Send + Sync>;
+
 impl Timelines {
-    pub fn new(pools: &'static Pools) -> &'static Self {
-        Box::leak(Box::new(Self { pools, held: Mutex::default(), peaks: Peaks::new(pools) }))
+    /// The whole histories that are searched are kept in `cache_bytes`.
+    pub fn new(pools: &'static Pools, cache_bytes: u64) -> &'static Self {
+        let (recent, causes) = Default::default();
+        let (whole, peaks) = (WholeTimelines::new(cache_bytes), Peaks::new(pools));
+        Box::leak(Box::new(Self { pools, recent, whole, causes, peaks }))
     }
 
-    /// Returns those of the consumers that a snapshot lacks and an earlier version had. The history
-    /// is read only if it lacks any.
-    pub async fn former_consumers<'a>(
-        &'static self,
-        snapshot: &Snapshot,
-        consumers: impl IntoIterator<Item = &'a Id>,
-    ) -> Result<Vec<Id>, Error> {
-        let absent = consumers.into_iter().filter(|id| !snapshot.has_consumer(id));
-        let mut absent = Vec::from_iter(absent.cloned());
-        if !absent.is_empty() {
-            let (_, timeline) = self.newest(&snapshot.pool).await?;
-            absent.retain(|id| timeline.has_had(id, snapshot.version()));
-        }
-        Ok(absent)
-    }
-
-    /// Does what [`Self::newest`] does, for an answer that can do without the history. It waits neither
-    /// for a database that is known to be away, nor long for a history that is still being read.
-    pub async fn newest_if_at_hand(
-        &'static self,
-        pool: &PoolName,
-    ) -> Option<(Arc<Snapshot>, Arc<Timeline>)> {
+    /// Waits for a part that an answer can do without: neither for a database that is known to be
+    /// away, nor long for a history that is still being read.
+    pub async fn if_at_hand<T>(&self, part: impl Future<Output = Result<T, Error>>) -> Option<T> {
         if self.pools.is_database_away() {
             return None;
         }
-        timeout(PATIENCE, self.newest(pool)).await.ok()?.ok()
+        timeout(PATIENCE, part).await.ok()?.ok()
     }
 
-    /// Returns the pool's newest generation, confirmed, and the timeline that ends at it.
-    pub async fn newest(
-        &'static self,
-        pool: &PoolName,
-    ) -> Result<(Arc<Snapshot>, Arc<Timeline>), Error> {
-        // No entry is made for a pool that does not exist.
-        self.pools.find(pool, At::Latest, Freshness::Confirmed).await?;
-        let (pool, held) =
-            (pool.clone(), self.held.lock().entry(pool.clone()).or_default().clone());
-        // Others wait for this too, so it must not end when our client leaves.
-        let catch_up = async move {
-            let mut held = held.lock().await;
-            let snapshot = self.pools.snapshot(&pool, At::Latest).await?;
-            while held.digest.as_ref() != Some(&snapshot.state.digest) {
-                let (timeline, result) = self.extend(std::mem::take(&mut held), &snapshot).await?;
-                *held = timeline;
-                result?;
-            }
-            Ok((snapshot, held.clone()))
-        };
-        tokio::spawn(catch_up).await?
+    /// Fails unless the database has the pool, so that nothing is kept for one that does not exist.
+    pub(super) async fn confirm(&self, pool: &PoolName) -> Result<(), Error> {
+        self.pools.find(pool, At::Latest, Freshness::Confirmed).await.map(drop)
     }
 
-    /// Adds a page of rows, or starts again if the timeline is of a history that a restore has
-    /// lost.
-    async fn extend(
+    /// Extends a timeline up to a snapshot. Returns `false` if it cannot get there, because a restore
+    /// has lost what it holds, or what it starts with has been pruned.
+    pub(super) async fn extend(
         &self,
-        mut timeline: Arc<Timeline>,
+        timeline: &mut Arc<Timeline>,
         snapshot: &Snapshot,
-    ) -> Result<(Arc<Timeline>, Result<(), Error>), Error> {
-        let (store, pool, version) = (&self.pools.store, &snapshot.pool, snapshot.version());
-        if timeline.version >= version {
-            return Ok((Arc::default(), Ok(())));
+        add: &Add,
+    ) -> Result<bool, Error> {
+        let is_pruned =
+            |timeline: &Timeline| timeline.first < self.pools.first_kept(&snapshot.pool);
+        while !is_pruned(timeline) && timeline.version < snapshot.version() {
+            match self.add_a_page(timeline, snapshot, add.clone()).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(false),
+                Err(error) if error.is_damage() => {
+                    self.confirm(&snapshot.pool).await?;
+                    return if is_pruned(timeline) { Ok(false) } else { Err(error) };
+                }
+                Err(error) => return Err(error),
+            }
         }
-        let span = store.page(pool, timeline.version + 1, version).await?;
+        Ok(!is_pruned(timeline) && timeline.digest.as_ref() == Some(&snapshot.state.digest))
+    }
+
+    /// Returns `false` if the rows do not follow the timeline.
+    async fn add_a_page(
+        &self,
+        timeline: &mut Arc<Timeline>,
+        snapshot: &Snapshot,
+        add: Add,
+    ) -> Result<bool, Error> {
+        let (store, pool) = (&self.pools.store, &snapshot.pool);
+        let span = store.page(pool, timeline.next_version(), snapshot.version()).await?;
         let worker = self.pools.workers.reserve(Cost::of_bytes(span.bytes)).await;
         let records = store.rows(Lane::Read, pool, span).await?;
-        let (pool, head) = (pool.clone(), snapshot.state.digest.clone());
-        let add = move |_: &_| {
-            if timeline.version > 0 && !records.iter().take(1).all(|first| timeline.leads_to(first))
-            {
-                return Ok((Arc::default(), Ok(())));
-            }
-            let extended = Arc::make_mut(&mut timeline);
-            let mut result = records.iter().try_for_each(|record| extended.add(record));
-            if extended.version == version && extended.digest != Some(head) {
-                result = Err(store::Error::head_mismatch(&pool, version));
-            }
-            Ok((timeline, result.map_err(Error::from)))
+        if timeline.version > 0 && !records.iter().take(1).all(|first| timeline.leads_to(first)) {
+            return Ok(false);
+        }
+        let mut taken = std::mem::take(timeline);
+        let add_all = move |_: &_| {
+            let extended = Arc::make_mut(&mut taken);
+            let result = records.iter().try_for_each(|record| add(extended, record));
+            Ok::<_, Error>((taken, result))
         };
-        worker.run(add).await
+        let result;
+        (*timeline, result) = worker.run(add_all).await?;
+        result?;
+        Ok(true)
     }
+}
+
+/// The error for a timeline that was started anew, and still did not get to the newest generation.
+pub(super) fn unreachable_head(snapshot: &Snapshot) -> Error {
+    store::Error::head_mismatch(&snapshot.pool, snapshot.version()).into()
 }

@@ -66,7 +66,9 @@ impl Timelines {
     ) -> Result<Option<Trend>, Error> {
         let (pool, cost, deadline) =
             (newest.pool.clone(), newest.cost(), Instant::now() + PATIENCE);
-        let Ok(found) = timeout_at(deadline, self.newest(&pool)).await else { return Ok(None) };
+        let Ok(found) = timeout_at(deadline, self.whole(&pool, None)).await else {
+            return Ok(None);
+        };
         let (_, timeline) = found?;
         // Each column costs up to two readings of the whole pool.
         let most_columns = if cost.is_large() { 24 } else { 96 };

@@ -13,7 +13,9 @@ use super::leavers::is_forgotten;
 use crate::plan::Millis;
 use crate::plan::pacing::{CheckIn, CheckIns, Heard, Sighting};
 use crate::pool::{CheckInBody, Id, Period, PoolName};
-use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, Timelines, VitalTasks};
+use crate::service::{
+    At, Cost, Error, Freshness, Need, Patience, Pools, Snapshot, Timelines, VitalTasks,
+};
 use crate::store::{self, Flush, Version};
 
 /// Two flushes are at least this far apart, which is about the most that a crash can lose.
@@ -60,11 +62,12 @@ impl CheckInLog {
     pub async fn start(
         pools: &'static Pools,
         timelines: &'static Timelines,
+        patience: &Patience,
         tasks: &mut VitalTasks,
     ) -> Result<&'static Self, Error> {
         let (clock, logs, has_unflushed) = (Clock::unset(), Mutex::default(), Notify::new());
         let check_ins = Box::leak(Box::new(Self { pools, timelines, clock, logs, has_unflushed }));
-        check_ins.clock.set_by(&pools.store).await?;
+        patience.insist(async || Ok(check_ins.clock.set_by(&pools.store).await?)).await?;
         tasks.spawn(check_ins.keep_flushing());
         Ok(check_ins)
     }
@@ -111,13 +114,25 @@ impl CheckInLog {
         producer: &Id,
         version: Option<Version>,
     ) -> Result<bool, Error> {
-        let (_, timeline) = self.timelines.newest(&snapshot.pool).await?;
-        let version = version.unwrap_or(0);
-        let lost_its_hashed_list =
-            timeline.lists.was_hashing(version) && !timeline.lists.was_hashing(timeline.version);
-        Ok(timeline.lists.departures().contains_key(producer)
-            || lost_its_hashed_list
-            || snapshot.state.breaks.that_lost(version).is_some())
+        let (pool, version) = (&snapshot.pool, version.unwrap_or(snapshot.version()));
+        let check_ins = self.read(pool).await?;
+        let is_heard = check_ins.producers().contains(producer);
+        if is_heard || snapshot.state.breaks.that_lost(version).is_some() {
+            return Ok(true);
+        }
+        let (_, timeline) = self.timelines.recent(pool, Need::Running(check_ins)).await?;
+        if timeline.lists.departures().contains_key(producer) {
+            return Ok(true);
+        }
+        let is_hashing = |it: &Snapshot| it.plan().is_ok_and(|plan| plan.rendezvous().is_some());
+        match self.pools.snapshot(pool, At::Pinned(version)).await {
+            Ok(then) => {
+                Ok(then.is_in_roster(producer) || is_hashing(&then) && !is_hashing(snapshot))
+            }
+            Err(Error::VersionPruned { .. }) => Ok(true),
+            Err(Error::VersionNotFound { .. }) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     /// Tells whether this replica has been able to take check-ins for so long that a producer's
@@ -234,7 +249,8 @@ impl CheckInLog {
         if check_ins.producers().is_empty() {
             return Ok(());
         }
-        let (snapshot, timeline) = self.timelines.newest(pool).await?;
+        let (snapshot, timeline) =
+            self.timelines.recent(pool, Need::Running(check_ins.clone())).await?;
         let cost = Cost::of_ids(check_ins.producers().len());
         let find = move |_: &_| {
             let leavers = check_ins.producers().iter().filter(|(id, _)| !snapshot.is_in_roster(id));

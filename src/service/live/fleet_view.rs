@@ -10,7 +10,7 @@ use crate::plan::health::{self, Reports, Votes};
 use crate::plan::pacing::{self, CheckIns, Facts, Leases, RolloutState, Standstill};
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
-use crate::service::{Error, Snapshot};
+use crate::service::Snapshot;
 use crate::store::Timeline;
 
 /// A pool that is not retired, with its past, its check-ins and its reports, at one moment.
@@ -38,15 +38,7 @@ impl FleetView {
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        let (check_ins, state) = (&self.check_ins, &self.snapshot.state);
-        Facts { check_ins, breaks: &state.breaks, now: self.now, version: state.version }
-    }
-
-    pub(super) fn check_has_had(&self, consumer: &Id) -> Result<(), Error> {
-        match self.timeline.has_had(consumer, self.snapshot.version()) {
-            true => Ok(()),
-            false => self.snapshot.consumer(consumer).map(drop),
-        }
+        self.snapshot.facts(&self.check_ins, self.now)
     }
 
     /// Returns the problems that only check-ins and reports can show.
@@ -129,7 +121,7 @@ impl FleetView {
         found.into_iter().min_by_key(|&(id, _)| id).map(|(id, first)| (count, id, first))
     }
 
-    /// Sums the view up. `from_the_fleet` must be its [`Self::troubles`].
+    /// Sums the view up, but for who is out. `from_the_fleet` must be its [`Self::troubles`].
     pub(super) fn status(&self, from_the_fleet: &[Trouble], detail: Detail) -> Status {
         let (plan, facts) = (&self.plan, self.facts());
         let mut producers = Counts::default();
@@ -153,7 +145,7 @@ impl FleetView {
                 .then(|| self.cure_for_overdue(overdue > leases.allowance())),
             rollout: RolloutStatus::of(self, detail),
             restored: Restored::last_of(facts.breaks),
-            out: if is_full { self.out() } else { Vec::new() },
+            out: Vec::new(),
             busiest: self.snapshot.report().ok().filter(|_| is_full).and_then(Busiest::of),
             down: self.down_consumers(),
             reporters: Reporter::all(&self.reports, self.now),

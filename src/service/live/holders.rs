@@ -7,7 +7,6 @@ use super::FleetView;
 use super::leavers::leavers;
 use crate::plan::pacing::Standstill;
 use crate::pool::{Consumer, Id, counted};
-use crate::service::Error;
 use crate::store::rfc_3339;
 
 /// The producers that may still use a consumer.
@@ -38,9 +37,9 @@ impl Holders {
     pub const IDLE_MEANS: &str =
         "every producer has confirmed a list without it, though open connections may linger";
 
-    pub fn of(fleet: &FleetView, consumer: &Id) -> Result<Self, Error> {
+    /// The view must have been made for this question.
+    pub fn of(fleet: &FleetView, consumer: &Id) -> Self {
         let FleetView { plan, timeline, .. } = fleet;
-        fleet.check_has_had(consumer)?;
         let facts = fleet.facts();
         let may_use = |producer: &Id| {
             let from = facts.oldest_in_use(producer);
@@ -79,7 +78,7 @@ impl Holders {
         }
         let drained_until =
             plan.drains().of_absent(consumer, facts.now).map(|drain| rfc_3339(drain.until));
-        Ok(Self { idle, holders, silent, drained_until, advice })
+        Self { idle, holders, silent, drained_until, advice }
     }
 }
 

@@ -10,9 +10,9 @@ use super::status::{Counts, Detail};
 use super::{CheckInLog, Circumstances, FleetView, ProbeLog, Status};
 use crate::plan::pacing::CheckIns;
 use crate::plan::{Millis, Trouble, Verdict};
-use crate::pool::PoolName;
+use crate::pool::{Id, PoolName};
 use crate::service::history::Timelines;
-use crate::service::{At, Error, Freshness, HeldPool, Pools, Snapshot};
+use crate::service::{At, Cost, Error, Freshness, HeldPool, Need, OutGroup, Pools, Snapshot};
 use crate::store::{Advice, Timeline};
 
 pub struct Inspector {
@@ -23,6 +23,14 @@ pub struct Inspector {
     /// The last finding about each pool that has check-ins or reports, or a setting that needs
     /// them. The scheduler renews it within seconds of whatever could change it.
     last: Mutex<HashMap<PoolName, Finding>>,
+}
+
+/// What a view of the fleet is for. A consumer must be one that the pool has or had.
+#[derive(Clone, Copy)]
+pub enum Question<'a> {
+    Producers,
+    Failover(&'a Id),
+    Holders(&'a Id),
 }
 
 #[derive(Clone)]
@@ -49,10 +57,34 @@ impl Inspector {
         }))
     }
 
-    pub async fn fleet_view(&'static self, pool: &PoolName) -> Result<FleetView, Error> {
+    pub async fn fleet_view(
+        &'static self,
+        pool: &PoolName,
+        question: Question<'_>,
+    ) -> Result<Arc<FleetView>, Error> {
         let check_ins = self.check_ins(pool).await?;
-        let (snapshot, timeline) = self.timelines.newest(pool).await?;
-        self.view_of(snapshot, timeline, check_ins).await
+        let need = match question {
+            Question::Holders(_) => Need::InUse(check_ins.clone(), self.check_in_log.clock.now()),
+            Question::Producers | Question::Failover(_) => Need::Running(check_ins.clone()),
+        };
+        let (snapshot, timeline) = self.timelines.recent(pool, need).await?;
+        let view = self.view_of(snapshot, timeline, check_ins).await?;
+        if let Question::Holders(consumer) | Question::Failover(consumer) = question {
+            let former = self.timelines.former_consumers(&view.snapshot, [consumer]).await?;
+            view.snapshot.check_has_had([consumer], &former)?;
+        }
+        Ok(view)
+    }
+
+    /// Returns the consumers that are kept out, and the removed ones that a producer is known to use.
+    pub async fn out(&'static self, view: &Arc<FleetView>) -> Result<Vec<OutGroup>, Error> {
+        let (cost, fleet) = (Cost::of_ids(view.check_ins.producers().len()), view.clone());
+        let removed = self
+            .pools
+            .workers
+            .run(cost, move |_| Ok::<_, Error>(fleet.removed_and_in_use()))
+            .await?;
+        self.timelines.out(&view.snapshot, removed).await
     }
 
     /// These are read before any timeline, so that none is of a later version than that has.
@@ -63,18 +95,20 @@ impl Inspector {
 
     /// Makes a view for a status. Only check-ins cannot be judged without the history. Otherwise it
     /// serves just to name writes, so the timeline is empty unless that is wanted and can be had.
-    async fn view_for(&'static self, pool: &PoolName, detail: Detail) -> Result<FleetView, Error> {
+    async fn view_for(
+        &'static self,
+        pool: &PoolName,
+        detail: Detail,
+    ) -> Result<Arc<FleetView>, Error> {
         let check_ins = self.check_ins(pool).await?;
+        let past = self.timelines.recent(pool, Need::Running(check_ins.clone()));
         let (snapshot, timeline) = if check_ins.producers().is_empty() {
             let newest = self.pools.find(pool, At::Latest, Freshness::Confirmed).await?.snapshot;
-            let plan = newest.plan()?;
-            let names_writes = detail == Detail::Full
-                && (plan.remaining() > 0 || plan.document().out().next().is_some());
-            let past =
-                if names_writes { self.timelines.newest_if_at_hand(pool).await } else { None };
+            let names_writes = newest.plan()?.remaining() > 0 && detail == Detail::Full;
+            let past = if names_writes { self.timelines.if_at_hand(past).await } else { None };
             past.unwrap_or((newest, Arc::default()))
         } else {
-            self.timelines.newest(pool).await?
+            past.await?
         };
         self.view_of(snapshot, timeline, check_ins).await
     }
@@ -84,11 +118,12 @@ impl Inspector {
         snapshot: Arc<Snapshot>,
         timeline: Arc<Timeline>,
         check_ins: Arc<CheckIns>,
-    ) -> Result<FleetView, Error> {
+    ) -> Result<Arc<FleetView>, Error> {
         let reports = self.probe_log.reports(&snapshot).await?;
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
         let could_hear_everyone = self.check_in_log.could_hear_everyone();
-        Ok(FleetView { snapshot, plan, timeline, check_ins, reports, now, could_hear_everyone })
+        Ok(FleetView { snapshot, plan, timeline, check_ins, reports, now, could_hear_everyone }
+            .into())
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {
@@ -112,10 +147,11 @@ impl Inspector {
         let is_kept = !view.check_ins.producers().is_empty()
             || !view.reports.is_empty()
             || view.plan.document().settings.changes_by_itself();
+        let out = if detail == Detail::Full { self.out(&view).await? } else { Vec::new() };
         let cost = view.snapshot.cost();
         let judge = move |_: &_| {
             let from_the_fleet = view.troubles();
-            let status = view.status(&from_the_fleet, detail).into();
+            let status = Status { out, ..view.status(&from_the_fleet, detail) }.into();
             Ok::<_, Error>(Finding { status, from_the_fleet, next_turn: view.next_turn() })
         };
         let finding = self.pools.workers.run(cost, judge).await?;

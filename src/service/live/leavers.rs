@@ -6,9 +6,6 @@ use crate::plan::pacing::{CheckIns, Heard};
 use crate::pool::Id;
 use crate::store::Departure;
 
-/// A producer that has left the roster and is silent is named for this long.
-const NAMED_FOR: Millis = 7 * 24 * 3_600_000;
-
 /// Tells whether a producer left by itself, and has not been heard since.
 fn has_signed_off(departure: Option<Departure>, heard: &Heard) -> bool {
     departure.is_some_and(|departure| departure.is_voluntary && heard.at <= departure.at)
@@ -18,7 +15,9 @@ fn has_signed_off(departure: Option<Departure>, heard: &Heard) -> bool {
 pub fn is_forgotten(departure: Option<Departure>, heard: &Heard, now: Millis) -> bool {
     match has_signed_off(departure, heard) {
         true => now - heard.at > CheckIns::ALIVE,
-        false => now - heard.at.max(departure.map_or(0, |departure| departure.at)) > NAMED_FOR,
+        false => {
+            now - heard.at.max(departure.map_or(0, |departure| departure.at)) > Departure::NAMED_FOR
+        }
     }
 }
 
@@ -35,8 +34,8 @@ pub fn leavers(fleet: &FleetView) -> impl Iterator<Item = (&Id, bool)> {
     });
     let once_heard = once_heard
         .map(move |(id, heard)| (id, now - heard.at <= CheckIns::ALIVE || !could_be_heard));
-    let never_heard = departures.iter().filter(move |&(id, departure)| {
-        !departure.is_voluntary && now - departure.at <= NAMED_FOR && !heard.contains(id)
-    });
+    let never_heard = departures
+        .iter()
+        .filter(move |&(id, departure)| departure.is_named(now) && !heard.contains(id));
     once_heard.chain(never_heard.map(move |(id, _)| (id, is_just_restored)))
 }

@@ -23,7 +23,7 @@ pub use circumstances::Circumstances;
 pub use clock::Clock;
 pub use fleet_view::FleetView;
 pub use holders::Holders;
-pub use inspector::Inspector;
+pub use inspector::{Inspector, Question};
 pub use probe_status::DownConsumer;
 pub use probes::ProbeLog;
 pub use rollout_status::RolloutStatus;

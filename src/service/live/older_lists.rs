@@ -8,7 +8,7 @@ use super::FleetView;
 use super::leavers::leavers;
 use crate::plan::{Failover, FirstChoices};
 use crate::pool::Id;
-use crate::service::{Error, OutGroup};
+use crate::service::Error;
 
 impl FleetView {
     /// Returns the list that a producer last confirmed, if that is not the one that it has now.
@@ -29,7 +29,6 @@ impl FleetView {
     /// Says where a consumer's producers would fail over to, by the lists that they have confirmed.
     /// One that has confirmed none counts with the list that it has now.
     pub fn failover(&self, consumer: &Id) -> Result<Failover, Error> {
-        self.check_has_had(consumer)?;
         let present = self.snapshot.first_choices(consumer).into_iter().flatten();
         let present = present.filter(|list| self.older_list(list.producer).is_none());
         let older = self.older_lists().filter_map(|(id, list)| FirstChoices::of(id, list));
@@ -55,10 +54,10 @@ impl FleetView {
         differing.map(|(consumer, extra)| (consumer, extra as f64 / 1000.0)).collect()
     }
 
-    /// Returns the consumers that are kept out, and the removed ones that a producer is known to use.
-    pub fn out(&self) -> Vec<OutGroup> {
+    /// Returns the removed consumers that a producer is known to use, sorted.
+    pub(super) fn removed_and_in_use(&self) -> Vec<Id> {
         let in_use = self.older_lists().flat_map(|(_, list)| list);
         let removed = BTreeSet::from_iter(in_use.filter(|id| !self.snapshot.has_consumer(id)));
-        OutGroup::all(&self.plan, self.snapshot.version(), removed, &self.timeline)
+        removed.into_iter().cloned().collect()
     }
 }

@@ -6,7 +6,7 @@ use super::Clock;
 use crate::plan::health::{ProbeReport, Reports};
 use crate::plan::{Millis, Version};
 use crate::pool::{Flaw, Id, PoolName, ProbeBody, limits};
-use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot, Timelines};
+use crate::service::{At, Cost, Error, Freshness, Need, Pools, Snapshot, Timelines};
 use crate::store::{self, ReportRow, Timeline};
 
 pub struct ProbeLog {
@@ -131,6 +131,6 @@ impl ProbeLog {
         if version >= snapshot.version() {
             return Ok(Arc::default());
         }
-        Ok(self.timelines.newest(&snapshot.pool).await?.1)
+        Ok(self.timelines.recent(&snapshot.pool, Need::After(version)).await?.1)
     }
 }

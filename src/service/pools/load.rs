@@ -132,13 +132,19 @@ impl Pools {
 
     /// Loads a version once for all who ask, and keeps it while there is room.
     pub(super) async fn old_version(
-        &self,
+        &'static self,
         pool: &PoolName,
         lineage: u64,
         version: Version,
     ) -> Result<Arc<Snapshot>, Error> {
         let load = self.load(Lane::Read, pool, None, version);
-        self.old_versions.get_or_load((pool.clone(), lineage, version), load).await
+        let loaded = self.old_versions.get_or_load((pool.clone(), lineage, version), load).await;
+        // It may have been pruned since the last poll.
+        if loaded.as_ref().is_err_and(Error::is_damage) {
+            self.confirm(pool).await?;
+            self.check_not_pruned(pool, version)?;
+        }
+        loaded
     }
 
     /// Returns a version for a caller that goes through many in order. It is not kept, so that it
@@ -214,7 +220,8 @@ impl Pools {
             Some(loading) => loading,
             None => slot.loading.lock().await,
         };
-        let (held, head) = (slot.held.load_full(), snapshot.state.head());
+        let held = slot.held.load_full();
+        let head = snapshot.state.head(held.first_kept());
         // A new pool had no lock to hold, so the follower may have got here first, or further.
         if known.is_some() || held.snapshot.is_none() {
             slot.observe_own(head.clone());

@@ -55,6 +55,8 @@ pub struct HeldPool {
     /// There is no snapshot if no version could be read yet.
     pub snapshot: Option<Arc<Snapshot>>,
     pub stale: bool,
+    /// The versions before this one have been pruned.
+    pub first_kept: Version,
     /// The newest generation cannot be read, for this reason.
     pub fault: Option<Error>,
 }
@@ -127,6 +129,20 @@ impl Pools {
         newest.map(|found| found.snapshot.state.breaks.clone()).unwrap_or_default()
     }
 
+    /// Returns the version before which all have been pruned. It is 1 if none has.
+    pub fn first_kept(&self, pool: &PoolName) -> Version {
+        self.slot(pool).map_or(1, |slot| slot.held.load().first_kept())
+    }
+
+    pub(super) fn check_not_pruned(&self, pool: &PoolName, version: Version) -> Result<(), Error> {
+        match self.first_kept(pool) {
+            first_kept if version < first_kept => {
+                Err(Error::VersionPruned { pool: pool.clone(), first_kept })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns what is held of every pool, retired ones included, in order of name.
     pub fn held_pools(&self) -> Vec<HeldPool> {
         let mut all: Vec<_> = self.slots.load().values().map(|slot| self.held_in(slot)).collect();
@@ -141,7 +157,13 @@ impl Pools {
     fn held_in(&self, slot: &Slot) -> HeldPool {
         let (stale, held) = (self.is_stale(slot), slot.held.load());
         let fault = held.check_confirmed(&slot.name).err();
-        HeldPool { pool: slot.name.clone(), snapshot: held.snapshot.clone(), stale, fault }
+        HeldPool {
+            pool: slot.name.clone(),
+            snapshot: held.snapshot.clone(),
+            stale,
+            first_kept: held.first_kept(),
+            fault,
+        }
     }
 
     /// Returns the newest snapshot of each pool that is wanted and not stale.
@@ -171,9 +193,10 @@ impl Pools {
             When::Time(time) => time,
         };
         let newest = self.version(pool, At::Latest).await?;
-        match self.store.version_at(pool, &self.breaks(pool), time, newest).await? {
+        let kept = self.first_kept(pool)..=newest;
+        match self.store.version_at(pool, &self.breaks(pool), time, kept).await? {
             0 => Err(Error::TooEarly { pool: pool.clone(), time }),
-            version => Ok(At::Pinned(version)),
+            version => self.check_not_pruned(pool, version).map(|()| At::Pinned(version)),
         }
     }
 
@@ -192,20 +215,26 @@ impl Pools {
         let will_do = |held: &Arc<PoolState>| held.snapshot.is_some() && lacks(held).is_none();
         let held = self.slot(pool).map(|slot| slot.held.load_full());
         if let Some(held) = held.filter(will_do).filter(|_| freshness == Freshness::Held) {
-            return unless_lost(at, held);
+            return self.unless_gone(pool, at, held);
         }
         let held = self.confirm(pool).await?.ok_or_else(|| Error::PoolNotFound(pool.clone()))?;
-        let Some(version) = lacks(&held) else { return unless_lost(at, held) };
+        let Some(version) = lacks(&held) else { return self.unless_gone(pool, at, held) };
         held.check_confirmed(pool)?;
         Err(Error::VersionNotFound { pool: pool.clone(), version, newest: newest_known(&held) })
     }
-}
 
-fn unless_lost(at: At, held: Arc<PoolState>) -> Result<Arc<PoolState>, Error> {
-    if let (At::Pinned(version), Some(newest)) = (at, &held.snapshot) {
-        newest.check_not_lost(version)?;
+    fn unless_gone(
+        &self,
+        pool: &PoolName,
+        at: At,
+        held: Arc<PoolState>,
+    ) -> Result<Arc<PoolState>, Error> {
+        if let At::Pinned(version) = at {
+            self.check_not_pruned(pool, version)?;
+            held.snapshot.iter().try_for_each(|newest| newest.check_not_lost(version))?;
+        }
+        Ok(held)
     }
-    Ok(held)
 }
 
 fn newest_known(held: &PoolState) -> Version {

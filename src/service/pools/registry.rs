@@ -13,7 +13,7 @@ use super::old_versions::OldVersions;
 use super::poller::Poller;
 use super::slot::Slot;
 use crate::pool::PoolName;
-use crate::service::{Error, VitalTasks, Workers};
+use crate::service::{Error, Patience, VitalTasks, Workers};
 use crate::store::Store;
 
 pub struct Pools {
@@ -42,9 +42,9 @@ impl Pools {
         store: Arc<Store>,
         settings: PoolSettings,
         shutdown: CancellationToken,
+        patience: &Patience,
         tasks: &mut VitalTasks,
     ) -> Result<&'static Self, Error> {
-        const AT_ONCE: usize = 8;
         let (poller, requests) = Poller::new(settings.poll_interval);
         let pools: &'static Self = Box::leak(Box::new(Self {
             store,
@@ -56,17 +56,21 @@ impl Pools {
             watchers: Gauge::default(),
             shutdown,
         }));
-        pools.add_slots(&pools.store.orphans().await?);
-        pools.poll(None).await?;
-        pools.load_restored(AT_ONCE).await?;
-        let loads = stream::iter(pools.all_slots()).map(|slot| pools.catch_up(slot));
-        loads.buffer_unordered(AT_ONCE).try_for_each(async |_| Ok(())).await?;
-
+        patience.insist(|| pools.load_every_head()).await?;
         tasks.spawn(pools.follow(requests));
         tasks.spawn(pools.store.listen(|pool| pools.poller.hint(pool.parse().ok())));
         // Loading may have taken so long that what the first poll said is no longer trusted.
-        pools.confirm_all().await?;
+        patience.insist(|| pools.confirm_all()).await?;
         Ok(pools)
+    }
+
+    async fn load_every_head(&'static self) -> Result<(), Error> {
+        const AT_ONCE: usize = 8;
+        self.add_slots(&self.store.orphans().await?);
+        self.poll(None).await?;
+        self.load_restored(AT_ONCE).await?;
+        let loads = stream::iter(self.all_slots()).map(|slot| self.catch_up(slot));
+        loads.buffer_unordered(AT_ONCE).try_for_each(async |_| Ok(())).await
     }
 
     pub fn is_database_away(&self) -> bool {

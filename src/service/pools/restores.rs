@@ -57,13 +57,13 @@ impl Pools {
             let Some(parent) = loaded.lacking_a_restore(None) else { continue };
             let (record, state) = RecordBatch::restore(&slot.name, Some(parent), 0, now);
             records.push(record);
-            restored.push((slot, loaded.lineage, state));
+            restored.push((slot, loaded.lineage, state.head(loaded.first_kept()), state));
         }
         if self.commit_restores(&records).await? != Commit::Stored {
             return Ok(());
         }
-        for (slot, lineage, state) in restored {
-            let (_loading, head) = (slot.loading.lock().await, state.head());
+        for (slot, lineage, head, state) in restored {
+            let _loading = slot.loading.lock().await;
             let snapshot = Some(Snapshot::new(slot.name.clone(), state, None).into());
             slot.observe_own(head.clone());
             slot.publish(PoolState { head: Some(head), lineage, snapshot, fault: None });

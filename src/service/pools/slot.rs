@@ -118,6 +118,10 @@ impl Slot {
 }
 
 impl PoolState {
+    pub fn first_kept(&self) -> Version {
+        self.head.as_ref().map_or(1, |head| head.first_kept)
+    }
+
     /// Returns the newest generation if a restore must follow it. That is so if the database says
     /// so, or if it has `lost` a version that this replica held, and no restore has skipped that.
     pub fn lacking_a_restore(&self, lost: Option<Version>) -> Option<&State> {

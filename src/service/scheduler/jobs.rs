@@ -1,5 +1,6 @@
 //! What a server does for a pool without being asked, and how often it looks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -53,7 +54,7 @@ impl Job {
 }
 
 impl Scheduler {
-    pub(super) async fn step(&self, snapshot: &Snapshot) -> Result<(), Error> {
+    pub(super) async fn step(&self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
         // After an outage, a producer that is running must not be passed over as a dead one.
         let could_be_heard = self.inspector.check_in_log.could_hear_everyone();
         let is_due = move |plan: &Plan, facts: Facts| {
@@ -66,13 +67,13 @@ impl Scheduler {
         self.write_if(Edit::Step, snapshot, cost, is_due).await
     }
 
-    pub(super) async fn sweep(&self, snapshot: &Snapshot) -> Result<(), Error> {
+    pub(super) async fn sweep(&self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
         let is_due = |plan: &Plan, facts: Facts| !Leases::of(plan, facts).expiring().is_empty();
         let cost = Cost::of_ids(snapshot.plan()?.roster().len());
         self.write_if(Edit::Sweep, snapshot, cost, is_due).await
     }
 
-    pub(super) async fn heal(&self, snapshot: &Snapshot) -> Result<(), Error> {
+    pub(super) async fn heal(&self, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
         let Inspector { probe_log, check_in_log, .. } = self.inspector;
         let (plan, reports) = (snapshot.plan()?.clone(), probe_log.reports(snapshot).await?);
         let named: usize = reports.values().map(|report| report.down.len()).sum();
@@ -92,7 +93,7 @@ impl Scheduler {
     }
 
     /// Returns the time until which the pool can be left alone, if nothing happens in it.
-    pub(super) async fn review(&self, snapshot: &Snapshot) -> Result<Millis, Error> {
+    pub(super) async fn review(&self, snapshot: &Arc<Snapshot>) -> Result<Millis, Error> {
         let (pool, check_in_log) = (&snapshot.pool, self.inspector.check_in_log);
         let next_turn = match snapshot.plan() {
             Ok(_) => self.inspector.refresh(pool).await?,
@@ -102,7 +103,7 @@ impl Scheduler {
         Ok(next_turn.unwrap_or(Millis::MAX).min(self.now() + LONGEST_REST))
     }
 
-    async fn write(&self, edit: Edit, snapshot: &Snapshot) -> Result<(), Error> {
+    async fn write(&self, edit: Edit, snapshot: &Arc<Snapshot>) -> Result<(), Error> {
         let request = WriteRequest::new(snapshot.pool.clone(), edit, Origin::allot());
         self.writer.write(request, ()).await.map(drop)
     }
@@ -112,20 +113,14 @@ impl Scheduler {
     async fn write_if(
         &self,
         edit: Edit,
-        snapshot: &Snapshot,
+        snapshot: &Arc<Snapshot>,
         cost: Cost,
         is_due: impl FnOnce(&Plan, Facts) -> bool + Send + 'static,
     ) -> Result<(), Error> {
-        let (check_in_log, plan, version) =
-            (self.inspector.check_in_log, snapshot.plan()?.clone(), snapshot.version());
+        let (check_in_log, seen) = (self.inspector.check_in_log, snapshot.clone());
         let check_ins = check_in_log.read(&snapshot.pool).await?;
-        let breaks = snapshot.state.breaks.clone();
         let decide = move |_: &_| {
-            let now = check_in_log.clock.now();
-            Ok::<_, Error>(is_due(
-                &plan,
-                Facts { check_ins: &check_ins, breaks: &breaks, now, version },
-            ))
+            Ok::<_, Error>(is_due(seen.plan()?, seen.facts(&check_ins, check_in_log.clock.now())))
         };
         if self.pools.workers.run(cost, decide).await? {
             self.write(edit, snapshot).await?;

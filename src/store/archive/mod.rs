@@ -1,7 +1,12 @@
-//! What goes through a whole history: `verify`, `export` and `import`.
+//! What goes through a whole history: `verify`, `export`, `import` and `prune`.
 
-mod transfer;
+mod cut;
+mod export;
+mod import;
+mod line;
+mod prune;
 mod verify;
 
-pub use transfer::Imported;
+pub use cut::{Cut, Hold};
+pub use import::Imported;
 pub use verify::{Archive, Extent};

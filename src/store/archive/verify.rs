@@ -2,14 +2,18 @@
 
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
+use sqlx::AssertSqlSafe;
 
 use crate::plan::Changes;
 use crate::store::connection::{Connection, TransactionMode, either};
+use crate::store::schema::{SchemaObject, exists};
 use crate::store::{Error, Record, Replayed, State, Store, Version};
 
 /// Where a pool's chain should end, and where it does.
 pub struct Extent {
     pub pool: String,
+    /// The generations before this one have been pruned.
+    pub first_kept: Version,
     pub(super) head_version: Version,
     head_digest: String,
     pub(super) last_version: Version,
@@ -17,18 +21,26 @@ pub struct Extent {
     pub generations: i64,
 }
 
-/// Judges generations as they come, pool after pool and oldest first.
-#[derive(Default)]
+/// Judges one pool's generations as they come, oldest first.
 pub struct ChainVerifier {
     pool: String,
+    first_kept: Version,
     state: Option<State>,
 }
 
 impl ChainVerifier {
+    pub fn new(pool: &str, first_kept: Version) -> Self {
+        Self { pool: pool.to_owned(), first_kept, state: None }
+    }
+
     pub fn judge(&mut self, record: &Record) -> Result<(), Error> {
         let entry = &record.entry;
-        if entry.pool != self.pool {
-            *self = Self { pool: entry.pool.clone(), state: None };
+        if self.state.is_none() && self.first_kept > 1 {
+            // What it changed can be checked only together with the archive.
+            let first = (entry.version == self.first_kept).then(|| std::slice::from_ref(record));
+            let replayed = State::replay(None, first.unwrap_or_default())?;
+            self.state = Some(replayed.ok_or_else(|| self.missing_next())?.state);
+            return Ok(());
         }
         if entry.parent_version() != self.version() {
             return Err(self.missing_next());
@@ -56,7 +68,7 @@ impl ChainVerifier {
     }
 
     fn version(&self) -> Version {
-        self.state.as_ref().map_or(0, |state| state.version)
+        self.state.as_ref().map_or(self.first_kept - 1, |state| state.version)
     }
 
     fn missing_next(&self) -> Error {
@@ -78,23 +90,26 @@ impl Archive {
         self.0.close().await;
     }
 
-    /// Reads every pool's extent at one moment. Generations never change, so reading up to there is
-    /// consistent while servers go on writing.
+    /// Reads every pool's extent. All that an archive reads is of one moment, so servers may go on
+    /// writing, and a prune may go on removing.
     pub async fn extents(&mut self) -> Result<Vec<Extent>, Error> {
-        let sql = "SELECT pool, version, digest,
+        // A backup is read as it is, and may be of a release that could not prune.
+        let can_prune =
+            exists(&mut self.0, SchemaObject::column("pool_heads", "first_kept")).await?;
+        let sql = format!(
+            "SELECT pool, version, digest, {},
                  COALESCE((SELECT MAX(version) FROM pool_generations WHERE pool = h.pool), 0),
                  (SELECT COUNT(*) FROM pool_generations WHERE pool = h.pool)
              FROM pool_heads h
-             UNION ALL SELECT pool, 0, '', MAX(version), COUNT(*) FROM pool_generations
-             WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool";
-        let rows =
-            either!(&mut self.0, |connection| sqlx::query_as(sql).fetch_all(connection).await)?;
-        let extent = |(pool, head_version, head_digest, last_version, generations)| Extent {
-            pool,
-            head_version,
-            head_digest,
-            last_version,
-            generations,
+             UNION ALL SELECT pool, 0, '', 1, MAX(version), COUNT(*) FROM pool_generations
+             WHERE pool NOT IN (SELECT pool FROM pool_heads) GROUP BY pool",
+            if can_prune { "first_kept" } else { "CAST(1 AS BIGINT)" }
+        );
+        let rows = either!(&mut self.0, |connection| sqlx::query_as(AssertSqlSafe(sql))
+            .fetch_all(connection)
+            .await)?;
+        let extent = |(pool, head_version, head_digest, first_kept, last_version, generations)| {
+            Extent { pool, first_kept, head_version, head_digest, last_version, generations }
         };
         let mut extents = Vec::from_iter(rows.into_iter().map(extent));
         extents.sort_by(|a, b| a.pool.cmp(&b.pool));
@@ -115,7 +130,7 @@ impl Archive {
 
     /// Rebuilds and checks every version of a pool. The error names the first bad one.
     pub async fn verify(&mut self, extent: &Extent, progress: impl Fn()) -> Result<(), Error> {
-        let mut verifier = ChainVerifier { pool: extent.pool.clone(), state: None };
+        let mut verifier = ChainVerifier::new(&extent.pool, extent.first_kept);
         let mut records = self.records(extent);
         while let Some(record) = (records.try_next().await)
             .map_err(|error| Error::from(error).at(&extent.pool, verifier.version() + 1))?

@@ -12,6 +12,7 @@ use super::sqlite::{self, Sqlite};
 use crate::store::Error;
 
 /// Where the generations are. It has no `Debug` or `Display`, because it may hold a password.
+#[derive(Clone)]
 pub enum Database {
     Sqlite(Box<Sqlite>),
     Postgres(Postgres),

@@ -86,7 +86,11 @@ impl Lanes {
             {
                 return Ok(connection);
             }
-            Box::pin(database.connect(mode)).await
+            // A password that has worked may well work again.
+            Box::pin(database.connect(mode)).await.map_err(|error| match error {
+                Error::Refused(cause) => Error::Unavailable(cause),
+                other => other,
+            })
         };
         match timeout_at(deadline, connect).await.unwrap_or_else(|_| Err(Error::timed_out())) {
             Ok(connection) => Ok(Transaction { connection, deadline, permit }),

@@ -5,6 +5,7 @@
 use std::convert::Infallible;
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -26,12 +27,13 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 const LISTENER_PATIENCE: Duration = Duration::from_secs(4);
 
+#[derive(Clone)]
 pub struct Postgres {
     /// The hosts, in order of preference.
     pub(super) hosts: Vec<PgConnectOptions>,
     pub(super) root_certificates: Option<PathBuf>,
     /// The index of the host that last took a connection.
-    pub(super) primary: AtomicUsize,
+    pub(super) primary: Arc<AtomicUsize>,
 }
 
 impl Postgres {
@@ -42,7 +44,7 @@ impl Postgres {
                 if index > 0 {
                     sleep(FAN_OUT * index / self.hosts.len() as u32).await;
                 }
-                let mut connection = host.connect().await?;
+                let mut connection = host.connect().await.map_err(Error::of_connecting)?;
                 begin(&mut connection, mode).await?;
                 self.primary.store(index as usize, Relaxed);
                 Ok(connection)
@@ -102,7 +104,9 @@ pub(super) async fn begin(
     connection: &mut PgConnection,
     mode: TransactionMode,
 ) -> Result<(), Error> {
-    let mut sql = String::from("BEGIN ISOLATION LEVEL READ COMMITTED;");
+    let reads_whole_history = !mode.writes && mode.limit.is_none();
+    let isolation = if reads_whole_history { "REPEATABLE READ" } else { "READ COMMITTED" };
+    let mut sql = format!("BEGIN ISOLATION LEVEL {isolation};");
     if let Some(limit) = mode.limit {
         let silence = (limit + Duration::from_secs(1)).min(LONGEST_SILENCE);
         for (name, time) in [
@@ -122,7 +126,7 @@ pub(super) async fn begin(
     let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?;
     let is_read_only =
         rows.last().is_some_and(|row| row.try_get(0).is_ok_and(|on: &str| on == "on"));
-    if is_read_only && (mode.writes || mode.limit.is_some()) {
+    if is_read_only && !reads_whole_history {
         return Err(Error::Unavailable(
             "it is read-only, as a standby or a demoted primary is".into(),
         ));

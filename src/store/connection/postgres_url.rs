@@ -96,7 +96,11 @@ impl FromStr for Postgres {
                 .extra_float_digits(None)
                 .disable_statement_logging())
         });
-        Ok(Self { hosts: hosts.collect::<Result<_>>()?, root_certificates, primary: 0.into() })
+        Ok(Self {
+            hosts: hosts.collect::<Result<_>>()?,
+            root_certificates,
+            primary: Default::default(),
+        })
     }
 }
 

@@ -14,6 +14,7 @@ use crate::store::Error;
 
 const CREATION_ATTEMPTS: u64 = 10;
 
+#[derive(Clone)]
 pub struct Sqlite(SqliteConnectOptions);
 
 impl FromStr for Sqlite {
@@ -40,7 +41,9 @@ impl Sqlite {
         loop {
             match options.connect().await {
                 Ok(connection) => break connection.close().await?,
-                Err(error) if attempt == CREATION_ATTEMPTS => return Err(error.into()),
+                Err(error) if attempt == CREATION_ATTEMPTS => {
+                    return Err(Error::of_connecting(error));
+                }
                 Err(_) => tokio::time::sleep(Duration::from_millis(20 * attempt)).await,
             }
             attempt += 1;

@@ -24,6 +24,21 @@ pub struct StoredChanges<'a> {
     pub restored_to: Option<(Version, Millis)>,
 }
 
+/// The part of the column that is about consumers. The rest can be long, and is skipped.
+#[derive(Deserialize)]
+pub struct NamedConsumers {
+    consumers_added: Vec<Id>,
+    consumers_changed: Vec<Id>,
+    consumers_removed: Vec<Id>,
+}
+
+impl NamedConsumers {
+    /// Returns those that were added, changed and removed, each sorted.
+    pub fn all(&self) -> [&[Id]; 3] {
+        [&self.consumers_added, &self.consumers_changed, &self.consumers_removed]
+    }
+}
+
 impl<'a> StoredChanges<'a> {
     pub fn new(changes: &'a Changes) -> Self {
         Self {

@@ -10,8 +10,9 @@ mod v2;
 mod v3;
 mod words;
 
-pub use changes::StoredChanges;
+pub use changes::{NamedConsumers, StoredChanges};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::content::Delta;
 
@@ -41,7 +42,7 @@ impl Format {
         }
     }
 
-    pub fn decode_changes(self, json: &str) -> serde_json::Result<StoredChanges<'static>> {
+    pub fn decode_changes<T: DeserializeOwned>(self, json: &str) -> serde_json::Result<T> {
         match self {
             Self::V1 | Self::V2 | Self::V3 => serde_json::from_str(json),
         }

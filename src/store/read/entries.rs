@@ -1,5 +1,7 @@
 //! Reads the audit trail: generations without their content, by version or by time.
 
+use std::ops::RangeInclusive;
+
 use futures_util::TryStreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -9,7 +11,7 @@ use super::queries::PAGE_BYTES;
 use crate::plan::Breaks;
 use crate::pool::PoolName;
 use crate::store::connection::{TransactionMode, transact};
-use crate::store::{Entry, Error, Lane, Store, Version, rfc_3339};
+use crate::store::{Entry, Error, Lane, State, Store, Version, rfc_3339};
 
 const ENTRY_COLUMNS: &str = "pool, version, format, created_at, actor, reason, action, planner,
     mass_removal, checkpoint, digest, parent_digest, changes";
@@ -72,15 +74,16 @@ impl Store {
         Ok(breaks)
     }
 
-    /// Returns the version that a pool had at a time, up to `newest`, or 0 if it had none yet. That
-    /// is the one before the first that was made later.
+    /// Returns the version that a pool had at a time: the one before the first that was made later.
+    /// If all of those `among` were, it is the one before them, which may be 0.
     pub async fn version_at(
         &self,
         pool: &PoolName,
         breaks: &Breaks,
         time: Timestamp,
-        newest: Version,
+        among: RangeInclusive<Version>,
     ) -> Result<Version, Error> {
+        let (oldest, newest) = among.into_inner();
         // The sum keeps the database from going through all rows in the order of their versions.
         let first_later = "SELECT MIN(version + 0) FROM pool_generations
              WHERE pool = $1 AND created_at > $2 AND format < 3";
@@ -92,7 +95,7 @@ impl Store {
                 return Ok(breaks.at_or_before(newest.min(later - 1)));
             }
             // From format 3 on, times rise with the versions, so the key serves as their index.
-            let (mut made, mut last) = (0, breaks.count_up_to(newest));
+            let (mut made, mut last) = (breaks.count_up_to(oldest - 1), breaks.count_up_to(newest));
             while made < last {
                 let middle = last - (last - made) / 2;
                 let version = breaks.nth(middle);
@@ -105,7 +108,21 @@ impl Store {
                     last = middle - 1;
                 }
             }
-            Ok(breaks.nth(made))
+            Ok(breaks.nth(made).min(newest))
         })
+    }
+
+    /// Returns a version from before the rollout of a pool's `newest` state, if one is under way.
+    pub async fn version_before_rollout(
+        &self,
+        pool: &PoolName,
+        newest: &State,
+        first_kept: Version,
+    ) -> Result<Option<Version>, Error> {
+        let Some(plan) = newest.plan.as_ref().filter(|plan| plan.remaining() > 0) else {
+            return Ok(None);
+        };
+        let time = Timestamp::from_millisecond(plan.rollout().timing.began - 1).unwrap_or_default();
+        self.version_at(pool, &newest.breaks, time, first_kept..=newest.version).await.map(Some)
     }
 }

@@ -8,7 +8,7 @@ use crate::store::connection::{TransactionMode, transact};
 use crate::store::{Action, Error, Format, Lane, Record, Store, Version};
 
 /// A page of history ends early rather than pass this size.
-pub(super) const PAGE_BYTES: usize = 32 << 20;
+pub(super) const PAGE_BYTES: usize = 4 << 20;
 
 /// Where a pool's history ends.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,12 +21,14 @@ pub struct Head {
     pub last_row: Version,
     /// The database has been restored since this head was written, and may have lost later ones.
     pub is_restored: bool,
+    /// The versions before this one have been pruned.
+    pub first_kept: Version,
 }
 
 /// The rows that lead to a version.
 pub struct RowSpan {
     first: Version,
-    last: Version,
+    pub(in crate::store) last: Version,
     pub bytes: usize,
 }
 
@@ -36,7 +38,7 @@ impl Store {
         let sql = format!(
             "SELECT pool, version, digest,
                  COALESCE((SELECT MAX(version) FROM pool_generations g WHERE g.pool = h.pool), 0),
-                 COALESCE(database_id <> {}, FALSE)
+                 COALESCE(database_id <> {}, FALSE), first_kept
              FROM pool_heads h {}",
             self.database.id(),
             if only.is_some() { "WHERE pool = $1" } else { "" }
@@ -63,6 +65,7 @@ impl Store {
                     digest: text(2).into(),
                     last_row: number(3),
                     is_restored,
+                    first_kept: number(5),
                 };
                 Some((text(0).parse().ok()?, head))
             });
@@ -88,14 +91,15 @@ impl Store {
         })
     }
 
-    /// Tells whether this generation is still part of its pool's history.
+    /// Tells whether this generation is still part of its pool's history. A pruned one is.
     pub async fn has(
         &self,
         pool: &PoolName,
         version: Version,
         digest: &str,
     ) -> Result<bool, Error> {
-        let sql = "SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 AND digest = $3";
+        let sql = "SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $2 AND digest = $3
+             UNION ALL SELECT 1 FROM pool_heads WHERE pool = $1 AND first_kept > $2";
         transact!(self, Lane::Follow, TransactionMode::READ, |connection| async {
             let query = sqlx::query(sql).bind(pool.as_str()).bind(version).bind(digest);
             Ok(query.fetch_optional(connection).await?.is_some())
@@ -108,6 +112,22 @@ impl Store {
         transact!(self, Lane::Follow, TransactionMode::LONG_READ, |connection| async {
             let query = sqlx::query_scalar(sql).bind(pool.as_str());
             Ok(query.bind(Format::NEWEST.number()).fetch_one(connection).await?)
+        })
+    }
+
+    /// Finds the newest checkpoint up to a version.
+    pub async fn checkpoint_up_to(
+        &self,
+        pool: &PoolName,
+        version: Version,
+    ) -> Result<Option<Version>, Error> {
+        let sql = "SELECT MAX(version) FROM pool_generations WHERE pool = $1 AND version <= $2 AND checkpoint";
+        transact!(self, Lane::Read, TransactionMode::READ, |connection| async {
+            Ok(sqlx::query_scalar(sql)
+                .bind(pool.as_str())
+                .bind(version)
+                .fetch_one(connection)
+                .await?)
         })
     }
 
@@ -162,6 +182,12 @@ impl Store {
         let (last, bytes): (Option<Version>, Option<i64>) =
             found.map_err(|error| error.at(pool, first))?;
         Ok(RowSpan { first, last: last.unwrap_or(first), bytes: bytes.unwrap_or(0) as usize })
+    }
+
+    /// Reads one generation.
+    pub async fn record(&self, pool: &PoolName, version: Version) -> Result<Record, Error> {
+        let span = self.page(pool, version, version).await?;
+        self.rows(Lane::Read, pool, span).await?.pop().ok_or_else(|| Error::missing(pool, version))
     }
 
     pub async fn rows(

@@ -115,6 +115,20 @@ pub const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../../migrations/postgres/0008_listening.sql"),
         creates: &[SchemaObject::table_or_index("pool_listening")],
     },
+    Migration {
+        version: 9,
+        name: "decisions",
+        sqlite: include_str!("../../../migrations/sqlite/0009_decisions.sql"),
+        postgres: include_str!("../../../migrations/postgres/0009_decisions.sql"),
+        creates: &[SchemaObject::table_or_index("pool_decisions")],
+    },
+    Migration {
+        version: 10,
+        name: "pruning",
+        sqlite: include_str!("../../../migrations/sqlite/0010_pruning.sql"),
+        postgres: include_str!("../../../migrations/postgres/0010_pruning.sql"),
+        creates: &[SchemaObject::column("pool_heads", "first_kept")],
+    },
 ];
 
 impl Migration {

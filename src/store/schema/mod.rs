@@ -4,7 +4,8 @@ mod migrations;
 #[cfg(test)]
 mod tests;
 
-use migrations::{MIGRATIONS, Migration, SchemaObject};
+pub(super) use migrations::SchemaObject;
+use migrations::{MIGRATIONS, Migration};
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 
 use super::connection::{Connection, Database, TransactionMode, either};
@@ -130,7 +131,10 @@ async fn missing_objects(
 }
 
 /// Asks whether a statement that names this object would find it.
-async fn exists(connection: &mut Connection, object: SchemaObject) -> Result<bool, Error> {
+pub(super) async fn exists(
+    connection: &mut Connection,
+    object: SchemaObject,
+) -> Result<bool, Error> {
     let sql = match connection {
         Connection::Sqlite(_) => {
             "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE name = $1) AND ($2 IS NULL

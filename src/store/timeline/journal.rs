@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use utoipa::ToSchema;
 
-use crate::plan::{Amendments, Breaks, Changes, Millis, Moment, Names, Tally};
+use crate::plan::{Amendments, Changes, Millis, Moment, Names, Tally};
 use crate::pool::Id;
 use crate::store::{Action, Entry, Origin, Version};
 
@@ -18,7 +18,6 @@ use crate::store::{Action, Entry, Origin, Version};
 pub struct Journal {
     /// One line for each generation, oldest first.
     lines: Vec<Line>,
-    breaks: Breaks,
     amendments: HashMap<Version, Arc<Amendments>>,
     /// The versions that added, changed or removed each consumer.
     consumers: HashMap<Id, Vec<Version>>,
@@ -110,12 +109,9 @@ impl Journal {
             },
         };
         if is_paced || !line.is_routine() {
-            let Entry { actor, action, reason, .. } = entry;
-            let (actor, action, reason) = (actor.clone(), action.clone(), reason.clone());
-            self.causes.insert(version, Cause { version, actor, action, reason });
+            self.causes.insert(version, entry.into());
         }
         self.lines.push(line);
-        entry.add_to(&mut self.breaks);
         let relocated =
             chain!(&changes.consumers_added, &changes.consumers_removed, amendments.readdressed());
         self.relocations.extend(relocated.map(|id| (version, id.clone())));
@@ -129,12 +125,19 @@ impl Journal {
         }
     }
 
+    /// Estimates how many bytes it takes.
+    pub(super) fn size(&self) -> usize {
+        const PER_NOTE: usize = 256;
+        let notes = self.causes.len() + self.amendments.len() + self.relocations.len();
+        self.lines.capacity() * (size_of::<Line>() + size_of::<Id>()) + notes * PER_NOTE
+    }
+
     pub fn lines(&self) -> &[Line] {
         &self.lines
     }
 
     pub fn line(&self, version: Version) -> Option<&Line> {
-        self.lines.get(usize::try_from(self.breaks.count_up_to(version) - 1).ok()?)
+        self.lines.get(self.lines.binary_search_by_key(&version, |line| line.version).ok()?)
     }
 
     pub(super) fn action(&self, version: Version) -> Option<Action> {
@@ -222,6 +225,17 @@ impl Run {
     pub fn changes_in_words(&self) -> String {
         let Self { producers_added, producers_removed, .. } = self;
         self.changes.naming(Names { producers_added, producers_removed, ..Names::default() })
+    }
+}
+
+impl From<&Entry> for Cause {
+    fn from(Entry { version, actor, action, reason, .. }: &Entry) -> Self {
+        Self {
+            version: *version,
+            actor: actor.clone(),
+            action: action.clone(),
+            reason: reason.clone(),
+        }
     }
 }
 

@@ -21,6 +21,13 @@ pub struct LastValues {
 }
 
 impl LastValues {
+    /// Estimates how many bytes it takes.
+    pub fn size(&self) -> usize {
+        self.consumers.capacity() * size_of::<(Id, Consumer)>()
+            + self.producers.capacity() * size_of::<(Id, Producer)>()
+            + self.enrolled.capacity() * size_of::<Id>()
+    }
+
     /// Returns each consumer that the next row adds, changes or removes, as it is and as it will be.
     pub fn consumers_in<'a>(
         &'a self,

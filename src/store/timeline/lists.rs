@@ -1,8 +1,10 @@
-//! Every list that each producer of a pool has had.
+//! The lists that each producer of a pool has had. Those that are no longer wanted one by one are
+//! merged, so that it is still known which consumers a producer ever had.
 
 use std::ops::Range;
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -18,6 +20,8 @@ type Member = u32;
 pub struct Lists {
     /// The lists are known up to this version.
     version: Version,
+    /// The pool had a past before this version, of which nothing is known but the lists that it left.
+    inherited_at: Option<Version>,
     members: Vec<(Id, Option<Address>)>,
     numbers: HashMap<(Id, Option<Address>), Member>,
     /// Each consumer that the pool has had, at its last address.
@@ -27,6 +31,8 @@ pub struct Lists {
     departures: HashMap<Id, Departure>,
     /// In these versions, any producer outside the roster got a hashed list.
     hashed: Vec<Range<Version>>,
+    /// The histories in `producers` take about this many bytes.
+    bytes: usize,
 }
 
 /// When and how a producer last left the roster.
@@ -37,12 +43,23 @@ pub struct Departure {
     pub is_voluntary: bool,
 }
 
+impl Departure {
+    /// A producer that was removed and is silent is named for this long.
+    pub const NAMED_FOR: Millis = 7 * 24 * 3_600_000;
+
+    pub fn is_named(self, now: Millis) -> bool {
+        !self.is_voluntary && now - self.at <= Self::NAMED_FOR
+    }
+}
+
 /// The list that a producer has from one version on. It is empty while the producer is not in the
 /// roster.
 #[derive(Clone)]
 struct ListSince {
     since: Version,
     list: Box<[Member]>,
+    /// It stands for several lists, and has the members of them all in no order.
+    is_merged: bool,
 }
 
 /// A list, apart from any plan.
@@ -60,7 +77,19 @@ impl From<&Assignment<'_>> for PastList {
 }
 
 impl Lists {
-    pub(super) fn add(&mut self, entry: &Entry, delta: Option<&Delta>, changes: &Changes) {
+    /// Notes that the pool had a past before this version.
+    pub(super) fn inherit_at(&mut self, version: Version) {
+        self.inherited_at = Some(version);
+    }
+
+    /// Takes in a row. A producer's lists from before the version that it `wants` may be merged.
+    pub(super) fn add(
+        &mut self,
+        entry: &Entry,
+        delta: Option<&Delta>,
+        changes: &Changes,
+        wants: impl Fn(&Id) -> Version,
+    ) {
         let since = entry.version;
         self.note_departures(entry, changes);
         if delta.is_some() || entry.checkpoint {
@@ -84,6 +113,7 @@ impl Lists {
         }
         for id in changes.producers_added.iter().chain(&changes.producers_changed) {
             let history = self.producers.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
+            let size_before = size_of_history(history);
             let member = |name: &Id| self.consumers.get(name).copied();
             let list = match stored.get(id).copied().flatten() {
                 Some((list, names)) => {
@@ -94,13 +124,15 @@ impl Lists {
                     .filter_map(|&old| member(&self.members[old as usize].0))
                     .collect(),
             };
-            history.push(ListSince { since, list });
+            merge_before(history, wants(id), !self.hashed.is_empty());
+            history.push(ListSince { since, list, is_merged: false });
+            self.bytes = self.bytes + size_of_history(history) - size_before;
         }
         for id in &changes.producers_removed {
-            self.producers
-                .entry(id.clone())
-                .or_default()
-                .push(ListSince { since, list: Box::default() });
+            let history = self.producers.entry(id.clone()).or_default();
+            let size_before = size_of_history(history);
+            history.push(ListSince { since, list: Box::default(), is_merged: false });
+            self.bytes += size_of_history(history) - size_before;
         }
         self.version = since;
     }
@@ -131,6 +163,25 @@ impl Lists {
         self.consumers.insert(consumer.clone(), member);
     }
 
+    /// Estimates how many bytes it takes.
+    pub(super) fn size(&self) -> usize {
+        let per_producer = size_of::<(Id, Vec<ListSince>)>();
+        self.bytes + (self.producers.capacity() + self.departures.capacity()) * per_producer
+    }
+
+    /// Tells whether the list that a producer ran at a version is known, and so every later one. It is
+    /// `None` if only an earlier part of the pool's past can tell.
+    pub fn knows(&self, producer: &Id, version: Version) -> Option<bool> {
+        match self.running(producer, version) {
+            Some(entry) => Some(!entry.is_merged),
+            None => self.inherited_at.is_none().then_some(true),
+        }
+    }
+
+    pub fn has_merged_some_of(&self, producer: &Id) -> bool {
+        self.history(producer).first().is_some_and(|entry| entry.is_merged)
+    }
+
     pub fn departures(&self) -> &HashMap<Id, Departure> {
         &self.departures
     }
@@ -152,8 +203,17 @@ impl Lists {
         let mut members = self.history_from(producer, from).iter().flat_map(|entry| &entry.list);
         // Nothing is on record of a version that this history lacks, nor of a hashed list.
         from > self.version
+            || self.may_run_a_list_from_before(producer, from)
             || members.any(|&member| self.members[member as usize].0 == *consumer)
             || self.may_have_had_a_hashed_list(producer, from)
+    }
+
+    /// A version of 0 stands for any, but one that joined later had no list before it did.
+    fn may_run_a_list_from_before(&self, producer: &Id, from: Version) -> bool {
+        let joined = self.history(producer).first().map_or(0, |first| first.since);
+        self.inherited_at.is_some_and(|inherited| {
+            self.running(producer, from).is_none() && (from > 0 || joined <= inherited)
+        })
     }
 
     fn may_have_had_a_hashed_list(&self, producer: &Id, from: Version) -> bool {
@@ -188,11 +248,8 @@ impl Lists {
     /// Returns the consumers that a producer ran if it confirmed a version, primary first. There are
     /// none if it was never in the roster until then.
     pub fn run_at(&self, producer: &Id, version: Version) -> impl Iterator<Item = &Id> {
-        let entry = self.history_from(producer, version).first().filter(|it| it.since <= version);
-        entry
-            .into_iter()
-            .flat_map(|entry| &entry.list)
-            .map(|&member| &self.members[member as usize].0)
+        let list = self.running(producer, version).into_iter().flat_map(|entry| &entry.list);
+        list.map(|&member| &self.members[member as usize].0)
     }
 
     /// Returns the last address of each consumer that the pool has had.
@@ -204,12 +261,41 @@ impl Lists {
         self.producers.get(producer).map_or(&[], Vec::as_slice)
     }
 
-    /// Returns the list that a producer ran at a version, and all later ones. One that was out of
-    /// the roster then went on with the list that it had.
+    fn running(&self, producer: &Id, version: Version) -> Option<&ListSince> {
+        let history = self.history(producer);
+        history.get(index_of_running(history, version)?)
+    }
+
+    /// Returns the list that a producer ran at a version, and all later ones.
     fn history_from(&self, producer: &Id, version: Version) -> &[ListSince] {
         let history = self.history(producer);
-        let running =
-            history.iter().rposition(|entry| entry.since <= version && !entry.list.is_empty());
-        &history[running.unwrap_or(0)..]
+        &history[index_of_running(history, version).unwrap_or(0)..]
     }
+}
+
+/// Finds the list that a producer ran at a version. One that was out of the roster then went on with
+/// the list that it had.
+fn index_of_running(history: &[ListSince], version: Version) -> Option<usize> {
+    history.iter().rposition(|entry| entry.since <= version && !entry.list.is_empty())
+}
+
+/// Merges the lists before the one that was run at a version. In a pool that `has_hashed`, the times
+/// out of the roster matter, and stay.
+fn merge_before(history: &mut Vec<ListSince>, version: Version, has_hashed: bool) {
+    let old = &history[..index_of_running(history, version).unwrap_or(0)];
+    if old.len() < 2 || has_hashed && old.iter().any(|entry| entry.list.is_empty()) {
+        return;
+    }
+    let members = old.iter().flat_map(|entry| entry.list.iter().copied());
+    let list = members.sorted_unstable().dedup().collect();
+    let merged = ListSince { since: old[0].since, list, is_merged: true };
+    history.splice(..old.len(), [merged]);
+    history.shrink_to(history.len() + 1);
+}
+
+fn size_of_history(history: &Vec<ListSince>) -> usize {
+    // Going through a long history at each change would take too long, and lists are much alike.
+    let longest = history.iter().take(2).map(|entry| entry.list.len()).max().unwrap_or(0);
+    let per_list = (size_of::<Member>() * longest).next_multiple_of(16);
+    history.capacity() * size_of::<ListSince>() + history.len() * per_list
 }

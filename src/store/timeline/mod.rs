@@ -1,6 +1,7 @@
 //! A pool's past, gathered from its generations without rebuilding any of them.
 //!
-//! `lists` has every list that each producer has had, `journal` what each generation did, and
+//! A timeline can start at any checkpoint. `lists` has the lists that each producer has had,
+//! `journal` what each generation did, and
 //! `last_values` the values that the next generation may change. `spells` has the times for which
 //! consumers were out, and `rollouts` traces each paced move to a write, by that write's `intent`.
 
@@ -14,7 +15,7 @@ mod spells;
 use std::ops::RangeInclusive;
 
 use intent::Intent;
-use itertools::Either;
+use itertools::{Either, Itertools};
 use journal::Journal;
 pub use journal::{Cause, Line, Run};
 use last_values::LastValues;
@@ -24,12 +25,15 @@ pub use rollouts::Work;
 use rollouts::{Rollouts, Write};
 use spells::Spells;
 
-use super::{Action, Error, Record, Version};
-use crate::plan::Breaks;
+use super::content::Delta;
+use super::{Action, Entry, Error, Record, Version};
+use crate::plan::{Breaks, Changes};
 use crate::pool::Id;
 
 #[derive(Clone, Default)]
 pub struct Timeline {
+    /// The timeline starts at this version. It is 0 in one that stands in for a past that is not known.
+    pub first: Version,
     /// The timeline ends at this version.
     pub version: Version,
     pub digest: Option<String>,
@@ -63,30 +67,54 @@ impl Selection {
 }
 
 impl Timeline {
+    /// Makes an empty timeline, whose first generation must be a checkpoint.
+    pub fn starting_at(first: Version) -> Self {
+        Self { first, ..Self::default() }
+    }
+
+    pub fn next_version(&self) -> Version {
+        self.first.max(self.version + 1)
+    }
+
+    /// Estimates how many bytes it takes.
+    pub fn size(&self) -> usize {
+        self.lists.size() + self.journal.size() + self.rollouts.size() + self.last_values.size()
+    }
+
     /// Tells whether the pool had a consumer in this version or an earlier one.
     pub fn has_had(&self, consumer: &Id, version: Version) -> bool {
         self.journal.versions_of(consumer).first().is_some_and(|&added| added <= version)
     }
 
     pub fn leads_to(&self, record: &Record) -> bool {
-        record.entry.parent_digest == self.digest
+        record.entry.parent_digest == self.digest || self.starts_with(&record.entry)
     }
 
-    /// Takes in the next generation. After an error the timeline is unchanged.
-    pub fn add(&mut self, record: &Record) -> Result<(), Error> {
+    /// Tells whether this is the timeline's first generation, and not the pool's.
+    fn starts_with(&self, entry: &Entry) -> bool {
+        self.version == 0 && entry.version == self.first && entry.checkpoint && self.first > 1
+    }
+
+    /// Takes in the next generation. Only a producer's lists from the version that it `wants` on must
+    /// stay apart. After an error the timeline is unchanged.
+    pub fn add(&mut self, record: &Record, wants: impl Fn(&Id) -> Version) -> Result<(), Error> {
         let entry = &record.entry;
         record.check_digest()?;
-        if !self.leads_to(record) || entry.parent_version() != self.version {
+        let inherits = self.starts_with(entry) && entry.parent_version() > 0;
+        if !inherits && (!self.leads_to(record) || entry.parent_version() != self.version) {
             return Err(entry.corrupt("it does not follow the generation before it"));
         }
         let (changes, delta) = (entry.changes()?, record.delta()?);
         let delta = delta.as_ref();
+        if inherits {
+            self.inherit(entry, delta, &changes);
+        }
 
         let consumers = self.last_values.consumers_in(delta, &changes);
         self.spells.add(entry, delta, &consumers);
         let intent = Intent::about_consumers(&consumers);
         let amendments = self.last_values.amend(delta, entry.checkpoint, &changes);
-        self.lists.add(entry, delta, &changes);
+        self.lists.add(entry, delta, &changes, wants);
 
         let replanned = self.rollouts.replan(entry, delta);
         let intent =
@@ -98,6 +126,28 @@ impl Timeline {
         self.journal.add(entry, &changes, amendments, is_paced);
         (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
         Ok(())
+    }
+
+    /// Takes in all that a checkpoint has and did not bring, as if the version before it had.
+    fn inherit(&mut self, checkpoint: &Entry, delta: Option<&Delta>, changes: &Changes) {
+        self.lists.inherit_at(checkpoint.version);
+        self.rollouts.inherit();
+        let Some(whole) = delta else { return };
+        let has = |ids: &[Id], id: &Id| ids.binary_search(id).is_ok();
+        let consumers = whole.consumers.keys().filter(|id| !has(&changes.consumers_added, id));
+        let producers = whole.edits().map(|(id, _)| id).filter(|id| {
+            !has(&changes.producers_added, id) && !has(&changes.producers_changed, id)
+        });
+        let inherited = Changes {
+            consumers_added: consumers.cloned().collect(),
+            producers_added: producers.cloned().sorted_unstable().collect(),
+            ..Changes::default()
+        };
+        let before =
+            Entry { version: checkpoint.version - 1, action: String::new(), ..checkpoint.clone() };
+        self.spells.add(&before, delta, &self.last_values.consumers_in(delta, &inherited));
+        self.last_values.amend(delta, true, &inherited);
+        self.lists.add(&before, delta, &inherited, |_| 0);
     }
 
     /// Returns the versions that are wanted, newest first. The `breaks` come from outside, so that

@@ -26,6 +26,8 @@ pub struct Rollouts {
     /// A hash of each list that is still to go out. A checkpoint repeats them all.
     pending: HashMap<Id, u64>,
     hasher: RandomState,
+    /// The rollout that is under way began before the timeline, so nothing is told of it.
+    is_inherited: bool,
 }
 
 /// The generations from a write that left lists for later, to the one after which none was left.
@@ -66,6 +68,20 @@ pub(super) struct Write {
 }
 
 impl Rollouts {
+    /// Notes that the next row is the timeline's first. Its write may have begun a rollout, but that
+    /// cannot be told from one that it carries on.
+    pub(super) fn inherit(&mut self) {
+        self.is_inherited = true;
+    }
+
+    /// Estimates how many bytes it takes.
+    pub(super) fn size(&self) -> usize {
+        const PER_WRITE: usize = 512;
+        const PER_STEP: usize = 48;
+        let pending = self.pending.capacity() * size_of::<(Id, u64)>();
+        pending + self.intents.len() * PER_WRITE + self.carried_on.len() * PER_STEP
+    }
+
     /// Takes in a row's pending lists, and returns the producers that have a new one.
     pub(super) fn replan<'a>(&mut self, entry: &Entry, delta: Option<&'a Delta>) -> Vec<&'a Id> {
         let edits = delta.map(|delta| &delta.state.pending);
@@ -88,6 +104,10 @@ impl Rollouts {
     /// Takes in a row after [`Self::replan`] and the `lists` have.
     pub(super) fn add(&mut self, entry: &Entry, changes: &Changes, lists: &Lists, write: Write) {
         let (version, has_pending) = (entry.version, !self.pending.is_empty());
+        self.is_inherited &= has_pending && !entry.is(Action::Rollback);
+        if self.is_inherited {
+            return;
+        }
         let mut candidates = self.current().map(|it| it.writes.clone()).unwrap_or_default();
         if entry.is(Action::Rollback) || entry.is(Action::Retire) {
             candidates.retain(|&write| !self.abort(write, entry));

@@ -14,7 +14,6 @@ pub struct Spells {
     /// The index of each spell that has not ended.
     ongoing: HashMap<(Id, OutState), usize>,
     last_drains: HashMap<Id, Version>,
-    last_removals: HashMap<Id, Version>,
     urgent_drains: HashSet<Version>,
 }
 
@@ -52,9 +51,6 @@ impl Spells {
             if is_drain {
                 self.last_drains.insert(consumer.clone(), version);
             }
-            if change.before.is_some() && change.after.is_none() {
-                self.last_removals.insert(consumer.clone(), version);
-            }
             let [before, after] = [change.before, change.after]
                 .map(|side| Vec::from_iter(side.into_iter().flat_map(Consumer::out_states)));
             for &state in before.iter().filter(|state| !after.contains(state)) {
@@ -79,11 +75,6 @@ impl Spells {
 
     pub fn is_urgent_drain(&self, version: Version) -> bool {
         self.urgent_drains.contains(&version)
-    }
-
-    /// Returns the version that last removed a consumer.
-    pub fn removal_of(&self, consumer: &Id) -> Option<Version> {
-        self.last_removals.get(consumer).copied()
     }
 
     /// Returns the spells that lasted into any version from `first` to `last`, oldest first.

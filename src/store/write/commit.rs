@@ -19,9 +19,10 @@ pub enum Commit {
 
 /// Appends a record to its pool's chain, inside a transaction. It yields false if the record's
 /// parent is not the pool's newest generation. Only an import may fill a gap below the head,
-/// because a write that did would cover the loss of an acknowledged one.
+/// because a write that did would cover the loss of an acknowledged one. With a `parent` of 0,
+/// the record needs none.
 macro_rules! append {
-    ($connection:expr, $record:expr, fills_gaps: $fills_gaps:expr) => {{
+    ($connection:expr, $record:expr, parent: $parent:expr, fills_gaps: $fills_gaps:expr) => {{
         let $crate::store::Record { entry, content } = $record;
         let inserted = sqlx::query(
             "INSERT INTO pool_generations (pool, version, format, created_at, actor, reason, action,
@@ -48,7 +49,7 @@ macro_rules! append {
         .bind(&entry.changes)
         .bind(content)
         .bind($fills_gaps)
-        .bind(entry.parent_version())
+        .bind($parent)
         .execute(&mut *$connection)
         .await?;
         inserted.rows_affected() == 1
@@ -67,7 +68,7 @@ macro_rules! extend_chain {
     ($store:expr, $connection:expr, $records:expr) => {{
         let (records, mut follows): (&[Record], _) = ($records, true);
         for record in records {
-            follows = follows && append!($connection, record, fills_gaps: false);
+            follows = follows && append!($connection, record, parent: record.entry.parent_version(), fills_gaps: false);
         }
         if follows && let Some((first, last)) = records.first().zip(records.last()) {
             let (first, last) = (&first.entry, &last.entry);

@@ -7,7 +7,8 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::{
-    EXAMPLE, Server, TokensFile, allot, eventually, free_port, names, pool, read_answer, run,
+    Background, EXAMPLE, Server, TokensFile, allot, eventually, free_port, names, pool,
+    read_answer, run,
 };
 use crate::{TABLE, TSDB};
 
@@ -242,8 +243,15 @@ fn no_secret_reaches_help_or_an_error() {
                 ("ALLOT_URL", url("http")),
                 ("ALLOT_TOKEN", "hunter2".into()),
             ];
-            let ran = run(allot(arguments).envs(secrets));
-            let output = ran.stdout + &ran.stderr;
+            let log = tempfile::NamedTempFile::new().unwrap();
+            let (mut command, file) = (allot(arguments), log.reopen().unwrap());
+            command.envs(secrets).stdout(file.try_clone().unwrap()).stderr(file);
+            let (mut process, output) =
+                (Background::start(&mut command), || fs::read_to_string(&log).unwrap());
+            eventually("it ends, or waits", || {
+                process.has_ended() || output().contains("waiting for")
+            });
+            let output = output();
             assert!(!output.is_empty() && !output.contains("hunter2"), "{output}");
         }
     }

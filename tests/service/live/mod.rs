@@ -4,5 +4,6 @@ mod agents;
 mod check_ins;
 mod drains;
 mod leases;
+mod long_past;
 mod rollouts;
 mod verdicts;

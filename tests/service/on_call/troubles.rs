@@ -42,7 +42,7 @@ fn a_stale_replica_shows_what_it_has_and_claims_no_more(database: Database) {
 }
 
 #[test]
-fn a_damaged_old_row_costs_a_status_only_the_names_of_its_writes() {
+fn a_damaged_old_row_costs_a_status_only_the_writes_of_its_rollout() {
     let database = Database::sqlite();
     let server = Server::on(&database);
     server.put(TSDB, pool(3, 4)).ok();
@@ -52,7 +52,7 @@ fn a_damaged_old_row_costs_a_status_only_the_names_of_its_writes() {
     database.tamper("UPDATE pool_generations SET content = '{}' WHERE version = 1");
     let status = server.status();
     assert_eq!(status["healthy"], true);
-    assert_eq!(status["out"], json!([{"consumers": ["db-1"], "state": "drained"}]));
+    assert_eq!(status["out"][0]["by"]["version"], 3);
     assert_eq!(
         (status["rollout"].get("changed"), &status["rollout"]["writes"]),
         (None, &json!([]))

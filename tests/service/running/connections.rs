@@ -1,6 +1,7 @@
 //! Clients that are too many, too slow or too quiet.
 
 use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -101,4 +102,43 @@ fn an_idle_connection_outlasts_a_balancers_minute_and_a_stalled_one_does_not() {
     let mut received = Vec::new();
     let _ = stalled.read_to_end(&mut received);
     assert!(received.len() < size);
+}
+
+#[test]
+fn a_client_that_closes_its_sending_side_gets_its_answer() {
+    let server = Server::example();
+    let half_closed = |stream: TcpStream| {
+        stream.shutdown(Shutdown::Write).unwrap();
+        stream
+    };
+    let whole_answer = |mut stream: TcpStream| {
+        let mut text = String::new();
+        stream.read_to_string(&mut text).unwrap();
+        assert!(text.starts_with("HTTP/1.1 ") && text.ends_with("}\n"), "{text}");
+        text
+    };
+    let list = format!("{TABLE}/web-01");
+    for n in 0..20 {
+        let streams = [
+            server.begin(&format!("GET {list}"), &[]),
+            server.begin(&format!("GET {TSDB}/status"), &[]),
+            server.begin_with(&format!("PUT {TSDB}/producers/guest-{n}"), "{}"),
+        ];
+        for stream in streams.map(half_closed) {
+            assert!(whole_answer(stream).starts_with("HTTP/1.1 200"));
+        }
+    }
+    let mut cut_short = server.begin("PUT /v1/pools/x", &["Content-Length: 99"]);
+    cut_short.write_all(b"consumers: a b c").unwrap();
+    assert!(whole_answer(half_closed(cut_short)).starts_with("HTTP/1.1 400"));
+
+    // Of two watchers that look the same at first, only the one that has left is dropped.
+    let condition = format!("If-None-Match: {}", server.get(&list).etag());
+    let watch = || server.begin(&format!("GET {list}?wait=300"), &[&condition]);
+    let (stays, leaves) = (half_closed(watch()), watch());
+    eventually("both wait", || server.metric("allot_watchers") == Some(2.0));
+    drop(leaves);
+    eventually("one is left", || server.metric("allot_watchers") == Some(1.0));
+    server.patch(TSDB, json!({"fanout": 1})).ok();
+    assert!(whole_answer(stays).starts_with("HTTP/1.1 200"));
 }

@@ -128,3 +128,22 @@ fn slow_plans_hold_up_no_small_pool_and_stop_when_their_clients_leave() {
     });
     assert!(spent() < left + Duration::from_secs(4), "it went on planning");
 }
+
+#[test]
+fn an_enrolment_does_not_queue_behind_plans_of_its_pools_size() {
+    let server = Server::new(&[]);
+    server.put(TSDB, pool(10_000, 100)).ok();
+    let mut slow = pool(700, 100_000);
+    (slow["strategy"], slow["fanout"]) = ("hash".into(), 200.into());
+    let before = server.process.processor_time();
+    let plans = [(); 4].map(|()| server.begin_with(&format!("PUT {BIG}?dry_run=true"), &slow));
+    eventually("they are planned", || {
+        server.process.processor_time() > before + Duration::from_secs(4)
+    });
+    server.put(&format!("{TSDB}/producers/guest"), "").ok();
+    server.delete(&format!("{TSDB}/producers/guest")).ok();
+    for plan in plans {
+        plan.set_nonblocking(true).unwrap();
+        assert!(plan.peek(&mut [0]).is_err(), "a plan has ended first");
+    }
+}

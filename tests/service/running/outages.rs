@@ -5,9 +5,11 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use tempfile::NamedTempFile;
 
 use crate::support::{
-    Api, Background, Database, Proxy, Server, allot, eventually, free_port, pool, read_answer,
+    Api, Background, Database, EXAMPLE, Proxy, Server, allot, eventually, free_port, pool,
+    read_answer,
 };
 use crate::{TABLE, TSDB};
 
@@ -89,13 +91,70 @@ fn a_database_that_freezes() {
     });
 }
 
+/// Starts a server whose database is away, and `bring_back` ends that.
+fn waits_at_start(database: &Database, bring_back: impl FnOnce()) {
+    let start = || {
+        let (address, log) = (format!("127.0.0.1:{}", free_port()), NamedTempFile::new().unwrap());
+        let mut serve = database.command("serve");
+        serve.args(["--listen", &address, "--pool", EXAMPLE]).stderr(log.reopen().unwrap());
+        let (process, api) =
+            (Background::start(&mut serve), Api::new(&format!("http://{address}")));
+        eventually("it listens", || api.try_send("GET", "/healthz", b"").is_ok());
+        (process, api, log)
+    };
+    let ((_process, api, log), (mut stopped, ..)) = (start(), start());
+    assert_eq!(stopped.terminate(), Some(0));
+    api.get("/healthz").ok();
+    for (method, path) in [("GET", "/readyz"), ("GET", TABLE), ("PUT", TSDB)] {
+        api.send(method, path, "").problem(503, "database_unavailable");
+    }
+    bring_back();
+    eventually("it is ready", || api.get("/readyz").status == 200);
+    api.get(TABLE).ok();
+    let log = std::fs::read_to_string(log).unwrap();
+    assert_eq!(log.matches("ERROR").count(), 1, "{log}");
+    assert!(log.contains("waiting for the database"), "{log}");
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_server_does_not_start_without_its_database() {
+fn a_server_waits_for_its_database_but_not_for_a_wrong_name_or_password() {
     let database = Database::postgres();
+    database.sql("CREATE ROLE guarded LOGIN PASSWORD 'right'").unwrap();
     database.stop();
-    let log = Server::launch(&mut database.command("serve")).err().unwrap();
-    assert!(log.contains("the database is unavailable"), "{log}");
+    let rules = "host all guarded 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n";
+    std::fs::write(database.path("data/pg_hba.conf"), rules).unwrap();
+    waits_at_start(&database, || database.start());
+
+    for (right, wrong, cause) in [
+        ("//allot@", "//guarded:wrong@", "password authentication failed"),
+        ("//allot@", "//nobody@", "does not exist"),
+        ("/postgres", "/misspelt", "does not exist"),
+        ("/postgres", "/postgres?sslmode=require", "TLS"),
+    ] {
+        let url = database.url.replace(right, wrong);
+        let log = Server::launch(&mut allot(&["serve", "--database", &url])).err().unwrap();
+        assert!(log.contains(cause) && !log.contains("waiting"), "{log}");
+    }
+}
+
+#[test]
+fn a_server_waits_for_a_file_that_is_locked_but_not_for_one_that_cannot_be() {
+    let database = Database::sqlite();
+    drop(Server::on(&database));
+    let blocked = database.block_writes();
+    waits_at_start(&database, || drop(blocked));
+
+    std::fs::write(
+        database.path("notes"),
+        "This is no database, though it is long enough.".repeat(9),
+    )
+    .unwrap();
+    for file in ["no/folder.db", "notes"] {
+        let url = format!("sqlite://{}", database.path(file).display());
+        let log = Server::launch(&mut allot(&["serve", "--database", &url])).err().unwrap();
+        assert!(log.contains("check --database") && !log.contains("waiting"), "{log}");
+    }
 }
 
 #[test]

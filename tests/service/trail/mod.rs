@@ -3,5 +3,6 @@
 mod audit;
 mod formats;
 mod history;
+mod prune;
 mod restores;
 mod searches;

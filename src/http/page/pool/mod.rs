@@ -36,7 +36,7 @@ pub async fn show(
             let now = app.inspector.check_in_log.clock.now();
             (Vec::new(), timelines.trend(&view.snapshot, now - chart::past(&view)..now).await.ok())
         }
-        None => (timelines.out(&view.snapshot).await.unwrap_or_default(), None),
+        None => (timelines.out(&view.snapshot, Vec::new()).await.unwrap_or_default(), None),
     };
     let past = if search::is_asked_for(&view) { view.timeline(app).await } else { None };
     app.render(view.snapshot.cost(), move |_| {

@@ -13,7 +13,7 @@ use crate::http::app::AppRef;
 use crate::http::extract::read_query::VersionQuery;
 use crate::http::respond::problem::Problem;
 use crate::pool::PoolName;
-use crate::service::{At, Error, FleetView, Freshness, HeldPool, Snapshot};
+use crate::service::{At, Error, FleetView, Freshness, HeldPool, Question, Snapshot};
 use crate::store::{Timeline, Version};
 
 pub struct PoolView {
@@ -45,13 +45,18 @@ impl PoolView {
 
     /// Returns the pool's check-ins, if they apply. A failure of the database gives `None` too, so
     /// that the rest of the page is still shown.
-    pub async fn fleet_view(&self, app: AppRef) -> Option<FleetView> {
-        if self.is_live() { app.inspector.fleet_view(&self.snapshot.pool).await.ok() } else { None }
+    pub async fn fleet_view(&self, app: AppRef, question: Question<'_>) -> Option<Arc<FleetView>> {
+        if self.is_live() {
+            app.inspector.fleet_view(&self.snapshot.pool, question).await.ok()
+        } else {
+            None
+        }
     }
 
     /// Returns the pool's past, unless that cannot be read now.
     pub async fn timeline(&self, app: AppRef) -> Option<Arc<Timeline>> {
-        Some(app.inspector.timelines.newest_if_at_hand(&self.snapshot.pool).await?.1)
+        let timelines = app.inspector.timelines;
+        Some(timelines.if_at_hand(timelines.whole(&self.snapshot.pool, None)).await?.1)
     }
 
     pub fn links(&self) -> Links<'_> {
@@ -100,7 +105,7 @@ pub fn version_notice(now: &HeldPool, version: Version, link: impl Fn(At) -> Str
             @if version < newest { span { "This is the old version " (version) ". The pool has moved on to " (newest) "." } }
             @else if now.stale { span { "This is version " (version) ". There may be a newer one." } }
             @else { span { "This is version " (version) ", which is the newest for now." } }
-            @if previous > 0 { a href=(link(At::Pinned(previous))) { "Previous version" } }
+            @if previous >= now.first_kept { a href=(link(At::Pinned(previous))) { "Previous version" } }
             @if version < newest { a href=(link(At::Pinned(next))) { "Next version" } }
             a href=(link(At::Latest)) { "The present" }
         }

@@ -21,7 +21,7 @@ use crate::http::respond::representation::{Media, Renderer, Representation};
 use crate::http::routes::status::answer_from_check_ins;
 use crate::plan::{ConsumerReport, Failover};
 use crate::pool::{Address, Id, Labels, PoolName, Producer, Zone};
-use crate::service::{FleetView, Snapshot, Topic, When};
+use crate::service::{FleetView, Question, Snapshot, Topic, When};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -235,9 +235,11 @@ pub async fn get_failover(
             let cure = "check-ins tell only of the present; leave `version`, `at` and `wait` out";
             return Err(Code::InvalidParameter.because(cure).at("running"));
         }
+        let asked = consumer.clone();
         let render =
-            move |fleet: &FleetView, renderer: Renderer| renderer.json(&fleet.failover(&consumer)?);
-        return answer_from_check_ins(app, &pool, reader, render).await;
+            move |fleet: &FleetView, renderer: Renderer| renderer.json(&fleet.failover(&asked)?);
+        return answer_from_check_ins(app, &pool, Question::Failover(&consumer), reader, render)
+            .await;
     }
     let render = |snapshot: Arc<Snapshot>| {
         let consumer = consumer.clone();

@@ -37,7 +37,7 @@ pub async fn get_out(
         if reader.demands_confirmation() { Freshness::Confirmed } else { Freshness::Held };
     let Found { snapshot, stale } =
         app.pools.find(&pool, app.pools.resolve(&pool, when).await?, freshness).await?;
-    let out = app.inspector.timelines.out(&snapshot).await?;
+    let out = app.inspector.timelines.out(&snapshot, Vec::new()).await?;
     // An answer that had to do without the history must not be cached.
     let when = if out.iter().all(|group| group.by.is_some()) { when } else { When::NOW };
     let cost = Cost::of_ids(out.iter().map(|group| group.consumers.len()).sum());

@@ -23,7 +23,7 @@ use crate::http::route_patterns::ENROLMENT_ROUTE;
 use crate::http::routes::status::answer_from_check_ins;
 use crate::plan::{Plan, Report};
 use crate::pool::{Id, PoolName, Producer, Weight};
-use crate::service::{Cost, Snapshot, When};
+use crate::service::{Cost, Question, Snapshot, When};
 
 /// A read whose body depends on the generation alone, and so can be cached.
 pub struct CachedRead {
@@ -134,7 +134,7 @@ pub async fn get_producers(
         let cure = "`state` is about the present; leave `version`, `at` and `wait` out";
         return Err(Code::InvalidParameter.because(cure).at("state"));
     }
-    answer_from_check_ins(app, &pool, reader, move |fleet, renderer| {
+    answer_from_check_ins(app, &pool, Question::Producers, reader, move |fleet, renderer| {
         renderer.json(&Roster::of(&fleet.plan, |id| fleet.state_of(id) == state))
     })
     .await

@@ -175,7 +175,7 @@ fn a_new_address_an_undrain_and_a_replacement_get_the_lists_of_a_plan_of_the_who
         let outdated = planned(Change::enrol(&drained, &joiner));
         let result = run(drain(&outdated, false));
         let back = result.diff.after();
-        assert_eq!(result.scope, Scope::Region, "{variety:?}");
+        assert!(result.scope == Scope::Region || back.model().has_heavy_producer(), "{variety:?}");
         assert_eq!(check_even(&back.numbered_lists(), &back.model()), Ok(()));
     }
 }

@@ -1,9 +1,9 @@
-//! A meter measures a server's processor time, finely enough for a single request.
+//! A meter measures a process's processor time, finely enough for a single request.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::support::Server;
+use super::Background;
 
 pub struct Meter {
     threads: PathBuf,
@@ -11,8 +11,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn start(server: &Server) -> Self {
-        let threads = PathBuf::from(format!("/proc/{}/task", server.process.id()));
+    pub fn start(process: &Background) -> Self {
+        let threads = PathBuf::from(format!("/proc/{}/task", process.id()));
         let meter = Self { threads, at_start: HashMap::new() };
         Self { at_start: meter.nanos_by_thread().collect(), ..meter }
     }

@@ -1,0 +1,96 @@
+//! The whole past of the pools whose history is searched, as far as the cache has room.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::timelines::{Add, ByPool, Past, Timelines, unreachable_head};
+use crate::pool::{Id, PoolName};
+use crate::service::{At, Error};
+use crate::store::{Timeline, Version};
+
+pub(super) struct WholeTimelines {
+    held: ByPool<Arc<Timeline>>,
+    /// The size of each, the one that was used longest ago first.
+    sizes: Mutex<VecDeque<(PoolName, usize)>>,
+    room: usize,
+}
+
+impl WholeTimelines {
+    pub fn new(room: u64) -> Self {
+        Self { held: ByPool::default(), sizes: Mutex::default(), room: room as usize }
+    }
+
+    /// Notes that a timeline was used, and drops others until all fit.
+    fn note_use(&self, pool: &PoolName, size: usize) {
+        let mut sizes = self.sizes.lock();
+        sizes.retain(|(other, _)| other != pool);
+        let mut total = size + sizes.iter().map(|(_, size)| size).sum::<usize>();
+        while total > self.room
+            && let Some((other, size)) = sizes.pop_front()
+        {
+            total -= size;
+            // Freeing takes time in proportion to the pool.
+            let timeline = self.held.forget(&other);
+            tokio::task::spawn_blocking(move || drop(timeline));
+        }
+        sizes.push_back((pool.clone(), size));
+    }
+
+    /// Once a timeline has outgrown the room, it keeps apart only the lists of one `producer`.
+    fn adding_for(&self, producer: Option<Id>) -> Add {
+        let room = self.room;
+        Arc::new(move |timeline, record| {
+            let has_room = timeline.size() < room;
+            let is_wanted = |id: &Id| has_room || producer.as_ref() == Some(id);
+            timeline.add(record, |id| if is_wanted(id) { 0 } else { Version::MAX })
+        })
+    }
+}
+
+impl Timelines {
+    /// Returns all that is kept of a pool's past, with every list of this `producer`.
+    pub async fn whole(
+        &'static self,
+        pool: &PoolName,
+        producer: Option<Id>,
+    ) -> Result<Past, Error> {
+        self.confirm(pool).await?;
+        let (pool, held) = (pool.clone(), self.whole.held.of(pool));
+        // Others wait for this too, so it must not end when our client leaves.
+        let catch_up = async move {
+            let mut timeline = held.lock().await;
+            let past = self.catch_up_whole(&mut timeline, &pool, producer).await;
+            self.whole.note_use(&pool, timeline.size());
+            past
+        };
+        tokio::spawn(catch_up).await?
+    }
+
+    async fn catch_up_whole(
+        &self,
+        timeline: &mut Arc<Timeline>,
+        pool: &PoolName,
+        producer: Option<Id>,
+    ) -> Result<Past, Error> {
+        const ATTEMPTS: usize = 3;
+        let add = self.whole.adding_for(producer.clone());
+        let mut will_do = !producer.is_some_and(|id| timeline.lists.has_merged_some_of(&id));
+        let mut attempts = 0;
+        loop {
+            let snapshot = self.pools.snapshot(pool, At::Latest).await?;
+            let first_kept = self.pools.first_kept(pool);
+            if !will_do || timeline.first != first_kept {
+                *timeline = Timeline::starting_at(first_kept).into();
+            }
+            will_do = self.extend(timeline, &snapshot, &add).await?;
+            attempts += 1;
+            match will_do {
+                true => return Ok((snapshot, timeline.clone())),
+                false if attempts == ATTEMPTS => return Err(unreachable_head(&snapshot)),
+                false => {}
+            }
+        }
+    }
+}
