@@ -222,8 +222,7 @@ impl Snapshot {
             + (plan.drains().former_lists.len()
                 + plan.drains().stand_ins.extended_lists.len()
                 + plan.remaining())
-                * size_of::<Id>()
-                * (3 + plan.document().settings.fanout);
+                * (PER_PRODUCER + per_list);
         FIXED + notes + consumers + producers.sum::<usize>()
     }
 

@@ -4,7 +4,7 @@ metadata:
   name: allot
 spec:
   replicas: 2
-  # A new replica cannot start while the database is away, so an old one must not stop first.
+  # A new replica is not ready while the database is away, so an old one must not stop first.
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:
@@ -38,8 +38,9 @@ spec:
                 secretKeyRef: {name: allot, key: database}
           ports:
             - {name: http, containerPort: 7171}
+          # A replica that waits for its database is alive, and a restart would not help it.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 1
             failureThreshold: 120
           readinessProbe:

@@ -5,7 +5,7 @@ use itertools::Either;
 use super::request::{Change, Kind};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{DrainMemory, IdList, Plan, Roster, StandIns, pair_up};
+use crate::plan::state::{DrainMemory, IdList, IdLists, Plan, Roster, StandIns, pair_up};
 use crate::pool::{Id, Strategy};
 
 /// Returns what the next plan must remember. Its lists must be in place.
@@ -29,8 +29,10 @@ pub fn memory_after(change: &Change, stand_ins: StandIns) -> DrainMemory {
     let is_drain = matches!(change.kind, Kind::Drain | Kind::UrgentDrain(_) | Kind::Undrain)
         || change.adds_a_leaver()
         || change.recalls_a_leaver();
+    let mut id_lists = IdLists::of(&previous.document);
     let edits = lists.filter_map(|list| {
-        let (producer, former) = (list.id, former_list(change, previous, list, is_drain));
+        let (producer, former) =
+            (list.id, former_list(change, previous, list, is_drain, &mut id_lists));
         let is_edit = former.is_some() || previous.drains.former_lists.contains(producer);
         is_edit.then(|| (producer.clone(), former))
     });
@@ -47,6 +49,7 @@ fn former_list(
     previous: &Plan,
     list: ListChange,
     is_drain: bool,
+    id_lists: &mut IdLists,
 ) -> Option<IdList> {
     let now = change.next().consumer_ids(list.after?);
     let before = list.before.map(|before| previous.consumer_ids(before));
@@ -55,31 +58,31 @@ fn former_list(
         Kind::Rollback(target) if let Some(then) = target.roster.get(list.id.as_str()) => {
             match target.drains.former_lists.get(list.id) {
                 Some(former) => former.clone(),
-                None => target.consumer_ids(then).cloned().collect(),
+                None => id_lists.named(&Vec::from_iter(target.consumer_ids(then))),
             }
         }
         _ if is_drain => match remembered {
             Some(former) => former.clone(),
-            None => before?.cloned().collect(),
+            None => id_lists.at(list.before?),
         },
-        _ => with_the_same_swaps(remembered?, before?, now.clone()),
+        _ => id_lists.named(&with_the_same_swaps(remembered?, before?, now.clone())),
     };
     (!former.iter().eq(now)).then_some(former)
 }
 
 /// A swap that had nothing to do with a drain must not be undone with it.
 fn with_the_same_swaps<'a>(
-    former: &[Id],
+    former: &'a IdList,
     before: impl Iterator<Item = &'a Id>,
     now: impl Iterator<Item = &'a Id>,
-) -> IdList {
+) -> Vec<&'a Id> {
     let (before, now) = (Vec::from_iter(before), Vec::from_iter(now));
     let mut came = now.iter().copied().filter(|id| !before.contains(id) && !former.contains(id));
     let mut replacement = |id| {
         let has_left = before.contains(&id) && !now.contains(&id);
         if has_left { came.next() } else { None }
     };
-    former.iter().map(|id| replacement(id).unwrap_or(id).clone()).collect()
+    former.iter().map(|id| replacement(id).unwrap_or(id)).collect()
 }
 
 /// Tells whether the former lists may no longer be even after this change.

@@ -4,7 +4,7 @@
 use super::drains::outdates_former_lists;
 use super::request::{Change, Kind};
 use super::scope::Scope;
-use crate::plan::state::{IdList, Plan, Roster, StandIns};
+use crate::plan::state::{IdLists, Plan, Roster, StandIns};
 use crate::pool::{Consumer, Id};
 
 /// Returns what the next plan must remember. Its lists must be in place, and no rebalance may have
@@ -27,13 +27,15 @@ pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
     let none = StandIns::default();
     let memory = if change.keeps_stand_ins() { &previous.drains.stand_ins } else { &none };
     let changed = change.diff.lists().filter(|list| !change.diff.is_only_readdressed(list));
+    let mut id_lists = IdLists::of(&change.next().document);
     let edits = changed.filter_map(|list| {
         let remembered = memory.extended_lists.get(list.id);
         let extended = match (scope, list.before.zip(list.after)) {
             (Scope::StandIns, Some((before, now))) => {
-                let before = || previous.consumer_ids(before).cloned().collect();
+                let before = || previous.consumer_ids(before).collect();
+                let extended = remembered.map_or_else(before, |it| it.iter().collect());
                 let now = Vec::from_iter(change.next().consumer_ids(now));
-                extended_by(remembered.map_or_else(before, |it| it.to_vec()), &now, change.next())
+                extended_by(extended, &now, change.next()).map(|list| id_lists.named(&list))
             }
             _ => None,
         };
@@ -53,15 +55,15 @@ pub fn memory_after(change: &Change, scope: Scope) -> StandIns {
 
 /// Adds a list's new members to its extended list, and drops the stand-ins that it needs no more.
 /// Returns `None` if it waits for no consumer to come back.
-fn extended_by(mut extended: Vec<Id>, list: &[&Id], plan: &Plan) -> Option<IdList> {
-    for &member in list {
+fn extended_by<'a>(mut extended: Vec<&'a Id>, list: &[&'a Id], plan: &Plan) -> Option<Vec<&'a Id>> {
+    for member in list {
         if !extended.contains(member) {
-            extended.push(member.clone());
+            extended.push(member);
         }
     }
-    extended.truncate(1 + extended.iter().rposition(|member| list.contains(&member))?);
-    let is_out = |id| plan.document.consumer(id).is_some_and(Consumer::is_set_aside);
-    extended.iter().any(is_out).then(|| extended.into())
+    extended.truncate(1 + extended.iter().rposition(|member| list.contains(member))?);
+    let is_out = |id: &&Id| plan.document.consumer(id).is_some_and(Consumer::is_set_aside);
+    extended.iter().any(is_out).then_some(extended)
 }
 
 /// Returns the lists with stand-ins that a rollback has no reason to change, because without them

@@ -32,7 +32,7 @@ fn being_introduced(plan: &Plan) -> Vec<Id> {
     for (producer, list) in plan.lists() {
         if let Some(pending) = plan.rollout().pending.get(producer) {
             let entering =
-                plan.positions(&pending.list).into_iter().filter(|it| !list.contains(it));
+                plan.positions(pending.list.iter()).into_iter().filter(|it| !list.contains(it));
             entering.for_each(|member| lead[member.index()] += 1);
         }
         if !plan.rollout().waits.contains(producer) {

@@ -95,7 +95,7 @@ fn check_lists<'a>(
         if !plan.roster.get(producer.as_str()).is_some_and(|list| list.iter().all(is_known)) {
             return refuse(producer, "cannot be pending");
         }
-        if let Some(fault) = fault_in(producer, &plan.positions(&pending.list)) {
+        if let Some(fault) = fault_in(producer, &plan.positions(pending.list.iter())) {
             return refuse(producer, fault);
         }
     }
@@ -115,7 +115,7 @@ fn check_lists<'a>(
 /// A pin counts while its consumer is active, and in mid-rollout goes for the pending list.
 fn breaks_pin(plan: &Plan, producer: &Id, pin: &Id) -> bool {
     let primary = match plan.rollout().pending.get(producer) {
-        Some(pending) => pending.list.first(),
+        Some(pending) => pending.list.iter().next(),
         None => plan.roster.get(producer.as_str()).and_then(|list| plan.consumer_ids(list).next()),
     };
     plan.document.consumer(pin).is_some_and(Consumer::is_active) && primary != Some(pin)

@@ -10,7 +10,7 @@ use super::steps::{await_confirmations, free_places};
 use super::{Blockers, Facts, advance, lists_due};
 use crate::plan::diff::{Diff, ListChange};
 use crate::plan::model::Position;
-use crate::plan::state::{IdList, Pending, PendingList, Plan, Rollout, Timing, Waits};
+use crate::plan::state::{IdLists, Pending, PendingList, Plan, Rollout, Timing, Waits};
 use crate::pool::{Id, Producer};
 
 /// How a write goes out, in a pool that has the setting `rollout`.
@@ -88,8 +88,8 @@ fn make_pending(diff: &mut Diff, served: &Plan, mode: RolloutMode) -> Pending {
 fn keep_pending(diff: &mut Diff) -> Pending {
     let (plan, mut pending) = (diff.after(), diff.after().rollout().pending.clone());
     let renewed = diff.redescribed().filter(|(_, old, new)| !is_as_it_was(old, new));
-    let lists =
-        renewed.filter_map(|(id, ..)| Some((id.clone(), plan.positions(&pending.get(id)?.list))));
+    let lists = renewed
+        .filter_map(|(id, ..)| Some((id.clone(), plan.positions(pending.get(id)?.list.iter()))));
     let lists = Vec::from_iter(lists);
     pending.remove(lists.iter().map(|(id, _)| id));
     diff.set_lists(&lists);
@@ -157,9 +157,8 @@ fn hold_back(diff: &Diff, served: &Plan, mode: RolloutMode) -> HeldBack {
     }
     let deferred = diff.lists().filter_map(|list| defer(diff, before, list, mode));
     let deferred = Vec::from_iter(deferred.filter(|list| !revives_a_consumer(list, served, after)));
-    let final_lists =
-        deferred.iter().map(|list| IdList::from_iter(after.consumer_ids(list.planned).cloned()));
-    let final_lists = Vec::from_iter(final_lists);
+    let mut id_lists = IdLists::of(&after.document);
+    let final_lists = Vec::from_iter(deferred.iter().map(|list| id_lists.at(list.planned)));
 
     // A rollout keeps its order for as long as no write gives it a new list.
     let earlier_ranks = deferred.iter().zip(&final_lists).map(|(deferred, list)| {

@@ -38,7 +38,7 @@ pub fn advance(mut diff: Diff, count: usize, facts: Facts) -> Diff {
         _ if count >= pending.len() => pending.ids().collect(),
         _ => pending.in_turn().take(count).sorted_unstable().collect(),
     };
-    let with_its_list = |id: &Id| Some((id.clone(), plan.positions(&pending.get(id)?.list)));
+    let with_its_list = |id: &Id| Some((id.clone(), plan.positions(pending.get(id)?.list.iter())));
     let lists = Vec::from_iter(producers.into_iter().filter_map(with_its_list));
 
     let (rollout, producers) = (&mut diff.pacing_mut().rollout, lists.iter().map(|(id, _)| id));

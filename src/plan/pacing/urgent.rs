@@ -8,7 +8,7 @@ use crate::plan::change::Urgency;
 use crate::plan::diff::Diff;
 use crate::plan::model::{Active, Measure, Position};
 use crate::plan::solver::balanced::stand_ins::{self, ShortList};
-use crate::plan::state::{PendingList, Plan};
+use crate::plan::state::{IdLists, PendingList, Plan};
 use crate::pool::Id;
 
 /// Does for an urgent drain what [`pace`](super::pace) does for other changes.
@@ -21,11 +21,11 @@ pub fn pace_urgently(mut diff: Diff, served: &Arc<Plan>, urgency: &Urgency, fact
     // A rollout that is held keeps even the lists that have nothing left to change. If it ended
     // here, a leaver that it was bringing in would later return unhindered.
     let is_held = Standstill::of(served, facts).is_some();
-    let mut pending = Vec::new();
+    let (mut pending, mut id_lists) = (Vec::new(), IdLists::of(&destination.document));
     for ((producer, earlier), (_, present)) in served.rollout().pending.iter().zip(&present_lists) {
         let planned = destination.roster.get(producer.as_str()).unwrap_or_default();
         if is_held || planned != present {
-            let list = destination.consumer_ids(planned).cloned().collect();
+            let list = id_lists.at(planned);
             pending.push((producer.clone(), PendingList { rank: earlier.rank, list }));
         }
     }
@@ -53,7 +53,7 @@ fn without_leavers(
         list.retain(|member| leavers.binary_search(member).is_err());
         if list.len() < topology.fanout {
             let members = list.iter().map(|&it| topology.number_of(it).unwrap_or(Active::VACANT));
-            let avoided = destination.numbers(&pending.list);
+            let avoided = destination.numbers(pending.list.iter());
             short_lists.push(ShortList { producer, members: members.collect(), avoided });
         }
         lists.push((id.clone(), list));

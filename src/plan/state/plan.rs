@@ -16,9 +16,6 @@ use crate::pool::{Document, Id, Producer, Weight, find, folded};
 /// The listed and the enrolled producers, each with its `fanout` consumers.
 pub type Roster = Rows<Position>;
 
-/// A list that names its consumers, and so keeps its meaning under another document.
-pub type IdList = Arc<[Id]>;
-
 /// The measured weight of each producer that has one. It counts in place of the declared weight.
 pub type Traffic = Rows<Weight>;
 
@@ -101,13 +98,13 @@ impl Plan {
     /// a rollout that is held.
     pub(in crate::plan) fn is_idle(&self, producer: &Id, pending: &PendingList) -> bool {
         let list = self.roster.get(producer.as_str());
-        list.is_some_and(|list| self.consumer_ids(list).eq(&*pending.list))
+        list.is_some_and(|list| self.consumer_ids(list).eq(pending.list.iter()))
     }
 
     /// Returns the list that a producer has once any rollout has ended.
     pub(in crate::plan) fn final_list(&self, producer: &Id) -> Option<Cow<'_, [Position]>> {
         match self.rollout().pending.get(producer) {
-            Some(pending) => Some(self.positions(&pending.list).into()),
+            Some(pending) => Some(self.positions(pending.list.iter()).into()),
             None => self.roster.get(producer.as_str()).map(Cow::from),
         }
     }
@@ -250,9 +247,9 @@ impl Plan {
     }
 
     /// Finds the consumers that these ids name. The checker refuses one that is unknown.
-    pub(crate) fn positions(&self, ids: &[Id]) -> Vec<Position> {
+    pub(crate) fn positions<'a>(&self, ids: impl IntoIterator<Item = &'a Id>) -> Vec<Position> {
         let position = |id: &Id| self.document.position_of(id.as_str()).map(Position::new);
-        ids.iter().map(|id| position(id).unwrap_or(Position::UNKNOWN)).collect()
+        ids.into_iter().map(|id| position(id).unwrap_or(Position::UNKNOWN)).collect()
     }
 
     pub(crate) fn address(&self, consumer: Position) -> &str {
@@ -280,7 +277,10 @@ impl Plan {
     }
 
     /// Returns the numbers of those of these consumers that are active.
-    pub(in crate::plan) fn numbers(&self, ids: &[Id]) -> Vec<Active> {
+    pub(in crate::plan) fn numbers<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a Id>,
+    ) -> Vec<Active> {
         self.positions(ids).into_iter().filter_map(|it| self.topology().number_of(it)).collect()
     }
 
@@ -407,7 +407,7 @@ impl Plan {
         destination.drains = self.drains.clone();
         destination.last_writes = self.last_writes.clone();
         for (producer, PendingList { list, .. }) in self.rollout().pending.iter() {
-            destination.set_list(producer, &self.positions(list));
+            destination.set_list(producer, &self.positions(list.iter()));
         }
         destination.into()
     }
@@ -417,7 +417,7 @@ impl Plan {
     pub(in crate::plan) fn without_stand_ins(mut self: Arc<Self>) -> Arc<Self> {
         let (original, fanout) = (self.clone(), self.document.settings.fanout);
         for (producer, extended) in original.drains.stand_ins.extended_lists.iter() {
-            let list = original.positions(extended.get(..fanout).unwrap_or_default());
+            let list = original.positions(extended.iter().take(fanout));
             if list.len() == fanout && !list.contains(&Position::UNKNOWN) {
                 Arc::make_mut(&mut self).set_list(producer, &list);
             }

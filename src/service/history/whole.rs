@@ -2,47 +2,70 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
+use tokio::time::sleep;
 
 use super::timelines::{Add, ByPool, Past, Timelines, unreachable_head};
 use crate::pool::{Id, PoolName};
 use crate::service::{At, Error};
 use crate::store::{Timeline, Version};
 
+/// A timeline that does not fit at all is kept for this long, since one page asks for it several times.
+const GRACE: Duration = Duration::from_secs(30);
+
 pub(super) struct WholeTimelines {
     held: ByPool<Arc<Timeline>>,
-    /// The size of each, the one that was used longest ago first.
-    sizes: Mutex<VecDeque<(PoolName, usize)>>,
+    /// The one that was used longest ago comes first.
+    uses: Mutex<VecDeque<Use>>,
     room: usize,
+}
+
+struct Use {
+    pool: PoolName,
+    size: usize,
+    at: Instant,
 }
 
 impl WholeTimelines {
     pub fn new(room: u64) -> Self {
-        Self { held: ByPool::default(), sizes: Mutex::default(), room: room as usize }
+        Self { held: ByPool::default(), uses: Mutex::default(), room: room as usize }
     }
 
-    /// Notes that a timeline was used, and drops others until all fit.
-    fn note_use(&self, pool: &PoolName, size: usize) {
-        let mut sizes = self.sizes.lock();
-        sizes.retain(|(other, _)| other != pool);
-        let mut total = size + sizes.iter().map(|(_, size)| size).sum::<usize>();
-        while total > self.room
-            && let Some((other, size)) = sizes.pop_front()
-        {
-            total -= size;
+    fn note_use(&'static self, pool: &PoolName, size: usize) {
+        let mut uses = self.uses.lock();
+        uses.retain(|other| other.pool != *pool);
+        uses.push_back(Use { pool: pool.clone(), size, at: Instant::now() });
+        drop(uses);
+        self.make_room();
+        if size > self.room {
+            tokio::spawn(sleep(GRACE).map(|()| self.make_room()));
+        }
+    }
+
+    fn make_room(&self) {
+        let mut uses = self.uses.lock();
+        let mut total: usize = uses.iter().map(|it| it.size).sum();
+        while total > self.room {
+            let has_others = uses.len() > 1;
+            let Some(oldest) = uses.pop_front_if(|it| has_others || it.at.elapsed() >= GRACE)
+            else {
+                return;
+            };
+            total -= oldest.size;
             // Freeing takes time in proportion to the pool.
-            let timeline = self.held.forget(&other);
+            let timeline = self.held.forget(&oldest.pool);
             tokio::task::spawn_blocking(move || drop(timeline));
         }
-        sizes.push_back((pool.clone(), size));
     }
 
-    /// Once a timeline has outgrown the room, it keeps apart only the lists of one `producer`.
+    /// Once a timeline has filled half the room, it keeps apart only the lists of one `producer`.
     fn adding_for(&self, producer: Option<Id>) -> Add {
         let room = self.room;
         Arc::new(move |timeline, record| {
-            let has_room = timeline.size() < room;
+            let has_room = timeline.size() < room / 2;
             let is_wanted = |id: &Id| has_room || producer.as_ref() == Some(id);
             timeline.add(record, |id| if is_wanted(id) { 0 } else { Version::MAX })
         })

@@ -27,12 +27,12 @@ pub struct Content {
     #[serde(default)]
     producers: Edits<Producer>,
     #[serde(default)]
-    former_lists: Edits<IdList>,
+    former_lists: Edits<Vec<Id>>,
     #[serde(default)]
     outdated: bool,
     /// Each producer has its rank in the rollout, and its final list.
     #[serde(default)]
-    pending: Edits<(u32, IdList)>,
+    pending: Edits<(u32, Vec<Id>)>,
     /// Each producer has the version that it must confirm, or 0 if it is excused.
     #[serde(default)]
     waits: Edits<i64>,
@@ -116,9 +116,12 @@ impl From<Content> for Delta {
         let wait = |version| (version > 0).then_some(Wait { since: stepped, until: Some(version) });
         let waits = content.waits.into_iter().map(|(id, version)| (id, version.and_then(wait)));
         delta.state = StateDelta {
-            former_lists: content.former_lists,
+            former_lists: map_edits(content.former_lists, IdList::from),
             are_former_lists_outdated: content.outdated,
-            pending: map_edits(content.pending, |(rank, list)| PendingList { rank, list }),
+            pending: map_edits(content.pending, |(rank, list)| PendingList {
+                rank,
+                list: list.into(),
+            }),
             waits: waits.collect(),
             timing: Timing { began, stepped, is_paused: paused },
             expiries: content

@@ -42,7 +42,7 @@ fn a_stale_replica_shows_what_it_has_and_claims_no_more(database: Database) {
 }
 
 #[test]
-fn a_damaged_old_row_costs_a_status_only_the_writes_of_its_rollout() {
+fn a_damaged_old_row_costs_a_status_nothing() {
     let database = Database::sqlite();
     let server = Server::on(&database);
     server.put(TSDB, pool(3, 4)).ok();
@@ -53,10 +53,7 @@ fn a_damaged_old_row_costs_a_status_only_the_writes_of_its_rollout() {
     let status = server.status();
     assert_eq!(status["healthy"], true);
     assert_eq!(status["out"][0]["by"]["version"], 3);
-    assert_eq!(
-        (status["rollout"].get("changed"), &status["rollout"]["writes"]),
-        (None, &json!([]))
-    );
+    assert_eq!(status["rollout"]["writes"][0]["version"], 3);
 }
 
 #[test]

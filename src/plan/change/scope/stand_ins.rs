@@ -10,7 +10,7 @@ use crate::plan::check::keeps_rules_for_lists;
 use crate::plan::model::{Active, Occupancy, PerActive};
 use crate::plan::report::warnings;
 use crate::plan::solver::balanced::stand_ins::{self, ShortList};
-use crate::plan::state::Plan;
+use crate::plan::state::{IdList, Plan};
 use crate::pool::{Id, Strategy};
 
 /// Why all lists must be planned.
@@ -73,7 +73,7 @@ fn lists_to_change(
         }
         occupancy.bar(model.rules.barred(producer));
         let kept = match extended {
-            Some((_, ids)) => occupancy.first_to_fit(chain(pin, next.numbers(ids))),
+            Some((_, ids)) => occupancy.first_to_fit(chain(pin, next.numbers(ids.iter()))),
             None => occupancy.first_to_fit(chain(pin, members.clone())),
         };
         let served = served_list_with(&kept, id, change, &mut occupancy);
@@ -120,9 +120,9 @@ fn check_fits(change: &Change, previous: &Plan, returning: &[&Id]) -> Result<(),
 fn places_given_back<'a>(
     plan: &'a Plan,
     returning: &'a [&Id],
-) -> impl Iterator<Item = (usize, &'a [Id])> {
+) -> impl Iterator<Item = (usize, &'a IdList)> {
     let lists = plan.drains.stand_ins.extended_lists.iter();
     let named =
         lists.filter(|(_, list)| list.iter().any(|id| returning.binary_search(&id).is_ok()));
-    named.filter_map(|(producer, list)| Some((plan.roster_index(producer.as_str())?, &list[..])))
+    named.filter_map(|(producer, list)| Some((plan.roster_index(producer.as_str())?, list)))
 }

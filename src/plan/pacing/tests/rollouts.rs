@@ -182,7 +182,7 @@ fn a_drained_consumer_is_left_first() {
         let needed: BTreeSet<_> = pending
             .iter()
             .filter(|(id, _)| holds_it(id))
-            .flat_map(|(_, pending)| &*pending.list)
+            .flat_map(|(_, pending)| pending.list.iter())
             .collect();
         for (id, pending) in
             pending.iter().filter(|(id, pending)| !holds_it(id) && Some(pending.rank) < last)

@@ -17,6 +17,9 @@ use crate::plan::{self, AbsentDrain, Expiry, IdList, PendingList, Timing, Wait};
 use crate::pool::{self, Address, Id, Labels, Weight, Zone};
 use crate::store::content::{self, Delta, Edits, StateDelta, map_edits};
 
+/// A list, in which each consumer is its index in `names`.
+type Numbers = Arc<[u32]>;
+
 #[derive(Serialize, Deserialize)]
 pub struct Content {
     settings: Settings,
@@ -38,7 +41,7 @@ pub struct Content {
     #[serde(default, skip_serializing_if = "is_default")]
     last_writes: Vec<MembersWrite>,
     #[serde(default, skip_serializing_if = "is_default")]
-    former_lists: Edits<Vec<u32>>,
+    former_lists: Edits<Numbers>,
     #[serde(default, skip_serializing_if = "is_default")]
     outdated: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -47,14 +50,14 @@ pub struct Content {
     #[serde(default, skip_serializing_if = "is_default")]
     replaced: Edits<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
-    extended_lists: Edits<Vec<u32>>,
+    extended_lists: Edits<Numbers>,
     #[serde(default, skip_serializing_if = "is_default")]
     stand_ins_outdated: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     outages: Edits<Outage>,
     /// Each producer has its rank in the rollout, and its final list.
     #[serde(default, skip_serializing_if = "is_default")]
-    pending: Edits<(u32, Vec<u32>)>,
+    pending: Edits<(u32, Numbers)>,
     /// Each producer has the time at which its list changed, and any version that it must confirm.
     #[serde(default, skip_serializing_if = "is_default")]
     waits: Edits<(i64, Option<i64>)>,
@@ -230,11 +233,12 @@ impl TryFrom<Content> for Delta {
         let Content { names, listed, enrolled, former_lists, pending, rollout, .. } = content;
         let pending_lists = pending.values().flatten().map(|(_, list)| list);
         let remembered = former_lists.values().chain(content.extended_lists.values()).flatten();
-        let mut numbers = remembered.chain(pending_lists).flatten();
+        let mut numbers = remembered.chain(pending_lists).flat_map(|list| list.iter());
         if numbers.any(|&number| number as usize >= names.len()) {
             return Err(serde_json::Error::custom("a list has a number that `names` lacks"));
         }
-        let named = |list: Vec<u32>| list.iter().map(|&it| names[it as usize].clone()).collect();
+        let table = Arc::from(&*names);
+        let named = |numbers| IdList::numbered(&table, numbers);
         let state = StateDelta {
             former_lists: map_edits(former_lists, named),
             are_former_lists_outdated: content.outdated,
@@ -307,14 +311,14 @@ struct Names {
 }
 
 impl Names {
-    fn number(&mut self, list: IdList) -> Vec<u32> {
+    fn number(&mut self, list: IdList) -> Numbers {
         if self.numbers.is_empty() {
             self.numbers.extend(self.ids.iter().cloned().zip(0..));
         }
         let number = |id: &Id| {
-            *self.numbers.entry(id.clone()).or_insert_with_key(|id| {
+            self.numbers.get(id).copied().unwrap_or_else(|| {
                 self.ids.push(id.clone());
-                self.ids.len() as u32 - 1
+                *self.numbers.entry(id.clone()).or_insert(self.ids.len() as u32 - 1)
             })
         };
         list.iter().map(number).collect()
