@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustls::client::Resumption;
-use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use crate::ROUNDS;
@@ -26,7 +27,9 @@ pub fn measure() {
     fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(identity.cert.der().clone()).unwrap();
-    let mut config = ClientConfig::builder_with_provider(default_provider().into())
+    // Both servers must do the same work, and have this key exchange.
+    let provider = CryptoProvider { kx_groups: vec![kx_group::X25519], ..default_provider() };
+    let mut config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(roots)

@@ -60,8 +60,9 @@ fn consul_config(port: u16) -> String {
     let [server, gossip] = [(); 2].map(|()| free_port());
     format!(
         r#"disable_update_check = true, log_level = "error", bind_addr = "127.0.0.1"
+           connect {{ enabled = false }}
            limits {{ http_max_conns_per_client = 0 }}
-           ports {{ http = {port}, server = {server}, serf_lan = {gossip}, serf_wan = -1, dns = -1, grpc = -1, grpc_tls = -1 }}"#
+           ports {{ http = {port}, server = {server}, serf_lan = {gossip}, serf_wan = -1, dns = -1, grpc = -1 }}"#
     )
 }
 

@@ -52,7 +52,7 @@ fn id(prefix: &str, n: usize, bytes: usize) -> String {
 
 pub fn measure() {
     println!(
-        "| Producers | Consumers | Fanout | Peak, MiB | The pool's row, MiB | Largest row | Slowest request |"
+        "| Producers | Consumers | Fanout | Peak, MiB | Of a new replica | The pool's row, MiB | Largest row | Slowest request |"
     );
     CORNERS.iter().for_each(Corner::measure);
 }
@@ -112,7 +112,8 @@ impl Corner {
 
     fn measure(&self) {
         let database = Database::sqlite();
-        let server = Server::launch(&mut database.serve_under("ulimit -v 4194304")).unwrap();
+        let capped = || Server::launch(&mut database.serve_under("ulimit -v 4194304")).unwrap();
+        let (server, mut peak_of_replica) = (capped(), 0);
         server.put(POOL, self.document()).ok();
         let times = self.requests().into_iter().map(|(method, path, body)| {
             let (began, body) =
@@ -121,25 +122,27 @@ impl Corner {
                 .try_send(method, &format!("{POOL}{path}"), body.as_bytes())
                 .map(|it| it.ok().status);
             assert!(status.is_ok(), "{method} {path}: {status:?}\n{}", server.log());
-            eprintln!(
-                "{method} {path:.40}: {:.1?}, peak {}",
-                began.elapsed(),
-                server.process.peak_bytes() >> 20
-            );
-            began.elapsed()
+            let time = began.elapsed();
+            // This is when the pool remembers the most, so it is the hardest to load.
+            if path.ends_with("urgent=true") {
+                let replica = capped();
+                assert!(replica.get(&format!("{POOL}/status")).version() > 1);
+                peak_of_replica = replica.process.peak_bytes();
+            }
+            time
         });
         let slowest = times.max().unwrap();
         let sizes = "SELECT octet_length(content) + octet_length(changes) FROM pool_generations ORDER BY version";
         let sizes = database.sql(sizes).unwrap();
-        eprintln!("{:?}", Vec::from_iter(sizes.iter().map(|it| it >> 20)));
         println!(
-            "| {}, with ids of {} bytes | {}, of {} | {} | {} | {} | {:.1}× | {slowest:.0?} |",
+            "| {}, with ids of {} bytes | {}, of {} | {} | {} | {} | {} | {:.1}× | {slowest:.0?} |",
             self.producers,
             self.producer_id_bytes,
             self.consumers,
             self.consumer_id_bytes,
             self.fanout,
             server.process.peak_bytes() >> 20,
+            peak_of_replica >> 20,
             sizes[0] >> 20,
             *sizes.iter().max().unwrap() as f64 / sizes[0] as f64,
         );

@@ -1,5 +1,7 @@
 //! One row of `pool_generations`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use strum::{Display, EnumString, VariantArray};
@@ -115,7 +117,7 @@ pub struct Record {
     pub entry: Entry,
     /// A [`Delta`] in the row's format, from nothing in a checkpoint and otherwise from the parent.
     /// So `null` is no pool at all in a checkpoint, and no difference in any other row.
-    pub content: String,
+    pub content: Arc<str>,
 }
 
 impl Entry {

@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
+use crate::plan::Moment;
 use crate::plan::pacing::{CheckIns, Facts};
 use crate::pool::{Id, OutState, PoolName};
 use crate::store::{Error, Lane, State, Store, Version};
@@ -19,7 +20,7 @@ pub struct Cut {
     /// The check-ins of these were made to an earlier pool of this name. Once its retirement is
     /// pruned, nothing would tell so.
     pub(super) outdated: Vec<Id>,
-    pub(super) retired_at: Option<i64>,
+    pub(super) retirement: Option<Moment>,
 }
 
 /// Why a version must stay. It reads as the end of a sentence about that version.
@@ -78,8 +79,7 @@ impl Store {
         let older = holds.into_iter().filter(|&(version, _)| version < in_force);
         let needed = older.min_by_key(|&(version, _)| version).unwrap_or((in_force, Hold::Time));
         let checkpoint = self.checkpoint_up_to(pool, needed.0).await?.unwrap_or(first_kept);
-        let retired_at = state.breaks.retirement.map(|it| it.at);
-        Ok(Cut { first_kept, checkpoint, needed, outdated, retired_at })
+        Ok(Cut { first_kept, checkpoint, needed, outdated, retirement: state.breaks.retirement })
     }
 
     async fn holds_of_plan(

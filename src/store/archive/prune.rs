@@ -9,7 +9,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use sqlx::AssertSqlSafe;
 use tempfile::NamedTempFile;
 
 use super::Cut;
@@ -62,10 +61,10 @@ impl Store {
                 archive.display()
             )
         })?;
-        if let Some(retired_at) = cut.retired_at {
-            self.forget(pool, &cut.outdated, retired_at).await?;
-        }
         let (mut first, goal) = (cut.first_kept, cut.checkpoint.min(end + 1));
+        if let Some(retirement) = cut.retirement.filter(|it| it.version < goal) {
+            self.forget(pool, &cut.outdated, retirement.at).await?;
+        }
         while first < goal {
             let began = Instant::now();
             let least = self.page(pool, first, goal - 1).await?.last;
@@ -147,7 +146,7 @@ impl Store {
             Lane::Write,
             TransactionMode::WRITE.moving(BATCH_BYTES),
             |connection| async {
-                sqlx::raw_sql(AssertSqlSafe(lift)).execute(&mut *connection).await?;
+                sqlx::raw_sql(lift).execute(&mut *connection).await?;
                 let query = sqlx::query_scalar(advance)
                     .bind(pool.as_str())
                     .bind(least)
@@ -159,7 +158,7 @@ impl Store {
                     .bind(first.unwrap_or(0))
                     .execute(&mut *connection)
                     .await?;
-                sqlx::raw_sql(AssertSqlSafe(put_back)).execute(connection).await?;
+                sqlx::raw_sql(put_back).execute(connection).await?;
                 Ok(first)
             }
         );

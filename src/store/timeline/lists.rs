@@ -125,6 +125,8 @@ impl Lists {
                     .collect(),
             };
             merge_before(history, wants(id), !self.hashed.is_empty());
+            // Most histories stay short, and there is one for each producer.
+            history.reserve_exact(usize::from(history.len() < 4));
             history.push(ListSince { since, list, is_merged: false });
             self.bytes = self.bytes + size_of_history(history) - size_before;
         }

@@ -18,21 +18,25 @@ pub enum Commit {
 }
 
 /// Appends a record to its pool's chain, inside a transaction. It yields false if the record's
-/// parent is not the pool's newest generation. Only an import may fill a gap below the head,
-/// because a write that did would cover the loss of an acknowledged one. With a `parent` of 0,
-/// the record needs none.
+/// parent is not the pool's newest generation, and the transaction must then be rolled back.
+///
+/// Only an import may fill a gap below the head, because a write that did would cover the loss of an
+/// acknowledged one. With a `parent` of 0, the record needs none.
 macro_rules! append {
     ($connection:expr, $record:expr, parent: $parent:expr, fills_gaps: $fills_gaps:expr) => {{
         let $crate::store::Record { entry, content } = $record;
-        let inserted = sqlx::query(
+        // The conditions come after the insertion. As its `WHERE`, they would make SQLite copy the row
+        // three more times.
+        let follows: Option<bool> = sqlx::query_scalar(
             "INSERT INTO pool_generations (pool, version, format, created_at, actor, reason, action,
                  planner, mass_removal, checkpoint, digest, parent_digest, changes, content)
-             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14
-             WHERE ($16 = 0 OR EXISTS (
-                 SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $16 AND digest = $12))
-             AND ($15 OR NOT EXISTS (SELECT 1 FROM pool_heads WHERE pool = $1 AND version > $16)
-                 AND NOT EXISTS (SELECT 1 FROM pool_generations WHERE pool = $1 AND version > $16))
-             ON CONFLICT DO NOTHING",
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+             ON CONFLICT DO NOTHING
+             RETURNING ($16 = 0 OR EXISTS (
+                 SELECT 1 FROM pool_generations g WHERE g.pool = $1 AND g.version = $16 AND g.digest = $12))
+             AND ($15 OR NOT EXISTS (SELECT 1 FROM pool_heads h WHERE h.pool = $1 AND h.version > $16)
+                 AND NOT EXISTS (
+                     SELECT 1 FROM pool_generations g WHERE g.pool = $1 AND g.version > $16 AND g.version <> $2))",
         )
         .bind(&entry.pool)
         .bind(entry.version)
@@ -47,12 +51,12 @@ macro_rules! append {
         .bind(&entry.digest)
         .bind(&entry.parent_digest)
         .bind(&entry.changes)
-        .bind(content)
+        .bind(content.clone())
         .bind($fills_gaps)
         .bind($parent)
-        .execute(&mut *$connection)
+        .fetch_optional(&mut *$connection)
         .await?;
-        inserted.rows_affected() == 1
+        follows == Some(true)
     }};
 }
 

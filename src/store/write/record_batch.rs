@@ -155,7 +155,7 @@ impl<'a> RecordBatch<'a> {
             parent_digest: self.last().map(|(_, digest)| digest.clone()),
             changes: format::encode_changes(changes),
         };
-        let mut record = Record { entry, content };
+        let mut record = Record { entry, content: content.into() };
         record.entry.digest = record.compute_digest();
         record
     }
