@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use futures_util::TryFutureExt;
-use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -62,11 +61,10 @@ impl OutGroup {
     }
 }
 
-/// What has been searched for under one document. No other write changes who is out, or why.
+/// What has been found under one document. No other write changes who is out, or why.
 #[derive(Default)]
 pub(super) struct KnownCauses {
     document: Weak<Document>,
-    searched: HashSet<Absence>,
     found: Arc<Causes>,
 }
 
@@ -100,16 +98,27 @@ impl Timelines {
         consumers: impl IntoIterator<Item = &'a Id>,
     ) -> Result<Vec<Id>, Error> {
         let absent = consumers.into_iter().filter(|id| !snapshot.has_consumer(id));
-        let mut removals = Vec::from_iter(absent.map(|id| (id.clone(), OutState::Removed)));
-        if !removals.is_empty() {
-            let causes = self.causes(snapshot, removals.clone()).await?;
-            // The removal of one whose drain still stands may have been pruned.
-            let is_drained =
-                |id| snapshot.plan().is_ok_and(|plan| plan.drains().of_absent(id, 0).is_some());
-            let former = removals.iter().filter(|it| causes.contains_key(it) || is_drained(&it.0));
-            removals = former.cloned().collect();
+        let removals = Vec::from_iter(absent.map(|id| (id.clone(), OutState::Removed)));
+        if removals.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(removals.into_iter().map(|(id, _)| id).collect())
+        let (causes, mut former) = (self.causes(snapshot, removals.clone()).await?, Vec::new());
+        for removal in removals {
+            if causes.contains_key(&removal) || self.has_had(snapshot, &removal.0).await? {
+                former.push(removal.0);
+            }
+        }
+        Ok(former)
+    }
+
+    /// Decides about a consumer whose removal was not found. That row may have been pruned, or be
+    /// missing, and only a reading of the whole history would notice the latter.
+    async fn has_had(&'static self, snapshot: &Snapshot, consumer: &Id) -> Result<bool, Error> {
+        if snapshot.plan().is_ok_and(|plan| plan.drains().of_absent(consumer, 0).is_some()) {
+            return Ok(true);
+        }
+        let (_, timeline) = self.whole(&snapshot.pool, None).await?;
+        Ok(timeline.has_had(consumer, snapshot.version()))
     }
 
     async fn causes(
@@ -117,26 +126,20 @@ impl Timelines {
         snapshot: &Snapshot,
         mut wanted: Vec<Absence>,
     ) -> Result<Arc<Causes>, Error> {
-        /// Misspelt names must not fill the memory.
-        const MOST_REMEMBERED: usize = 10_000;
         let (pool, version) = (snapshot.pool.clone(), snapshot.version());
         let document = snapshot.plan().map(|plan| Arc::downgrade(plan.document())).ok();
         let known = self.causes.of(&pool);
         // Others wait for this too, so it must not end when our client leaves.
         let search = async move {
             let mut known = known.lock().await;
-            let is_same = document.as_ref().is_some_and(|it| it.ptr_eq(&known.document));
-            if !is_same || known.searched.len() > known.found.len() + MOST_REMEMBERED {
-                *known = KnownCauses {
-                    document: document.unwrap_or_default(),
-                    ..KnownCauses::default()
-                };
+            if !document.as_ref().is_some_and(|it| it.ptr_eq(&known.document)) {
+                *known =
+                    KnownCauses { document: document.unwrap_or_default(), found: Arc::default() };
             }
-            wanted.retain(|absence| !known.searched.contains(absence));
+            wanted.retain(|absence| !known.found.contains_key(absence));
             if !wanted.is_empty() {
-                let found = self.pools.store.causes(&pool, version, wanted.clone()).await?;
+                let found = self.pools.store.causes(&pool, version, wanted).await?;
                 Arc::make_mut(&mut known.found).extend(found);
-                known.searched.extend(wanted);
             }
             Ok(known.found.clone())
         };

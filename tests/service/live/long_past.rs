@@ -107,3 +107,18 @@ fn a_producer_that_left_long_ago_is_still_known_to_a_new_replica() {
     let stranger = other.put(&format!("{TSDB}/producers/web-8/status"), json!({"version": 1}));
     stranger.problem(404, "producer_not_found");
 }
+
+#[test]
+fn a_missing_row_does_not_make_a_removed_consumer_unknown() {
+    let database = Database::sqlite();
+    let server = Server::on(&database);
+    server.put(TSDB, pool(6, 5)).ok();
+    server.put(TSDB, pool(6, 4)).ok();
+    server.put(&format!("{TSDB}/producers/guest"), "").ok();
+    let (export, drain) = (database.export(), format!("{TSDB}/consumers/db-5/drain"));
+    database.tamper("DELETE FROM pool_generations WHERE version = 2");
+    server.put(&drain, "").problem(500, "corrupt_generation");
+    database.import(&export).ok();
+    server.put(&drain, "").ok();
+    server.put(&format!("{TSDB}/consumers/db-6/drain"), "").problem(404, "consumer_not_found");
+}
