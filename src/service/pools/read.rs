@@ -167,7 +167,10 @@ impl Pools {
     }
 
     /// Returns the newest snapshot of each pool that is wanted and not stale.
-    pub fn fresh_snapshots(&self, is_wanted: impl Fn(&Snapshot) -> bool) -> Vec<Arc<Snapshot>> {
+    pub fn fresh_snapshots(
+        &self,
+        mut is_wanted: impl FnMut(&Snapshot) -> bool,
+    ) -> Vec<Arc<Snapshot>> {
         let wanted = |slot: &Arc<Slot>| {
             let held = slot.held.load();
             held.snapshot

@@ -5,13 +5,14 @@
 mod agenda;
 mod jobs;
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 use agenda::{Agenda, Inputs, Timer};
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use jobs::Job;
 use parking_lot::Mutex;
 use strum::VariantArray;
@@ -91,25 +92,38 @@ impl Scheduler {
         loop {
             sleep(TICK).await;
             let (last_heard, now) = (self.last_heard.lock(), self.now());
-            let is_wanted = |snapshot: &Snapshot| {
-                let plan = snapshot.state.plan.as_ref();
-                plan.is_some_and(|plan| plan.document().settings.changes_by_itself())
-                    || last_heard.contains_key(&snapshot.pool)
+            let inputs_of = |snapshot: &Snapshot| Inputs {
+                version: snapshot.version(),
+                last_heard: last_heard.get(&snapshot.pool).copied(),
+                listening_since: self.listening_since.load(Relaxed),
             };
-            let mut longest_breaks = HashSet::new();
-            for snapshot in self.pools.fresh_snapshots(is_wanted) {
-                let inputs = Inputs {
-                    version: snapshot.version(),
-                    last_heard: last_heard.get(&snapshot.pool).copied(),
-                    listening_since: self.listening_since.load(Relaxed),
-                };
-                let agenda = agendas.entry(snapshot.pool.clone()).or_default();
+            let mut longest_breaks = BTreeSet::new();
+            // Most pools have nothing to do, so this is all that a tick spends on them.
+            let has_work = |snapshot: &Snapshot| {
+                let (plan, inputs) = (snapshot.state.plan.as_deref(), inputs_of(snapshot));
+                let settings = plan.map(|plan| &plan.document().settings);
+                if inputs.last_heard.is_none() && !settings.is_some_and(|it| it.changes_by_itself())
+                {
+                    return false;
+                }
+                let lease = settings
+                    .and_then(|it| it.lease)
+                    .filter(|_| plan.is_some_and(|it| it.enrolled_count() > 0));
+                longest_breaks.extend(lease.map(ListeningWindow::longest_break));
+                let is_resting =
+                    agendas.get(&snapshot.pool).is_some_and(|it| it.is_resting(inputs, now));
+                !is_resting || plan.is_some_and(|plan| plan.remaining() > 0)
+            };
+            for snapshot in self.pools.fresh_snapshots(has_work) {
+                let (agenda, inputs) =
+                    (agendas.entry(snapshot.pool.clone()).or_default(), inputs_of(&snapshot));
                 let jobs =
                     if agenda.is_resting(inputs, now) { &[Job::Step] } else { Job::VARIANTS };
                 jobs.iter().for_each(|&job| self.start_if_due(job, agenda, &snapshot, inputs));
-                let plan = snapshot.state.plan.as_ref().filter(|plan| plan.enrolled_count() > 0);
-                let lease = plan.and_then(|plan| plan.document().settings.lease);
-                longest_breaks.extend(lease.map(ListeningWindow::longest_break));
+            }
+            // A replica that cannot poll takes no check-ins, so it is not listening.
+            if self.pools.is_database_away() {
+                continue;
             }
             for longest_break in longest_breaks {
                 self.listen_if_due(listeners.entry(longest_break).or_default(), longest_break);
