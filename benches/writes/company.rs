@@ -78,7 +78,7 @@ fn dry_runs() {
         for _ in 0..2 {
             scope.spawn(|| {
                 while !is_done.load(Relaxed) {
-                    server.patch(&format!("{POOL}?dry_run=true"), "fanout: 5").ok();
+                    server.patch(&format!("{POOL}?dry_run=true"), r#"{"fanout": 5}"#).ok();
                 }
             });
         }
