@@ -1,9 +1,8 @@
 //! The HTTP face of the service.
 //!
 //! A request comes in through `server`, and `dispatcher` gives it to `fast_path` or `router`.
-//! It passes
-//! `middleware` and `auth`, is taken apart by `extract`, is handled in `routes` or `page`, and is
-//! answered through `respond`. `app` holds the state that all requests share.
+//! It passes `middleware` and `auth`, is taken apart by `extract`, is handled in `routes` or `page`,
+//! and is answered through `respond`. `app` holds the state that all requests share.
 
 mod app;
 mod auth;

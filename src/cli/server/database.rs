@@ -131,10 +131,7 @@ impl Storage {
     pub async fn import(self) -> Result<()> {
         let store = self.open(Opening::Write).await?;
         let bar = progress_bar(0);
-        let progress = |remaining| {
-            bar.inc(1);
-            bar.set_length(bar.position() + remaining);
-        };
+        let progress = |remaining| advance(&bar, remaining);
         let Imported { generations, restored, ahead } =
             store.import(io::stdin().lock(), progress).await.context("nothing was imported")?;
         store.close().await;
@@ -167,4 +164,10 @@ const GOES_ON: &str = "a server will go on from a version above all that may hav
 /// Makes a bar, which is drawn only if standard error is a terminal.
 pub(super) fn progress_bar(generations: u64) -> ProgressBar {
     ProgressBar::new(generations).with_finish(ProgressFinish::AndClear)
+}
+
+/// Counts one generation on a bar whose length is known only from how many are `remaining`.
+pub(super) fn advance(bar: &ProgressBar, remaining: u64) {
+    bar.inc(1);
+    bar.set_length(bar.position() + remaining);
 }

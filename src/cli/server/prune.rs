@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use jiff::Timestamp;
 
-use super::database::{Storage, progress_bar};
+use super::database::{Storage, advance, progress_bar};
 use crate::cli::shared::terminal::{self, print};
 use crate::cli::shared::time::parse_time;
 use crate::pool::PoolName;
@@ -38,10 +38,7 @@ impl Prune {
             }
             let outcome = if checkpoint > first_kept {
                 let bar = progress_bar(0);
-                let progress = |remaining| {
-                    bar.inc(1);
-                    bar.set_length(bar.position() + remaining);
-                };
+                let progress = |remaining| advance(&bar, remaining);
                 let first = store.prune(&pool, &cut, &archive, progress).await?;
                 if first < *checkpoint {
                     terminal::note(

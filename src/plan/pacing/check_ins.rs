@@ -114,6 +114,12 @@ impl CheckIns {
         self.producers.edit(edits);
     }
 
+    /// Replaces what is known of some producers, which may come in any order.
+    pub fn replace(&mut self, mut heard: Vec<(Id, Heard)>) {
+        heard.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        self.edit(heard.into_iter().map(|(id, heard)| (id, Some(heard))));
+    }
+
     /// Merges in what was heard next of one producer, as the database does.
     #[cfg(test)]
     pub fn add(&mut self, producer: &Id, next: Heard) {

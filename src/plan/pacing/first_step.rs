@@ -194,7 +194,7 @@ fn defer<'a>(
 ) -> Option<DeferredList<'a>> {
     let (after, producer) = (diff.after(), change.id);
     let (old_list, planned) = change.before.zip(change.after)?;
-    let was_pending = || before.rollout().pending.get(producer).is_some();
+    let was_pending = || before.rollout().pending.contains(producer);
     let can_wait = match mode {
         RolloutMode::InSteps => true,
         RolloutMode::AtOnce => false,

@@ -124,7 +124,8 @@ impl CheckInLog {
         if timeline.lists.departures().contains_key(producer) {
             return Ok(true);
         }
-        let is_hashing = |it: &Snapshot| it.plan().is_ok_and(|plan| plan.rendezvous().is_some());
+        let is_hashing =
+            |it: &Snapshot| it.plan().is_ok_and(|plan| plan.document().settings.answers_any_id());
         match self.pools.snapshot(pool, At::Pinned(version)).await {
             Ok(then) => {
                 Ok(then.is_in_roster(producer) || is_hashing(&then) && !is_hashing(snapshot))
@@ -222,7 +223,7 @@ impl CheckInLog {
         let (log, store) = (self.log(pool), &self.pools.store);
         let mut read = log.read.lock().await;
         let (window, flush) = store.listening_window(pool, self.lease(pool)).await?;
-        let mut entries =
+        let entries =
             if flush == read.0 { Vec::new() } else { store.heard_after(pool, read.0).await? };
         let (mut check_ins, sighted) = (CheckIns::clone(&read.1), log.clone());
         check_ins.window = window;
@@ -232,8 +233,7 @@ impl CheckInLog {
                 for (producer, heard) in &entries {
                     heard.sighting.iter().for_each(|it| drop(sighted.sight(producer, it)));
                 }
-                entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-                check_ins.edit(entries.into_iter().map(|(id, heard)| (id, Some(heard))));
+                check_ins.replace(entries);
                 Ok::<_, Error>(check_ins)
             };
             check_ins = self.pools.workers.run(cost, update).await?;

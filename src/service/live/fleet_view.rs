@@ -55,8 +55,7 @@ impl FleetView {
     /// Returns the first time at which the clock alone can change the status, or what is due.
     pub(super) fn next_turn(&self) -> Option<Millis> {
         // Reports age all the time, and an outage can end for lack of them.
-        let consumers = &self.plan.document().consumers;
-        match self.reports.is_empty() && !consumers.iter().any(|(_, it)| it.is_down) {
+        match self.reports.is_empty() && self.plan.outages().next().is_none() {
             true => pacing::next_turn(&self.plan, self.facts()),
             false => Some(self.now),
         }

@@ -58,9 +58,7 @@ impl Store {
             self.version_at(pool, &state.breaks, time, first_kept..=head.version).await?;
         let mut holds = self.holds_of_plan(pool, &state, first_kept).await?;
         let (now, mut check_ins) = (self.now().await?, CheckIns::default());
-        let mut heard = self.heard_after(pool, 0).await?;
-        heard.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        check_ins.edit(heard.into_iter().map(|(id, heard)| (id, Some(heard))));
+        check_ins.replace(self.heard_after(pool, 0).await?);
         let facts =
             Facts { check_ins: &check_ins, breaks: &state.breaks, now, version: head.version };
         let mut outdated = Vec::new();

@@ -1,9 +1,9 @@
 //! A pool's past, gathered from its generations without rebuilding any of them.
 //!
 //! A timeline can start at any checkpoint. `lists` has the lists that each producer has had,
-//! `journal` what each generation did, and
-//! `last_values` the values that the next generation may change. `spells` has the times for which
-//! consumers were out, and `rollouts` traces each paced move to a write, by that write's `intent`.
+//! `journal` what each generation did, and `last_values` the values that the next generation may
+//! change. `spells` has the times for which consumers were out, and `rollouts` traces each paced move
+//! to a write, by that write's `intent`.
 
 mod intent;
 mod journal;
@@ -87,7 +87,7 @@ impl Timeline {
     }
 
     pub fn leads_to(&self, record: &Record) -> bool {
-        record.entry.parent_digest == self.digest || self.starts_with(&record.entry)
+        record.entry.parent_digest == self.digest
     }
 
     /// Tells whether this is the timeline's first generation, and not the pool's.
