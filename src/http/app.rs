@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::auth::access::Access;
 use super::extract::limiter::WorkLimiter;
 use super::metrics::requests::RequestMetrics;
-use super::request_id::RequestIds;
 use super::respond::budget::Budget;
 use super::respond::cache::{AnswerCache, AnswerKind};
 use super::respond::problem::Problem;
@@ -26,7 +25,6 @@ pub struct App {
     answers: AnswerCache,
     pub(super) limiter: WorkLimiter,
     pub(super) request_metrics: RequestMetrics,
-    pub(super) request_ids: RequestIds,
 }
 
 /// The app lives as long as the process, so handlers share it without counting references.
@@ -52,7 +50,6 @@ impl App {
             answers: AnswerCache::new(cache_bytes),
             limiter: WorkLimiter::default(),
             request_metrics: RequestMetrics::default(),
-            request_ids: RequestIds::default(),
         }))
     }
 

@@ -13,9 +13,10 @@ use tower::ServiceExt;
 
 use super::app::AppRef;
 use super::fast_path::FastPath;
+use super::middleware::add_common_headers;
 use super::respond::problem::Code;
-use super::router;
 use super::routes::server::ALIVE;
+use super::{request_id, router};
 
 pub struct Dispatcher(OnceLock<(FastPath, Router)>);
 
@@ -45,8 +46,10 @@ impl Dispatcher {
 
 fn while_starting(request: &Request<Incoming>) -> Response {
     let detail = "this server is waiting for its database, and has no pool yet; try again";
-    match request.uri().path() {
+    let mut response = match request.uri().path() {
         "/healthz" => ALIVE.into_response(),
         _ => Code::DatabaseUnavailable.because(detail).into_response(),
-    }
+    };
+    add_common_headers(&mut response, request_id::of(request.headers()));
+    response
 }

@@ -13,7 +13,7 @@ use tracing::{Instrument, Level, Span};
 use super::app::AppRef;
 use super::auth::caller::Caller;
 use super::page::shared::request::PageRequest;
-use super::request_id::REQUEST_ID;
+use super::request_id::{self, REQUEST_ID};
 use super::respond::problem::Cause;
 use super::route_patterns::{CHECK_IN_ROUTE, PROBE_ROUTE};
 
@@ -41,7 +41,7 @@ pub async fn around<F: Future<Output = Response>>(
     handle: impl FnOnce(Request, Caller) -> F,
 ) -> Response {
     let began = Instant::now();
-    let id = app.request_ids.for_request(&request);
+    let id = request_id::of(request.headers());
     // Only a copy of the path is kept. The query may hold a secret, and the URI would keep the
     // connection's read buffer alive while the request waits.
     let (method, path) = (request.method().clone(), request.uri().path().to_owned());
@@ -65,8 +65,13 @@ pub async fn around<F: Future<Output = Response>>(
     } else if is_logged || matches!(status, 401 | 403 | 503) {
         span().in_scope(|| tracing::info!(status, ms = elapsed.as_millis() as u64, "answered"));
     }
-    let headers = response.headers_mut();
-    headers.insert(REQUEST_ID, id);
-    headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache") });
+    add_common_headers(&mut response, id);
     response
+}
+
+/// Adds the headers that every answer has.
+pub fn add_common_headers(response: &mut Response, request_id: HeaderValue) {
+    let headers = response.headers_mut();
+    headers.insert(REQUEST_ID, request_id);
+    headers.entry(CACHE_CONTROL).or_insert(const { HeaderValue::from_static("no-cache") });
 }

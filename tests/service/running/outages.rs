@@ -106,7 +106,9 @@ fn waits_at_start(database: &Database, bring_back: impl FnOnce()) {
     assert_eq!(stopped.terminate(), Some(0));
     api.get("/healthz").ok();
     for (method, path) in [("GET", "/readyz"), ("GET", TABLE), ("PUT", TSDB)] {
-        api.send(method, path, "").problem(503, "database_unavailable");
+        let answer = api.send(method, path, "");
+        assert!(answer.header("x-request-id").is_some());
+        answer.problem(503, "database_unavailable");
     }
     bring_back();
     eventually("it is ready", || api.get("/readyz").status == 200);
