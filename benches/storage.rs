@@ -226,11 +226,11 @@ fn drained(times: usize, confirmed: usize) -> Database {
 fn long_past() {
     println!("| Question | Check-ins | 4 drains, ms | 40, ms | Ratio | 4, peak MiB | 40 | Ratio |");
     let search = "generations?producer=web-1";
-    for check_ins in [100_000, 1] {
+    for check_ins in [100_000, 0] {
         let databases = [4, 40].map(|times| drained(times, check_ins));
         let questions =
             [("status", "512"), ("consumers/db-0/holders", "512"), (search, "512"), (search, "96")];
-        for (path, cache) in questions.into_iter().filter(|it| check_ins > 1 || it.0 != search) {
+        for (path, cache) in questions.into_iter().filter(|it| check_ins > 0 || it.0 != search) {
             let ask = |database: &Database| {
                 let mut server = None;
                 let time = seconds(|| {

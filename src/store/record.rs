@@ -8,9 +8,9 @@ use strum::{Display, EnumString, VariantArray};
 
 use super::Error;
 use super::content::Delta;
-use super::format::{Format, NamedConsumers, StoredChanges};
+use super::format::{Format, NamedConsumers, Removals, StoredChanges};
 use crate::plan::{Breaks, Changes, Millis, Moment, Restore, Version};
-use crate::pool::counted;
+use crate::pool::{Id, counted};
 
 /// Reading a row costs about as much as reading this many bytes of one.
 pub(super) const ROW_OVERHEAD: usize = 1024;
@@ -129,6 +129,11 @@ impl Entry {
         self.format()?.decode_changes(&self.changes).map_err(self.unreadable("changes are"))
     }
 
+    pub(super) fn removed_producers(&self) -> Result<Vec<Id>, Error> {
+        let removals: serde_json::Result<Removals> = self.format()?.decode_changes(&self.changes);
+        Ok(removals.map_err(self.unreadable("changes are"))?.producers_removed)
+    }
+
     /// Returns the version that a rollback returned to, if the row records it.
     pub fn rollback_target(&self) -> Option<Version> {
         if !self.is(Action::Rollback) {
@@ -197,6 +202,11 @@ impl Entry {
 impl Record {
     pub fn size(&self) -> usize {
         self.content.len() + self.entry.changes.len()
+    }
+
+    /// Returns the number of bytes that take as long to read as this row.
+    pub fn reading_cost(&self) -> usize {
+        self.size() + ROW_OVERHEAD
     }
 
     /// Returns `None` for a retirement and for a restore.

@@ -25,6 +25,11 @@ pub struct Replayed {
 }
 
 impl State {
+    /// Estimates how many bytes a checkpoint of it would take.
+    pub fn checkpoint_size(&self) -> usize {
+        self.plan.as_deref().map_or(0, content::checkpoint_size)
+    }
+
     /// Replays `records`, which start at a checkpoint or directly after `base`. Returns `None` if
     /// there are none. The state lacks the breaks of any rows that lie between `base` and
     /// `records`.

@@ -6,6 +6,7 @@ mod out;
 mod peaks;
 mod progress;
 mod recent;
+mod summaries;
 mod timelines;
 mod trend;
 mod whole;

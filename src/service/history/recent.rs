@@ -23,8 +23,8 @@ pub enum Need {
     After(Version),
     /// The rollout, and the lists that these check-ins name.
     Running(Arc<CheckIns>),
-    /// Also every list that may still be in use at this time, though no check-in names it.
-    InUse(Arc<CheckIns>, Millis),
+    /// Also the producers that have left the roster, and are still named at this time.
+    Leavers(Arc<CheckIns>, Millis),
 }
 
 #[derive(Default)]
@@ -32,18 +32,10 @@ pub(super) struct Recent {
     timeline: Arc<Timeline>,
     /// When it was last found to start no earlier than it must.
     checked: Option<Instant>,
-    /// The last that a question brought. They decide which lists are kept apart.
+    /// The last that a question brought. They decide which lists are kept.
     check_ins: Arc<CheckIns>,
     /// Nobody who is still named as a leaver was removed before the timeline starts.
     has_all_leavers: bool,
-}
-
-/// Why a timeline does not meet a need.
-enum Lack {
-    /// It does not have all from the oldest version that is known to be needed.
-    Some,
-    /// Only the whole past can tell.
-    All,
 }
 
 impl Timelines {
@@ -64,21 +56,21 @@ impl Timelines {
         let mut snapshot = self.pools.snapshot(pool, At::Latest).await?;
         if need.check_ins().is_some() && recent.checked.is_none_or(|at| at.elapsed() > LIFETIME) {
             let first = self.first_needed(&snapshot, &need).await?;
-            if first > recent.timeline.first {
+            if first > recent.timeline.coverage.first {
                 recent.start_at(first);
             }
             recent.checked = Some(Instant::now());
         }
         for attempt in 0..ATTEMPTS {
             let add = adding_for(recent.check_ins.clone(), snapshot.clone());
-            let lack = match self.extend(&mut recent.timeline, &snapshot, &add).await? {
-                true => self.lack(recent, &snapshot, &need).await?,
-                false => Some(Lack::Some),
-            };
-            let Some(lack) = lack else { return Ok((snapshot, recent.timeline.clone())) };
+            if self.extend(&mut recent.timeline, &snapshot, &add).await?
+                && self.is_enough(recent, &snapshot, &need).await?
+            {
+                return Ok((snapshot, recent.timeline.clone()));
+            }
             snapshot = self.pools.snapshot(pool, At::Latest).await?;
-            recent.start_at(match (lack, attempt) {
-                (Lack::Some, 0) => self.first_needed(&snapshot, &need).await?,
+            recent.start_at(match attempt {
+                0 => self.first_needed(&snapshot, &need).await?,
                 _ => self.pools.first_kept(pool),
             });
         }
@@ -91,40 +83,43 @@ impl Timelines {
         let first_kept = self.pools.first_kept(pool);
         let (newest, wanted) = (snapshot.clone(), need.clone());
         let find = move |_: &_| Ok::<_, Error>(wanted.oldest_version(&newest));
-        let mut oldest = self.pools.workers.run(need.cost(snapshot), find).await?;
+        let mut oldest = self.pools.workers.run(need.cost(), find).await?;
         let before_rollout =
             store.version_before_rollout(pool, &snapshot.state, first_kept).await?;
         oldest = oldest.min(before_rollout.unwrap_or(oldest));
-        if let Need::InUse(_, now) = need {
+        if let Need::Leavers(_, now) = need {
             let removal = store.first_removal(pool, now - Departure::NAMED_FOR, oldest).await?;
             oldest = removal.map_or(oldest, |version| version - 1);
         }
         Ok(store.checkpoint_up_to(pool, oldest).await?.unwrap_or(first_kept).max(first_kept))
     }
 
-    async fn lack(
+    async fn is_enough(
         &self,
         recent: &mut Recent,
         snapshot: &Arc<Snapshot>,
         need: &Need,
-    ) -> Result<Option<Lack>, Error> {
+    ) -> Result<bool, Error> {
         let (pool, timeline) = (&snapshot.pool, recent.timeline.clone());
-        let has_earlier = timeline.first > self.pools.first_kept(pool);
-        if let Need::InUse(_, now) = need
+        let has_earlier = timeline.coverage.first > self.pools.first_kept(pool);
+        if let Need::Leavers(_, now) = need
             && has_earlier
             && !recent.has_all_leavers
         {
-            let removal =
-                self.pools.store.first_removal(pool, now - Departure::NAMED_FOR, timeline.first);
+            let removal = self.pools.store.first_removal(
+                pool,
+                now - Departure::NAMED_FOR,
+                timeline.coverage.first,
+            );
             if removal.await?.is_some() {
-                return Ok(Some(Lack::Some));
+                return Ok(false);
             }
             recent.has_all_leavers = true;
         }
-        let (cost, snapshot, need) = (need.cost(snapshot), snapshot.clone(), need.clone());
+        let (cost, snapshot, need) = (need.cost(), snapshot.clone(), need.clone());
         self.pools
             .workers
-            .run(cost, move |_| Ok(need.lack(&snapshot, &timeline, has_earlier)))
+            .run(cost, move |_| Ok(need.is_met_by(&snapshot, &timeline, has_earlier)))
             .await
     }
 }
@@ -142,23 +137,23 @@ impl Need {
     fn check_ins(&self) -> Option<&Arc<CheckIns>> {
         match self {
             Self::After(_) => None,
-            Self::Running(check_ins) | Self::InUse(check_ins, _) => Some(check_ins),
+            Self::Running(check_ins) | Self::Leavers(check_ins, _) => Some(check_ins),
         }
     }
 
-    fn cost(&self, snapshot: &Snapshot) -> Cost {
+    fn cost(&self) -> Cost {
         match self {
             Self::After(_) => Cost::default(),
-            Self::Running(check_ins) => Cost::of_ids(check_ins.producers().len()),
-            Self::InUse(..) => snapshot.cost(),
+            Self::Running(check_ins) | Self::Leavers(check_ins, _) => {
+                Cost::of_ids(check_ins.producers().len())
+            }
         }
     }
 
     fn oldest_version(&self, snapshot: &Snapshot) -> Version {
         match self {
             Self::After(version) => snapshot.version().min(*version),
-            Self::InUse(check_ins, now) if has_unconfirmed(snapshot, check_ins, *now, []) => 0,
-            Self::Running(check_ins) | Self::InUse(check_ins, _) => {
+            Self::Running(check_ins) | Self::Leavers(check_ins, _) => {
                 let versions = named_versions(snapshot, check_ins).map(|(_, version)| version);
                 versions.fold(snapshot.version(), Version::min)
             }
@@ -166,27 +161,15 @@ impl Need {
     }
 
     /// `has_earlier` says that the database has generations from before the timeline.
-    fn lack(&self, snapshot: &Snapshot, timeline: &Timeline, has_earlier: bool) -> Option<Lack> {
+    fn is_met_by(&self, snapshot: &Snapshot, timeline: &Timeline, has_earlier: bool) -> bool {
         let check_ins = match self {
-            Self::After(version) => {
-                return (has_earlier && *version < timeline.first).then_some(Lack::Some);
-            }
-            Self::Running(check_ins) => check_ins,
-            Self::InUse(check_ins, now) => {
-                let leavers =
-                    timeline.lists.departures().iter().filter(|(_, it)| it.is_named(*now));
-                if has_earlier
-                    && has_unconfirmed(snapshot, check_ins, *now, leavers.map(|(id, _)| id))
-                {
-                    return Some(Lack::All);
-                }
-                check_ins
-            }
+            Self::After(version) => return !has_earlier || timeline.coverage.first <= *version,
+            Self::Running(check_ins) | Self::Leavers(check_ins, _) => check_ins,
         };
         let is_rolling = snapshot.plan().is_ok_and(|plan| plan.remaining() > 0);
         let lacks_rollout = has_earlier && is_rolling && timeline.rollouts.current().is_none();
-        let is_unknown = |(id, version)| !timeline.lists.knows(id, version).unwrap_or(!has_earlier);
-        (lacks_rollout || named_versions(snapshot, check_ins).any(is_unknown)).then_some(Lack::Some)
+        let is_known = |(id, version)| timeline.lists.knows(id, version).unwrap_or(!has_earlier);
+        !lacks_rollout && named_versions(snapshot, check_ins).all(is_known)
     }
 }
 
@@ -199,22 +182,8 @@ fn named_versions<'a>(
     check_ins.producers().ids().filter_map(move |id| Some((id, facts.oldest_named(id)?)))
 }
 
-/// Tells whether any list that it ever had may be in use by a producer of the roster, by one that was
-/// heard, or by one of some `others`.
-fn has_unconfirmed<'a>(
-    snapshot: &'a Snapshot,
-    check_ins: &'a CheckIns,
-    now: Millis,
-    others: impl IntoIterator<Item = &'a Id>,
-) -> bool {
-    let facts = snapshot.facts(check_ins, now);
-    let roster = snapshot.plan().into_iter().flat_map(|plan| plan.roster().iter());
-    let mut producers = roster.chain(check_ins.producers().ids()).chain(others);
-    producers.any(|id| facts.oldest_in_use(id) == Some(0))
-}
-
-/// Keeps a producer's lists apart from the one that it runs, or from the start of a rollout.
-fn adding_for(check_ins: Arc<CheckIns>, snapshot: Arc<Snapshot>) -> Add {
+/// Keeps a producer's lists from the one that it runs, or from the start of a rollout.
+fn adding_for(check_ins: Arc<CheckIns>, snapshot: Arc<Snapshot>) -> Add<Timeline> {
     Arc::new(move |timeline, record| {
         let facts = snapshot.facts(&check_ins, 0);
         let rollout = timeline.rollouts.current().map_or(Version::MAX, |it| it.began - 1);

@@ -11,10 +11,11 @@ use tokio::time::timeout;
 use super::out::KnownCauses;
 use super::peaks::Peaks;
 use super::recent::Recent;
+use super::summaries::Summaries;
 use super::whole::WholeTimelines;
 use crate::pool::PoolName;
 use crate::service::{At, Cost, Error, Freshness, Pools, Snapshot};
-use crate::store::{self, Lane, Record, Timeline};
+use crate::store::{self, Lane, Reading, Record, Timeline};
 
 /// An answer waits no longer than this for a part that it can do without. The work goes on, so that
 /// the part is there next time.
@@ -24,6 +25,7 @@ pub struct Timelines {
     pub(super) pools: &'static Pools,
     pub(super) recent: ByPool<Recent>,
     pub(super) whole: WholeTimelines,
+    pub(super) summaries: Summaries,
     pub(super) causes: ByPool<KnownCauses>,
     pub(super) peaks: Peaks,
 }
@@ -45,15 +47,15 @@ impl<T: Default> ByPool<T> {
     }
 }
 
-/// Adds a row to a timeline, and decides which lists are kept apart.
-pub(super) type Add = Arc<dyn Fn(&mut Timeline, &Record) -> Result<(), store::Error> + Send + Sync>;
+/// Adds a row to a timeline or a summary. For a timeline, it decides which lists are kept.
+pub(super) type Add<T> = Arc<dyn Fn(&mut T, &Record) -> Result<(), store::Error> + Send + Sync>;
 
 impl Timelines {
     /// The whole histories that are searched are kept in `cache_bytes`.
     pub fn new(pools: &'static Pools, cache_bytes: u64) -> &'static Self {
-        let (recent, causes) = Default::default();
+        let (recent, summaries, causes) = Default::default();
         let (whole, peaks) = (WholeTimelines::new(cache_bytes), Peaks::new(pools));
-        Box::leak(Box::new(Self { pools, recent, whole, causes, peaks }))
+        Box::leak(Box::new(Self { pools, recent, whole, summaries, causes, peaks }))
     }
 
     /// Waits for a part that an answer can do without: neither for a database that is known to be
@@ -70,52 +72,52 @@ impl Timelines {
         self.pools.find(pool, At::Latest, Freshness::Confirmed).await.map(drop)
     }
 
-    /// Extends a timeline up to a snapshot. Returns `false` if it cannot get there, because a restore
-    /// has lost what it holds, or what it starts with has been pruned.
-    pub(super) async fn extend(
+    /// Extends a timeline or a summary up to a snapshot. Returns `false` if it cannot get there,
+    /// because a restore has lost what it holds, or what it starts with has been pruned.
+    pub(super) async fn extend<T: Reading>(
         &self,
-        timeline: &mut Arc<Timeline>,
+        read: &mut Arc<T>,
         snapshot: &Snapshot,
-        add: &Add,
+        add: &Add<T>,
     ) -> Result<bool, Error> {
-        let is_pruned =
-            |timeline: &Timeline| timeline.first < self.pools.first_kept(&snapshot.pool);
-        while !is_pruned(timeline) && timeline.version < snapshot.version() {
-            match self.add_a_page(timeline, snapshot, add.clone()).await {
+        let is_pruned = |read: &T| read.coverage().first < self.pools.first_kept(&snapshot.pool);
+        while !is_pruned(read) && read.coverage().last < snapshot.version() {
+            match self.add_a_page(read, snapshot, add.clone()).await {
                 Ok(true) => {}
                 Ok(false) => return Ok(false),
                 Err(error) if error.is_damage() => {
                     self.confirm(&snapshot.pool).await?;
-                    return if is_pruned(timeline) { Ok(false) } else { Err(error) };
+                    return if is_pruned(read) { Ok(false) } else { Err(error) };
                 }
                 Err(error) => return Err(error),
             }
         }
-        Ok(!is_pruned(timeline) && timeline.digest.as_ref() == Some(&snapshot.state.digest))
+        Ok(!is_pruned(read) && read.coverage().last_digest.as_ref() == Some(&snapshot.state.digest))
     }
 
-    /// Returns `false` if the rows do not follow the timeline.
-    async fn add_a_page(
+    /// Returns `false` if the rows do not follow what has been read.
+    async fn add_a_page<T: Reading>(
         &self,
-        timeline: &mut Arc<Timeline>,
+        read: &mut Arc<T>,
         snapshot: &Snapshot,
-        add: Add,
+        add: Add<T>,
     ) -> Result<bool, Error> {
-        let (store, pool) = (&self.pools.store, &snapshot.pool);
-        let span = store.page(pool, timeline.next_version(), snapshot.version()).await?;
+        let (store, pool, coverage) = (&self.pools.store, &snapshot.pool, read.coverage());
+        let span = store.page(pool, coverage.next_version(), snapshot.version()).await?;
         let worker = self.pools.workers.reserve(Cost::of_bytes(span.bytes)).await;
         let records = store.rows(Lane::Read, pool, span).await?;
-        if timeline.version > 0 && !records.iter().take(1).all(|first| timeline.leads_to(first)) {
+        let follows = records.first().is_none_or(|first| coverage.leads_to(&first.entry));
+        if !follows && !coverage.is_empty() {
             return Ok(false);
         }
-        let mut taken = std::mem::take(timeline);
+        let mut taken = std::mem::take(read);
         let add_all = move |_: &_| {
             let extended = Arc::make_mut(&mut taken);
             let result = records.iter().try_for_each(|record| add(extended, record));
             Ok::<_, Error>((taken, result))
         };
         let result;
-        (*timeline, result) = worker.run(add_all).await?;
+        (*read, result) = worker.run(add_all).await?;
         result?;
         Ok(true)
     }

@@ -145,7 +145,7 @@ impl Column {
 impl Mark {
     /// Returns all that was under way in a version, or began later.
     fn all_after(timeline: &Timeline, first: Version) -> Vec<Self> {
-        let Timeline { journal, rollouts, spells, version: newest, .. } = timeline;
+        let Timeline { journal, rollouts, spells, coverage, .. } = timeline;
         let mark = |kind, began, ended: Option<Version>, cause, consumers| {
             let time = |version| journal.line(version).map(|line| line.at);
             let cause = journal.cause(cause)?.clone();
@@ -159,7 +159,7 @@ impl Mark {
             })
         };
         let mut taken_out = BTreeMap::<_, Vec<Id>>::new();
-        for spell in spells.between(first, *newest) {
+        for spell in spells.between(first, coverage.last) {
             let together = taken_out.entry((spell.began, spell.ended, spell.state, spell.cause));
             together.or_default().push(spell.consumer.clone());
         }

@@ -61,8 +61,8 @@ impl WholeTimelines {
         }
     }
 
-    /// Once a timeline has filled half the room, it keeps apart only the lists of one `producer`.
-    fn adding_for(&self, producer: Option<Id>) -> Add {
+    /// Once a timeline has filled half the room, it keeps only the lists of one `producer`.
+    fn adding_for(&self, producer: Option<Id>) -> Add<Timeline> {
         let room = self.room;
         Arc::new(move |timeline, record| {
             let has_room = timeline.size() < room / 2;
@@ -99,12 +99,12 @@ impl Timelines {
     ) -> Result<Past, Error> {
         const ATTEMPTS: usize = 3;
         let add = self.whole.adding_for(producer.clone());
-        let mut will_do = !producer.is_some_and(|id| timeline.lists.has_merged_some_of(&id));
+        let mut will_do = !producer.is_some_and(|id| timeline.lists.has_dropped_some_of(&id));
         let mut attempts = 0;
         loop {
             let snapshot = self.pools.snapshot(pool, At::Latest).await?;
             let first_kept = self.pools.first_kept(pool);
-            if !will_do || timeline.first != first_kept {
+            if !will_do || timeline.coverage.first != first_kept {
                 *timeline = Timeline::starting_at(first_kept).into();
             }
             will_do = self.extend(timeline, &snapshot, &add).await?;

@@ -11,14 +11,17 @@ use crate::plan::pacing::{self, CheckIns, Facts, Leases, RolloutState, Standstil
 use crate::plan::{Millis, Plan, Trouble};
 use crate::pool::{Id, counted};
 use crate::service::Snapshot;
-use crate::store::Timeline;
+use crate::store::{ListSummary, Timeline};
 
 /// A pool that is not retired, with its past, its check-ins and its reports, at one moment.
+#[derive(Clone)]
 pub struct FleetView {
     pub snapshot: Arc<Snapshot>,
     pub plan: Arc<Plan>,
     pub timeline: Arc<Timeline>,
     pub check_ins: Arc<CheckIns>,
+    /// Only a view of holders has this, and only if it depends on a producer's whole past.
+    pub(super) list_summary: Option<Arc<ListSummary>>,
     pub(super) reports: Reports,
     pub(super) now: Millis,
     pub(super) could_hear_everyone: bool,

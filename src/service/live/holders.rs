@@ -39,12 +39,8 @@ impl Holders {
 
     /// The view must have been made for this question.
     pub fn of(fleet: &FleetView, consumer: &Id) -> Self {
-        let FleetView { plan, timeline, .. } = fleet;
-        let facts = fleet.facts();
-        let may_use = |producer: &Id| {
-            let from = facts.oldest_in_use(producer);
-            from.is_none_or(|from| timeline.lists.may_have_named(producer, consumer, from))
-        };
+        let (plan, facts) = (&fleet.plan, fleet.facts());
+        let may_use = |producer: &Id| fleet.may_use(producer, consumer);
         let mut holders = Vec::from_iter(plan.roster().iter().filter(|id| may_use(id)).cloned());
         let mut silent = Vec::new();
         for (producer, is_running) in leavers(fleet).filter(|(id, _)| may_use(id)) {
@@ -79,6 +75,22 @@ impl Holders {
         let drained_until =
             plan.drains().of_absent(consumer, facts.now).map(|drain| rfc_3339(drain.until));
         Self { idle, holders, silent, drained_until, advice }
+    }
+}
+
+impl FleetView {
+    fn may_use(&self, producer: &Id, consumer: &Id) -> bool {
+        match (self.facts().oldest_in_use(producer), &self.list_summary) {
+            (Some(0), Some(summary)) => summary.may_have_named(producer, consumer),
+            (Some(0) | None, _) => true,
+            (Some(from), _) => self.timeline.lists.may_have_named(producer, consumer, from),
+        }
+    }
+
+    /// Tells whether some producer may run any list that it ever had.
+    pub(super) fn needs_list_summary(&self) -> bool {
+        let mut producers = self.plan.roster().iter().chain(leavers(self).map(|(id, _)| id));
+        producers.any(|id| self.facts().oldest_in_use(id) == Some(0))
     }
 }
 

@@ -64,7 +64,7 @@ impl Inspector {
     ) -> Result<Arc<FleetView>, Error> {
         let check_ins = self.check_ins(pool).await?;
         let need = match question {
-            Question::Holders(_) => Need::InUse(check_ins.clone(), self.check_in_log.clock.now()),
+            Question::Holders(_) => Need::Leavers(check_ins.clone(), self.check_in_log.clock.now()),
             Question::Producers | Question::Failover(_) => Need::Running(check_ins.clone()),
         };
         let (snapshot, timeline) = self.timelines.recent(pool, need).await?;
@@ -72,6 +72,19 @@ impl Inspector {
         if let Question::Holders(consumer) | Question::Failover(consumer) = question {
             let former = self.timelines.former_consumers(&view.snapshot, [consumer]).await?;
             view.snapshot.check_has_had([consumer], &former)?;
+        }
+        match question {
+            Question::Holders(_) => self.with_list_summary(view).await,
+            Question::Producers | Question::Failover(_) => Ok(view),
+        }
+    }
+
+    async fn with_list_summary(&self, mut view: Arc<FleetView>) -> Result<Arc<FleetView>, Error> {
+        let (cost, fleet) = (view.snapshot.cost(), view.clone());
+        let is_needed = move |_: &_| Ok::<_, Error>(fleet.needs_list_summary());
+        if self.pools.workers.run(cost, is_needed).await? {
+            let summary = self.timelines.list_summary(&view.snapshot.pool).await?;
+            Arc::make_mut(&mut view).list_summary = Some(summary);
         }
         Ok(view)
     }
@@ -121,9 +134,16 @@ impl Inspector {
     ) -> Result<Arc<FleetView>, Error> {
         let reports = self.probe_log.reports(&snapshot).await?;
         let (plan, now) = (snapshot.plan()?.clone(), self.check_in_log.clock.now());
-        let could_hear_everyone = self.check_in_log.could_hear_everyone();
-        Ok(FleetView { snapshot, plan, timeline, check_ins, reports, now, could_hear_everyone }
-            .into())
+        Ok(Arc::new(FleetView {
+            snapshot,
+            plan,
+            timeline,
+            check_ins,
+            list_summary: None,
+            reports,
+            now,
+            could_hear_everyone: self.check_in_log.could_hear_everyone(),
+        }))
     }
 
     pub async fn status(&'static self, pool: &PoolName) -> Result<Arc<Status>, Error> {

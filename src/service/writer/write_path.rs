@@ -133,6 +133,7 @@ impl Writer {
             match self.pools.commit(&records, snapshot).await? {
                 Commit::Stored => {
                     claim.forget();
+                    self.timelines.note_commit(&request.pool, &records);
                     let moves =
                         self.stats.moves.get_or_create(&[("pool", request.pool.to_string())]);
                     moves.inc_by(outcome.changes.moves as u64);

@@ -141,6 +141,7 @@ impl Store {
                  SELECT 1 FROM pool_generations WHERE pool = $1 AND version = $3 AND digest = $4)
              RETURNING first_kept";
         let remove = "DELETE FROM pool_generations WHERE pool = $1 AND version < $2";
+        let forget = "DELETE FROM pool_list_summaries WHERE pool = $1";
         let first: Result<_, Error> = transact!(
             self,
             Lane::Write,
@@ -158,6 +159,7 @@ impl Store {
                     .bind(first.unwrap_or(0))
                     .execute(&mut *connection)
                     .await?;
+                sqlx::query(forget).bind(pool.as_str()).execute(&mut *connection).await?;
                 sqlx::raw_sql(put_back).execute(connection).await?;
                 Ok(first)
             }

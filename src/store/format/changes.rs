@@ -32,6 +32,12 @@ pub struct NamedConsumers {
     consumers_removed: Vec<Id>,
 }
 
+/// The part of the column that says who left the roster.
+#[derive(Deserialize)]
+pub struct Removals {
+    pub producers_removed: Vec<Id>,
+}
+
 impl NamedConsumers {
     /// Returns those that were added, changed and removed, each sorted.
     pub fn all(&self) -> [&[Id]; 3] {

@@ -10,7 +10,7 @@ mod v2;
 mod v3;
 mod words;
 
-pub use changes::{NamedConsumers, StoredChanges};
+pub use changes::{NamedConsumers, Removals, StoredChanges};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -7,11 +7,13 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 
-use super::queries::PAGE_BYTES;
 use crate::plan::Breaks;
 use crate::pool::PoolName;
 use crate::store::connection::{TransactionMode, transact};
 use crate::store::{Entry, Error, Lane, State, Store, Version, rfc_3339};
+
+/// A page of entries ends once their changes pass this size.
+const MOST_BYTES: usize = 32 << 20;
 
 const ENTRY_COLUMNS: &str = "pool, version, format, created_at, actor, reason, action, planner,
     mass_removal, checkpoint, digest, parent_digest, changes";
@@ -32,7 +34,7 @@ impl Store {
                      SELECT version, SUM(size) OVER (ORDER BY version DESC) - size AS before FROM (
                          SELECT version, octet_length(changes) AS size FROM pool_generations
                          WHERE pool = $1 AND version IN ({})) page) sized
-                 WHERE before < {PAGE_BYTES})
+                 WHERE before < {MOST_BYTES})
              ORDER BY version DESC",
             versions.iter().format(",")
         );

@@ -7,7 +7,7 @@ use crate::pool::PoolName;
 use crate::store::connection::{TransactionMode, transact};
 use crate::store::{Action, Error, Format, Lane, Record, Store, Version};
 
-/// A page of history ends early rather than pass this size.
+/// A page of whole rows ends once they pass this size.
 pub(super) const PAGE_BYTES: usize = 4 << 20;
 
 /// Where a pool's history ends.

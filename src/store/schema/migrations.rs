@@ -129,6 +129,13 @@ pub const MIGRATIONS: &[Migration] = &[
         postgres: include_str!("../../../migrations/postgres/0010_pruning.sql"),
         creates: &[SchemaObject::column("pool_heads", "first_kept")],
     },
+    Migration {
+        version: 11,
+        name: "list summaries",
+        sqlite: include_str!("../../../migrations/sqlite/0011_list_summaries.sql"),
+        postgres: include_str!("../../../migrations/postgres/0011_list_summaries.sql"),
+        creates: &[SchemaObject::table_or_index("pool_list_summaries")],
+    },
 ];
 
 impl Migration {

@@ -1,10 +1,8 @@
-//! The lists that each producer of a pool has had. Those that are no longer wanted one by one are
-//! merged, so that it is still known which consumers a producer ever had.
+//! The lists that each producer of a pool has had. Older ones that are no longer wanted are dropped.
 
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,8 +18,8 @@ type Member = u32;
 pub struct Lists {
     /// The lists are known up to this version.
     version: Version,
-    /// The pool had a past before this version, of which nothing is known but the lists that it left.
-    inherited_at: Option<Version>,
+    /// The pool had an earlier past, of which nothing is known but the lists that it left.
+    is_inherited: bool,
     members: Vec<(Id, Option<Address>)>,
     numbers: HashMap<(Id, Option<Address>), Member>,
     /// Each consumer that the pool has had, at its last address.
@@ -58,8 +56,8 @@ impl Departure {
 struct ListSince {
     since: Version,
     list: Box<[Member]>,
-    /// It stands for several lists, and has the members of them all in no order.
-    is_merged: bool,
+    /// Lists that came between this one and the next have been dropped.
+    has_gap_after: bool,
 }
 
 /// A list, apart from any plan.
@@ -77,12 +75,12 @@ impl From<&Assignment<'_>> for PastList {
 }
 
 impl Lists {
-    /// Notes that the pool had a past before this version.
-    pub(super) fn inherit_at(&mut self, version: Version) {
-        self.inherited_at = Some(version);
+    /// Notes that the pool had an earlier past.
+    pub(super) fn inherit(&mut self) {
+        self.is_inherited = true;
     }
 
-    /// Takes in a row. A producer's lists from before the version that it `wants` may be merged.
+    /// Takes in a row. A producer's lists from before the version that it `wants` may be dropped.
     pub(super) fn add(
         &mut self,
         entry: &Entry,
@@ -124,16 +122,16 @@ impl Lists {
                     .filter_map(|&old| member(&self.members[old as usize].0))
                     .collect(),
             };
-            merge_before(history, wants(id), !self.hashed.is_empty());
+            drop_before(history, wants(id));
             // Most histories stay short, and there is one for each producer.
             history.reserve_exact(usize::from(history.len() < 4));
-            history.push(ListSince { since, list, is_merged: false });
+            history.push(ListSince { since, list, has_gap_after: false });
             self.bytes = self.bytes + size_of_history(history) - size_before;
         }
         for id in &changes.producers_removed {
             let history = self.producers.entry(id.clone()).or_default();
             let size_before = size_of_history(history);
-            history.push(ListSince { since, list: Box::default(), is_merged: false });
+            history.push(ListSince { since, list: Box::default(), has_gap_after: false });
             self.bytes += size_of_history(history) - size_before;
         }
         self.version = since;
@@ -174,14 +172,15 @@ impl Lists {
     /// Tells whether the list that a producer ran at a version is known, and so every later one. It is
     /// `None` if only an earlier part of the pool's past can tell.
     pub fn knows(&self, producer: &Id, version: Version) -> Option<bool> {
-        match self.running(producer, version) {
-            Some(entry) => Some(!entry.is_merged),
-            None => self.inherited_at.is_none().then_some(true),
+        match self.history(producer) {
+            [first, next, ..] if first.has_gap_after => Some(next.since <= version),
+            _ if !self.is_inherited => Some(true),
+            _ => self.running(producer, version).map(|_| true),
         }
     }
 
-    pub fn has_merged_some_of(&self, producer: &Id) -> bool {
-        self.history(producer).first().is_some_and(|entry| entry.is_merged)
+    pub fn has_dropped_some_of(&self, producer: &Id) -> bool {
+        self.history(producer).first().is_some_and(|entry| entry.has_gap_after)
     }
 
     pub fn departures(&self) -> &HashMap<Id, Departure> {
@@ -205,17 +204,9 @@ impl Lists {
         let mut members = self.history_from(producer, from).iter().flat_map(|entry| &entry.list);
         // Nothing is on record of a version that this history lacks, nor of a hashed list.
         from > self.version
-            || self.may_run_a_list_from_before(producer, from)
+            || self.knows(producer, from) != Some(true)
             || members.any(|&member| self.members[member as usize].0 == *consumer)
             || self.may_have_had_a_hashed_list(producer, from)
-    }
-
-    /// A version of 0 stands for any, but one that joined later had no list before it did.
-    fn may_run_a_list_from_before(&self, producer: &Id, from: Version) -> bool {
-        let joined = self.history(producer).first().map_or(0, |first| first.since);
-        self.inherited_at.is_some_and(|inherited| {
-            self.running(producer, from).is_none() && (from > 0 || joined <= inherited)
-        })
     }
 
     fn may_have_had_a_hashed_list(&self, producer: &Id, from: Version) -> bool {
@@ -281,18 +272,13 @@ fn index_of_running(history: &[ListSince], version: Version) -> Option<usize> {
     history.iter().rposition(|entry| entry.since <= version && !entry.list.is_empty())
 }
 
-/// Merges the lists before the one that was run at a version. In a pool that `has_hashed`, the times
-/// out of the roster matter, and stay.
-fn merge_before(history: &mut Vec<ListSince>, version: Version, has_hashed: bool) {
-    let old = &history[..index_of_running(history, version).unwrap_or(0)];
-    if old.len() < 2 || has_hashed && old.iter().any(|entry| entry.list.is_empty()) {
-        return;
+/// Drops the lists between a producer's first and the one that it ran at a version.
+fn drop_before(history: &mut Vec<ListSince>, version: Version) {
+    if let Some(running @ 2..) = index_of_running(history, version) {
+        history.drain(1..running);
+        history[0].has_gap_after = true;
+        history.shrink_to(history.len() + 1);
     }
-    let members = old.iter().flat_map(|entry| entry.list.iter().copied());
-    let list = members.sorted_unstable().dedup().collect();
-    let merged = ListSince { since: old[0].since, list, is_merged: true };
-    history.splice(..old.len(), [merged]);
-    history.shrink_to(history.len() + 1);
 }
 
 fn size_of_history(history: &Vec<ListSince>) -> usize {

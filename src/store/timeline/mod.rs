@@ -26,22 +26,24 @@ use rollouts::{Rollouts, Write};
 use spells::Spells;
 
 use super::content::Delta;
-use super::{Action, Entry, Error, Record, Version};
+use super::{Action, Coverage, Entry, Error, Reading, Record, Version};
 use crate::plan::{Breaks, Changes};
 use crate::pool::Id;
 
 #[derive(Clone, Default)]
 pub struct Timeline {
-    /// The timeline starts at this version. It is 0 in one that stands in for a past that is not known.
-    pub first: Version,
-    /// The timeline ends at this version.
-    pub version: Version,
-    pub digest: Option<String>,
+    pub coverage: Coverage,
     pub lists: Lists,
     pub journal: Journal,
     pub rollouts: Rollouts,
     pub spells: Spells,
     last_values: LastValues,
+}
+
+impl Reading for Timeline {
+    fn coverage(&self) -> &Coverage {
+        &self.coverage
+    }
 }
 
 /// Which generations are wanted. All that is given must hold.
@@ -69,11 +71,7 @@ impl Selection {
 impl Timeline {
     /// Makes an empty timeline, whose first generation must be a checkpoint.
     pub fn starting_at(first: Version) -> Self {
-        Self { first, ..Self::default() }
-    }
-
-    pub fn next_version(&self) -> Version {
-        self.first.max(self.version + 1)
+        Self { coverage: Coverage::starting_at(first), ..Self::default() }
     }
 
     /// Estimates how many bytes it takes.
@@ -86,27 +84,14 @@ impl Timeline {
         self.journal.versions_of(consumer).first().is_some_and(|&added| added <= version)
     }
 
-    pub fn leads_to(&self, record: &Record) -> bool {
-        record.entry.parent_digest == self.digest
-    }
-
-    /// Tells whether this is the timeline's first generation, and not the pool's.
-    fn starts_with(&self, entry: &Entry) -> bool {
-        self.version == 0 && entry.version == self.first && entry.checkpoint && self.first > 1
-    }
-
     /// Takes in the next generation. Only a producer's lists from the version that it `wants` on must
-    /// stay apart. After an error the timeline is unchanged.
+    /// stay. After an error the timeline is unchanged.
     pub fn add(&mut self, record: &Record, wants: impl Fn(&Id) -> Version) -> Result<(), Error> {
         let entry = &record.entry;
-        record.check_digest()?;
-        let inherits = self.starts_with(entry) && entry.parent_version() > 0;
-        if !inherits && (!self.leads_to(record) || entry.parent_version() != self.version) {
-            return Err(entry.corrupt("it does not follow the generation before it"));
-        }
+        self.coverage.check_next(record)?;
         let (changes, delta) = (entry.changes()?, record.delta()?);
         let delta = delta.as_ref();
-        if inherits {
+        if self.coverage.inherits_from(entry) {
             self.inherit(entry, delta, &changes);
         }
 
@@ -124,13 +109,13 @@ impl Timeline {
         self.rollouts.add(entry, &changes, &self.lists, write);
         let is_paced = self.rollouts.of_write(entry.version).is_some();
         self.journal.add(entry, &changes, amendments, is_paced);
-        (self.version, self.digest) = (entry.version, Some(entry.digest.clone()));
+        self.coverage.advance_to(entry);
         Ok(())
     }
 
     /// Takes in all that a checkpoint has and did not bring, as if the version before it had.
     fn inherit(&mut self, checkpoint: &Entry, delta: Option<&Delta>, changes: &Changes) {
-        self.lists.inherit_at(checkpoint.version);
+        self.lists.inherit();
         self.rollouts.inherit();
         let Some(whole) = delta else { return };
         let has = |ids: &[Id], id: &Id| ids.binary_search(id).is_ok();

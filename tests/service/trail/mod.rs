@@ -6,3 +6,4 @@ mod history;
 mod prune;
 mod restores;
 mod searches;
+mod summaries;
