@@ -8,25 +8,43 @@ use parking_lot::Mutex;
 use super::timelines::{Add, ByPool, Timelines, unreachable_head};
 use crate::pool::PoolName;
 use crate::service::{At, Cost, Error, Snapshot};
-use crate::store::{ListSummary, Reading, Record};
+use crate::store::{ListSummary, Record};
 
 #[derive(Default)]
 pub(super) struct Summaries {
     /// Only a pool that has been asked about has its summary in memory.
     held: ByPool<Option<Arc<ListSummary>>>,
-    /// What it costs to read the rows that this replica has written since it last renewed a summary.
-    written: Mutex<HashMap<PoolName, usize>>,
+    upkeep: Mutex<HashMap<PoolName, Upkeep>>,
 }
 
-/// A summary is renewed once the rows after it take this many bytes. That is several times the pool,
-/// so storing it adds little to the writes, and a short history never gets one.
-fn longest_backlog(snapshot: &Snapshot) -> usize {
-    (4 * snapshot.state.checkpoint_size()).max(1 << 20)
+#[derive(Default)]
+struct Upkeep {
+    /// What it costs to read the rows that this replica has written since it last renewed the summary.
+    written: usize,
+    /// The summary's size when this replica last read or stored it.
+    stored: usize,
+}
+
+impl Upkeep {
+    /// A summary is renewed once the rows after it take this many bytes. So storing it adds little
+    /// to the writes, and a short history never gets one.
+    fn longest_backlog(&self, snapshot: &Snapshot) -> usize {
+        (4 * snapshot.state.checkpoint_size()).max(2 * self.stored).max(1 << 20)
+    }
+}
+
+impl Summaries {
+    fn upkeep<T>(&self, pool: &PoolName, work: impl FnOnce(&mut Upkeep) -> T) -> T {
+        work(self.upkeep.lock().entry(pool.clone()).or_default())
+    }
 }
 
 impl Timelines {
-    /// Returns a summary that reaches the pool's newest generation.
-    pub async fn list_summary(&'static self, pool: &PoolName) -> Result<Arc<ListSummary>, Error> {
+    /// Returns a summary that reaches the pool's newest generation, unless the pool has been pruned.
+    pub async fn list_summary(
+        &'static self,
+        pool: &PoolName,
+    ) -> Result<Option<Arc<ListSummary>>, Error> {
         let (pool, held) = (pool.clone(), self.summaries.held.of(pool));
         // Others wait for this too, so it must not end when our client leaves.
         let catch_up = async move {
@@ -43,21 +61,22 @@ impl Timelines {
         if !newest.snapshot.state.breaks.restores.is_empty() {
             return;
         }
-        let mut written = self.summaries.written.lock();
-        let bytes = written.entry(pool.clone()).or_default();
-        *bytes += records.iter().map(Record::reading_cost).sum::<usize>();
-        if *bytes >= longest_backlog(&newest.snapshot) {
-            *bytes = 0;
-            tokio::spawn(self.renew_summary(pool.clone()));
-        }
+        self.summaries.upkeep(pool, |upkeep| {
+            upkeep.written += records.iter().map(Record::reading_cost).sum::<usize>();
+            if upkeep.written >= upkeep.longest_backlog(&newest.snapshot) {
+                upkeep.written = 0;
+                tokio::spawn(self.renew_summary(pool.clone()));
+            }
+        });
     }
 
     async fn renew_summary(&self, pool: PoolName) {
         let held = self.summaries.held.of(&pool);
         let mut held = held.lock().await;
         let was_asked_for = held.is_some();
-        // Whoever asks for the summary meets the same error, and is told of it.
-        self.catch_up_summary(&mut held, &pool).await.ok();
+        if let Err(error) = self.catch_up_summary(&mut held, &pool).await {
+            tracing::warn!(%pool, %error, "could not renew the summary of a pool's lists");
+        }
         let unwanted = held.take_if(|_| !was_asked_for);
         // Freeing takes time in proportion to the pool.
         tokio::task::spawn_blocking(move || drop(unwanted));
@@ -67,40 +86,47 @@ impl Timelines {
         &self,
         held: &mut Option<Arc<ListSummary>>,
         pool: &PoolName,
-    ) -> Result<Arc<ListSummary>, Error> {
+    ) -> Result<Option<Arc<ListSummary>>, Error> {
         const ATTEMPTS: usize = 3;
         let summary = match held {
             Some(summary) => summary,
-            None => held.insert(self.stored_summary(pool).await?.unwrap_or_default().into()),
+            None => held.insert(self.stored_summary(pool).await.into()),
         };
         // The stored one may be ahead of this replica.
         self.confirm(pool).await?;
         let add: Add<ListSummary> = Arc::new(ListSummary::add);
-        let (mut will_do, mut attempts) = (true, 0);
-        loop {
+        for attempt in 1.. {
             let snapshot = self.pools.snapshot(pool, At::Latest).await?;
-            let first_kept = self.pools.first_kept(pool);
-            if !will_do || summary.coverage().first != first_kept {
-                *summary = ListSummary::starting_at(first_kept).into();
+            if self.pools.first_kept(pool) > 1 {
+                break;
             }
-            will_do = self.extend(summary, &snapshot, &add).await?;
-            attempts += 1;
-            if will_do {
+            if self.extend(summary, &snapshot, &add).await? {
                 // Half will do, or a renewal would be wasted if the pool has grown meanwhile.
-                if summary.backlog() >= longest_backlog(&snapshot) / 2 {
+                let longest = self.summaries.upkeep(pool, |it| it.longest_backlog(&snapshot));
+                if summary.backlog() >= longest / 2 {
                     self.store_summary(summary, pool).await?;
                 }
-                return Ok(summary.clone());
+                return Ok(Some(summary.clone()));
             }
-            if attempts == ATTEMPTS {
+            if attempt == ATTEMPTS {
                 return Err(unreachable_head(&snapshot));
             }
+            *summary = Arc::default();
         }
+        *held = None;
+        Ok(None)
     }
 
-    async fn stored_summary(&self, pool: &PoolName) -> Result<Option<ListSummary>, Error> {
+    /// Returns an empty summary if the stored one cannot be had, since the history can replace it.
+    async fn stored_summary(&self, pool: &PoolName) -> ListSummary {
+        let warn = |error: &Error| tracing::warn!(%pool, %error, "could not read the summary of a pool's lists");
+        self.read_summary(pool).await.inspect_err(warn).ok().flatten().unwrap_or_default()
+    }
+
+    async fn read_summary(&self, pool: &PoolName) -> Result<Option<ListSummary>, Error> {
         let store = &self.pools.store;
         let Some(bytes) = store.list_summary_size(pool).await? else { return Ok(None) };
+        self.summaries.upkeep(pool, |upkeep| upkeep.stored = bytes);
         let worker = self.pools.workers.reserve(Cost::of_bytes(bytes)).await;
         let row = store.list_summary(pool, bytes).await?;
         worker.run(move |_| Ok(ListSummary::decode(&row))).await
@@ -115,6 +141,7 @@ impl Timelines {
         let encode = move |_: &_| Ok::<_, Error>((Arc::make_mut(&mut taken).encode(), taken));
         let row;
         (row, *summary) = self.pools.workers.run(cost, encode).await?;
+        self.summaries.upkeep(pool, |upkeep| upkeep.stored = row.len());
         // An answer does not depend on this, and a database may be read-only.
         if let Err(error) = self.pools.store.store_list_summary(pool, &row).await {
             tracing::warn!(%pool, %error, "could not store the summary of a pool's lists");

@@ -20,7 +20,8 @@ pub struct FleetView {
     pub plan: Arc<Plan>,
     pub timeline: Arc<Timeline>,
     pub check_ins: Arc<CheckIns>,
-    /// Only a view of holders has this, and only if it depends on a producer's whole past.
+    /// Only a view of holders has this, and only if it depends on a producer's whole past. A pool that
+    /// has been pruned has none.
     pub(super) list_summary: Option<Arc<ListSummary>>,
     pub(super) reports: Reports,
     pub(super) now: Millis,

@@ -84,7 +84,7 @@ impl Inspector {
         let is_needed = move |_: &_| Ok::<_, Error>(fleet.needs_list_summary());
         if self.pools.workers.run(cost, is_needed).await? {
             let summary = self.timelines.list_summary(&view.snapshot.pool).await?;
-            Arc::make_mut(&mut view).list_summary = Some(summary);
+            Arc::make_mut(&mut view).list_summary = summary;
         }
         Ok(view)
     }

@@ -5,28 +5,39 @@
 
 mod table;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Delta;
 use super::{Coverage, Departure, Error, Reading, Record, Version};
 use crate::plan::Millis;
 use crate::pool::Id;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// It covers a pool from its first generation, so a pool that has been pruned has none.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ListSummary {
     coverage: Coverage,
-    /// The time of the last generation that it covers.
-    at: Millis,
     /// The last version that gave hashed lists to producers outside the roster.
     last_hashing: Option<Version>,
     /// Each consumer that has been in a list has a number.
     numbers: HashMap<Id, u32>,
     producers: HashMap<Id, Received>,
+    /// Of a producer that has been out of the roster for long, only a fingerprint is kept. Should it
+    /// come back, it may have had anything.
+    forgotten: HashSet<u32>,
     /// The rows that it took in since it was last stored cost as much to read as this many bytes.
     #[serde(skip)]
     backlog: usize,
+}
+
+impl Default for ListSummary {
+    fn default() -> Self {
+        let (last_hashing, numbers, producers, forgotten, backlog) = Default::default();
+        let coverage = Coverage::starting_at(1);
+        Self { coverage, last_hashing, numbers, producers, forgotten, backlog }
+    }
 }
 
 /// What one producer has been given.
@@ -35,7 +46,7 @@ pub struct ListSummary {
 struct Received {
     /// The numbers of the consumers, sorted.
     had: Vec<u32>,
-    /// It may also have got a list that is not on record: a hashed one, or one that has been pruned.
+    /// It may also have got a list that is not on record: a hashed one, or one that is forgotten.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     unrecorded: bool,
     /// The version and the time at which it left the roster, unless it is back.
@@ -44,8 +55,7 @@ struct Received {
 }
 
 impl Received {
-    /// A producer that has been out of the roster for long is gone, and would come back as a new one.
-    fn is_forgotten(&self, now: Millis) -> bool {
+    fn is_long_gone(&self, now: Millis) -> bool {
         self.left.is_some_and(|(_, at)| now.saturating_sub(at) > Departure::NAMED_FOR)
     }
 
@@ -56,11 +66,6 @@ impl Received {
 }
 
 impl ListSummary {
-    /// Makes an empty summary, whose first generation must be a checkpoint.
-    pub fn starting_at(first: Version) -> Self {
-        Self { coverage: Coverage::starting_at(first), ..Self::default() }
-    }
-
     pub fn backlog(&self) -> usize {
         self.backlog
     }
@@ -74,8 +79,7 @@ impl ListSummary {
     pub fn may_have_named(&self, producer: &Id, consumer: &Id) -> bool {
         let number = self.numbers.get(consumer);
         self.producers.get(producer).is_none_or(|received| {
-            received.is_forgotten(self.at)
-                || received.has_unrecorded(self.last_hashing)
+            received.has_unrecorded(self.last_hashing)
                 || number.is_some_and(|number| received.had.binary_search(number).is_ok())
         })
     }
@@ -85,14 +89,19 @@ impl ListSummary {
         let entry = &record.entry;
         self.coverage.check_next(record)?;
         let (removed, delta) = (entry.removed_producers()?, record.delta()?);
-        self.at = entry.moment().at;
+        let now = entry.moment().at;
+        // A checkpoint is rare enough for a look at every producer.
+        if entry.checkpoint {
+            let gone = self.producers.extract_if(|_, received| received.is_long_gone(now));
+            self.forgotten.extend(gone.map(|(producer, _)| fingerprint(&producer)));
+        }
         for producer in &removed {
             if let Some(received) = self.producers.get_mut(producer) {
-                received.left = Some((entry.version, self.at));
+                received.left = Some((entry.version, now));
             }
         }
         if let Some(delta) = delta {
-            self.add_lists(&delta, self.coverage.inherits_from(entry));
+            self.add_lists(&delta);
             if delta.settings.answers_any_id() {
                 self.last_hashing = Some(entry.version);
             }
@@ -102,16 +111,15 @@ impl ListSummary {
         Ok(())
     }
 
-    fn add_lists(&mut self, delta: &Delta, follows_a_prune: bool) {
+    fn add_lists(&mut self, delta: &Delta) {
         let numbers = Vec::from_iter(delta.names.iter().map(|consumer| self.number_of(consumer)));
-        let unrecorded = follows_a_prune || self.last_hashing.is_some();
-        let newcomer = || Received { unrecorded, ..Received::default() };
         for (producer, edit) in delta.edits() {
             let Some(list) = edit.list() else { continue };
-            let received = self.producers.entry(producer.clone()).or_insert_with(newcomer);
-            if received.is_forgotten(self.at) {
-                *received = newcomer();
-            }
+            let received = self.producers.entry(producer.clone()).or_insert_with(|| {
+                let has_returned = self.forgotten.contains(&fingerprint(producer));
+                let unrecorded = has_returned || self.last_hashing.is_some();
+                Received { unrecorded, ..Received::default() }
+            });
             received.unrecorded = received.has_unrecorded(self.last_hashing);
             received.left = None;
             for &number in list.iter().filter_map(|&name| numbers.get(name as usize)) {
@@ -127,9 +135,8 @@ impl ListSummary {
         *self.numbers.entry(consumer.clone()).or_insert(next)
     }
 
-    /// Spells the summary for its row. It drops what it has forgotten, and starts a new backlog.
+    /// Spells the summary for its row, and starts a new backlog.
     pub fn encode(&mut self) -> String {
-        self.producers.retain(|_, received| !received.is_forgotten(self.at));
         self.backlog = 0;
         serde_json::to_string(self).expect("a summary has only numbers and text")
     }
@@ -138,6 +145,11 @@ impl ListSummary {
     pub fn decode(row: &str) -> Option<Self> {
         serde_json::from_str(row).ok()
     }
+}
+
+/// Two ids that share one only make a newcomer count as a holder, until it confirms a list.
+fn fingerprint(producer: &Id) -> u32 {
+    xxh3_64(producer.as_str().as_bytes()) as u32
 }
 
 impl Reading for ListSummary {

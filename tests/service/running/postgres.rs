@@ -185,6 +185,10 @@ fn a_role_with_the_manuals_grants_serves_once_the_owner_has_migrated() {
     run(&mut database.command("migrate")).ok();
     servers[0].put(&format!("{TSDB}/probes/one"), r#"{"version": 1}"#).ok();
     assert_eq!(servers[1].status()["reporters"][0]["name"], "one");
+
+    // The history can stand in for a summary.
+    database.sql("REVOKE ALL ON pool_list_summaries FROM allot_server").unwrap();
+    servers[0].get(&format!("{TSDB}/consumers/db-1/holders")).ok();
 }
 
 #[test]

@@ -114,11 +114,14 @@ fn a_prune_takes_the_summary_of_what_it_removes() {
     let mut prune = database.command("prune");
     run(prune.args(["tsdb", "--before", "2100-01-01", "--archive"]).arg(database.path("old"))).ok();
     assert_eq!(summaries(&database), 0);
+    // Nothing tells any more whether a newcomer has been here before.
+    server.put(&format!("{TSDB}/producers/{}", producer(0)), "").ok();
+    assert!((1..=6).all(|n| holders(&server, &format!("db-{n}")).contains(&producer(0))));
     assert_eq!(holders(&server, "db-1"), holders(&Server::on(&database), "db-1"));
 }
 
 #[test]
-fn a_producer_that_returns_after_a_week_starts_afresh() {
+fn a_producer_that_returns_after_a_week_may_hold_anything() {
     let database = Database::sqlite();
     let server = Server::on(&database);
     let put = |producers: &[&str], consumer: &str| {
@@ -126,8 +129,10 @@ fn a_producer_that_returns_after_a_week_starts_afresh() {
         server.put(&format!("{TSDB}?allow=mass_removal"), document).ok();
     };
     put(&["stays", "returns"], "old");
-    put(&["stays"], "new");
-    put(&["stays", "returns"], "new");
+    put(&["stays"], "between");
+    server.delete(&format!("{TSDB}?allow=mass_removal")).ok();
+    // A pool that is made again starts with a checkpoint, which is when producers are forgotten.
+    put(&["stays", "returns", "joins"], "new");
     assert_eq!(summaries(&database), 0, "a short history needs none");
 
     let export = database.export();
@@ -135,8 +140,9 @@ fn a_producer_that_returns_after_a_week_starts_afresh() {
     // to the database's last commit.
     server.put("/v1/pools/last", pool(3, 3)).ok();
     drop(server);
-    for (day_of_return, expected) in [("08", &["returns", "stays"][..]), ("10", &["stays"])] {
-        let times = ["01", "02", day_of_return].map(|day| format!("2020-01-{day}T00:00:00.000Z"));
+    for (day_of_return, expected) in [("08", &["stays"][..]), ("10", &["returns", "stays"])] {
+        let times =
+            ["01", "02", "07", day_of_return].map(|day| format!("2020-01-{day}T00:00:00.000Z"));
         for row in Deserializer::from_str(&retimed(&export, &times)).into_iter::<Value>() {
             let row = row.unwrap();
             let [time, digest, parent] = ["created_at", "digest", "parent_digest"]
@@ -148,6 +154,8 @@ fn a_producer_that_returns_after_a_week_starts_afresh() {
                 row["version"]
             ));
         }
-        assert_eq!(holders(&Server::on(&database), "old"), expected);
+        let server = Server::on(&database);
+        assert_eq!(holders(&server, "old"), ["returns", "stays"]);
+        assert_eq!(holders(&server, "between"), expected);
     }
 }
