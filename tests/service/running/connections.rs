@@ -2,9 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::json;
 
 use crate::support::{Database, EXAMPLE, Server, eventually, pool, read_answer};
@@ -141,4 +144,38 @@ fn a_client_that_closes_its_sending_side_gets_its_answer() {
     eventually("one is left", || server.metric("allot_watchers") == Some(1.0));
     server.patch(TSDB, json!({"fanout": 1})).ok();
     assert!(whole_answer(stays).starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+fn a_client_that_closes_its_sending_side_gets_its_answer_over_tls() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let pem = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&pem, identity.cert.pem() + &identity.signing_key.serialize_pem()).unwrap();
+    let pem = pem.path().to_str().unwrap();
+    let server = Server::new(&["--pool", EXAMPLE, "--tls-cert", pem, "--tls-key", pem]);
+    let mut roots = RootCertStore::empty();
+    roots.add(identity.cert.der().clone()).unwrap();
+    let config = ClientConfig::builder_with_provider(default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap();
+    let config = Arc::new(config.with_root_certificates(roots).with_no_client_auth());
+
+    for n in 0..20 {
+        let session = ClientConnection::new(config.clone(), "127.0.0.1".try_into().unwrap());
+        let socket = TcpStream::connect(server.url.rsplit('/').next().unwrap()).unwrap();
+        let mut stream = StreamOwned::new(session.unwrap(), socket);
+        let request = match n < 10 {
+            true => format!("GET {TABLE}/web-01"),
+            false => format!("PUT {TSDB}/producers/guest-{n}"),
+        };
+        write!(stream, "{request} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        // Many clients leave out TLS's own notice.
+        if n % 2 == 0 {
+            stream.conn.send_close_notify();
+        }
+        stream.flush().unwrap();
+        stream.sock.shutdown(Shutdown::Write).unwrap();
+        let mut text = String::new();
+        stream.read_to_string(&mut text).unwrap();
+        assert!(text.starts_with("HTTP/1.1 200") && text.ends_with("}\n"), "{request}: {text}");
+    }
 }
