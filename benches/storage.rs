@@ -225,7 +225,8 @@ fn drained(times: usize, confirmed: usize) -> Database {
 /// Measures a replica from its start to its first answer, after 4 drains of a zone and after 40.
 fn long_past() {
     println!("| Question | Check-ins | 4 drains, ms | 40, ms | Ratio | 4, peak MiB | 40 | Ratio |");
-    let search = "generations?producer=web-1";
+    // A full page of such large generations would take more memory than the search does.
+    let search = "generations?producer=web-1&limit=1";
     for check_ins in [100_000, 0] {
         let databases = [4, 40].map(|times| drained(times, check_ins));
         let questions =
