@@ -87,7 +87,7 @@ impl State {
     /// Tells whether a write about this many lists will probably have to store them all.
     pub fn is_near_a_checkpoint(&self, lists: usize) -> bool {
         let backlog = self.backlog + (2 + lists / 4) * ROW_OVERHEAD;
-        self.plan.as_ref().is_none_or(|plan| backlog >= content::checkpoint_size(plan))
+        backlog >= self.checkpoint_size()
     }
 
     /// Returns the head of a pool whose newest generation this is.

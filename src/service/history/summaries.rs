@@ -95,10 +95,12 @@ impl Timelines {
         // The stored one may be ahead of this replica.
         self.confirm(pool).await?;
         let add: Add<ListSummary> = Arc::new(ListSummary::add);
-        for attempt in 1.. {
+        let mut attempts = 0;
+        loop {
             let snapshot = self.pools.snapshot(pool, At::Latest).await?;
             if self.pools.first_kept(pool) > 1 {
-                break;
+                *held = None;
+                return Ok(None);
             }
             if self.extend(summary, &snapshot, &add).await? {
                 // Half will do, or a renewal would be wasted if the pool has grown meanwhile.
@@ -108,19 +110,21 @@ impl Timelines {
                 }
                 return Ok(Some(summary.clone()));
             }
-            if attempt == ATTEMPTS {
+            attempts += 1;
+            if attempts == ATTEMPTS {
                 return Err(unreachable_head(&snapshot));
             }
             *summary = Arc::default();
         }
-        *held = None;
-        Ok(None)
     }
 
     /// Returns an empty summary if the stored one cannot be had, since the history can replace it.
     async fn stored_summary(&self, pool: &PoolName) -> ListSummary {
-        let warn = |error: &Error| tracing::warn!(%pool, %error, "could not read the summary of a pool's lists");
-        self.read_summary(pool).await.inspect_err(warn).ok().flatten().unwrap_or_default()
+        let stored = self.read_summary(pool).await.unwrap_or_else(|error| {
+            tracing::warn!(%pool, %error, "could not read the summary of a pool's lists");
+            None
+        });
+        stored.unwrap_or_default()
     }
 
     async fn read_summary(&self, pool: &PoolName) -> Result<Option<ListSummary>, Error> {

@@ -161,8 +161,7 @@ fn a_client_that_closes_its_sending_side_gets_its_answer_over_tls() {
 
     for n in 0..20 {
         let session = ClientConnection::new(config.clone(), "127.0.0.1".try_into().unwrap());
-        let socket = TcpStream::connect(server.url.rsplit('/').next().unwrap()).unwrap();
-        let mut stream = StreamOwned::new(session.unwrap(), socket);
+        let mut stream = StreamOwned::new(session.unwrap(), server.connect());
         let request = match n < 10 {
             true => format!("GET {TABLE}/web-01"),
             false => format!("PUT {TSDB}/producers/guest-{n}"),
